@@ -1,0 +1,5 @@
+import sys
+
+from labhour.main import main
+
+sys.exit(main())

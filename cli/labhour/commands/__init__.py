@@ -1,0 +1,25 @@
+"""One module for each command or family of commands. `labhour.main` lists them."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+
+Run = Callable[[Namespace], int]
+
+
+def runs(parser: ArgumentParser, run: Run) -> None:
+    """Make `run` this parser's action, and give it `--json`. `run` returns the exit code."""
+    parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
+    parser.set_defaults(run=run)
+
+
+def subcommands(parser: ArgumentParser) -> Callable[[str, Run], ArgumentParser]:
+    """A function that adds a subcommand, described by the first line of its action's docstring."""
+    group = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, run: Run) -> ArgumentParser:
+        summary = (run.__doc__ or "").partition("\n")[0]
+        child = group.add_parser(name, help=summary, description=summary)
+        runs(child, run)
+        return child
+
+    return add

@@ -1,0 +1,103 @@
+"""The `labhour` command. It imports only the module of the command that was asked for."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from labhour import output
+from labhour_shared.errors import Refusal, Unchecked
+
+# Each command is `define_<name>(parser)` in its module under labhour.commands.
+COMMANDS = {
+    "For students": {
+        "login": ("account", "Sign in to a class."),
+        "status": ("account", "Show the open exercises and what you have left."),
+        "start": ("start", "Copy a lab's starter files into a folder."),
+        "tools": ("tools", "Serve a lab's tools and scripted model on this laptop."),
+        "run": ("run", "Run a command in a new session."),
+        "dual-run": ("dual_run", "Run a command in two fresh sessions and compare their tool calls."),
+        "trace": ("trace", "Write a lab's files from what the ledger saw."),
+        "gate": ("gate", "Run one gate on local files."),
+        "check": ("check", "Grade a whole packet offline."),
+        "submit": ("submit", "Upload a packet and wait for its verdict."),
+        "overlap": ("overlap", "Draw who is in flight and who waits."),
+        "fingerprint": ("fingerprint", "Print the fingerprint of each run."),
+    },
+    "For instructors": {
+        "roster": ("roster", "Import the roster, and manage keys and pairs."),
+        "exercise": ("exercise", "Open, list, change and close exercises."),
+        "room": ("room", "Watch the room and rescue students."),
+        "grades": ("grades", "Read, override and export grades."),
+        "regrade": ("grades", "Grade an exercise's packets again under the current lab."),
+        "ledger": ("records", "Print the ledger as JSON Lines, oldest first."),
+        "lab": ("lab", "Write and test your own labs."),
+        "rehearse": ("rehearse", "Take simulated students through every built-in lab."),
+    },
+    "For running the stack": {
+        "serve": ("serve", "Run the stack as local processes, without Docker."),
+        "doctor": ("doctor", "Check each service, the worker and the upstream."),
+        "audit": ("records", "Recompute every counter from the ledger."),
+        "backup": ("records", "Save the whole class to a file."),
+        "restore": ("records", "Load a backup into an empty stack."),
+        "purge": ("records", "Remove the whole class's data."),
+    },
+}
+_ALL = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    module, summary = _ALL[name]
+    parser = argparse.ArgumentParser(prog=f"labhour {name}", description=summary)
+    getattr(import_module(f"labhour.commands.{module}"), f"define_{name.replace('-', '_')}")(parser)
+    return parser
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
+    listing = "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:<12} {summary}" for name, (_, summary) in group.items())])
+        for title, group in COMMANDS.items()
+    )
+    parser = argparse.ArgumentParser(
+        prog="labhour",
+        description="The class stack for AI-agent labs.",
+        epilog=listing,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"labhour {version('labhour')}")
+    parser.add_argument(
+        "command", choices=_ALL, metavar="COMMAND", help="`labhour COMMAND --help` tells more"
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    output.prepare_streams()
+    json_first = words[:1] == ["--json"]
+    name, *rest = words[json_first:] or [""]
+    if name not in _ALL:
+        _top_parser().parse_args([name] if name else ["--help"])
+    args = command_parser(name).parse_args(rest)
+    args.json = args.json or json_first
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except Refusal as refusal:
+        return output.report_refusal(refusal, args.json)
+    except Unchecked as cause:
+        return output.report_unchecked(cause, args.json)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has enough, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return output.DONE
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        code = "file_missing" if isinstance(error, FileNotFoundError) else "file_unreadable"
+        return output.report_unchecked(Unchecked(code, message, str(error.filename or "")), args.json)
+    return status

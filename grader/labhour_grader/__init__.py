@@ -1,0 +1,1 @@
+"""Gates, packet grading and the worker that produces verdicts."""

@@ -1,0 +1,1 @@
+"""The built-in labs. Each is a folder of data."""

@@ -1,0 +1,1 @@
+"""The console: the instructor's and the students' pages and their JSON routes."""

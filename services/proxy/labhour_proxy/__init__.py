@@ -1,0 +1,1 @@
+"""The model proxy: it holds each session to its envelope."""

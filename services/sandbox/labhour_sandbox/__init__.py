@@ -1,0 +1,1 @@
+"""Runs patched code. Standard library only; imports nothing else of labhour."""

@@ -1,0 +1,1 @@
+"""What every part of labhour shares: its words as types, labs, settings and the store."""

@@ -1,0 +1,41 @@
+"""Fixed limits, each well above what a class brings. docs/reference/limits.md states them."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+JSON_DEPTH = 64
+JSON_DIGITS = 100
+
+MODEL_REQUEST_BYTES = 4 * MIB
+MODEL_REPLY_BYTES = 8 * MIB
+ENVELOPE_BYTES = 16 * KIB
+TOOL_REQUEST_BYTES = 64 * KIB
+BODY_READ_SECONDS = 30
+
+PACKET_BYTES = 5 * MIB  # as uploaded
+PACKET_UNPACKED_BYTES = 4 * MIB  # the files that the lab asks for
+PACKET_ENTRIES = 5000  # in a zip, asked for or not
+FILE_BYTES = 1 * MIB
+LEDGER_LINES = 2000
+PATTERN_SECONDS = 1
+GRADING_SECONDS = 45
+GRADING_ATTEMPTS = 3
+
+ROSTER_BYTES = 2 * MIB
+ROSTER_ROWS = 5000
+
+# For each student.
+SESSIONS_PER_MINUTE = 120
+TOOL_CALLS_PER_MINUTE = 600
+SUBMISSIONS_PER_MINUTE = 30
+WAITING_CALLS = 16
+
+# For each student in each exercise.
+PENDING_SUBMISSIONS = 3
+STORED_EVENT_BYTES = 8 * MIB
+STORED_PACKET_BYTES = 8 * MIB
+
+# What one event keeps of a reply, and of its tool calls' arguments together.
+RECORDED_REPLY_CHARS = 4000
+RECORDED_ARGS_CHARS = 16000
+RECORDED_TOOL_CALLS = 64
