@@ -1,9 +1,10 @@
 """What `lab.toml` may say."""
 
 import re
+from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from labhour_shared.envelope import LIMITS
 from labhour_shared.models import Table
@@ -18,6 +19,21 @@ _RESERVED_ROUTES = ("s", "faults", "mcp", "healthz", "v1")
 def wire_name(name: str) -> str:
     """A tool's name as the model APIs accept it."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def glob(path: str) -> re.Pattern[str]:
+    """A packet's path as a pattern, with a group for its `*`. As in a shell, `*` skips hidden files."""
+    return re.compile(r"((?!\.)[^/]+)".join(map(re.escape, path.split("*"))))
+
+
+def _relative(path: str) -> str:
+    names = path.split("/")
+    if any(name in ("", ".", "..") or name.count("*") > 1 for name in names) or re.search(r"[\\:\0]", path):
+        raise ValueError("a path is relative, with / between names, no .. and at most one * in a name")
+    return path
+
+
+RelativePath = Annotated[str, AfterValidator(_relative)]
 
 
 class Block(Table):
@@ -111,15 +127,64 @@ class Script(Table):
 
 
 class Packet(Table):
-    files: Annotated[tuple[str, ...], Field(min_length=1)]
+    files: Annotated[tuple[RelativePath, ...], Field(min_length=1)]
     """Paths in the student's folder. `*` matches within one name."""
+    folders: tuple[RelativePath, ...] = ()
+    """Where else a file that is named without a folder may stand."""
+
+    def places(self, path: str) -> list[str]:
+        return [path] if "/" in path else [path, *(f"{folder}/{path}" for folder in self.folders)]
+
+    def find(self, path: str, present: Container[str]) -> str | None:
+        """The first of a file's places that a packet has."""
+        return next((place for place in self.places(path) if place in present), None)
+
+    def wants(self, path: str) -> bool:
+        return any(glob(place).fullmatch(path) for file in self.files for place in self.places(file))
+
+
+class Controls(Table):
+    """Files broken on purpose, on which the check's gate must fail."""
+
+    files: Annotated[dict[str, RelativePath], Field(min_length=1)]
+    """The inputs that a control replaces. Paths with the same name in place of `*` are one control."""
+    count: Annotated[int, Field(strict=True, ge=1, le=10)] = 1
+    """How many a packet needs, each failing with a different code."""
+
+    @model_validator(mode="after")
+    def _paths_fit_count(self) -> Self:
+        stars = {path.count("*") for path in self.files.values()}
+        if stars != {1} and (stars != {0} or self.count > 1):
+            raise ValueError("each path in files needs one *, or none has any and count is 1")
+        return self
 
 
 class Check(Table):
     gate: str
-    files: dict[str, str] = Field(default_factory=dict)
-    """For each of the gate's inputs, its path in the packet."""
-    options: dict[str, Any] = Field(default_factory=dict)
+    files: dict[str, RelativePath] = Field(default_factory=dict)
+    """For each input that the student supplies, its path in the packet."""
+    lab_files: dict[str, RelativePath] = Field(default_factory=dict)
+    """For each input that the lab supplies, its path below starter/."""
+    options: JsonObject = Field(default_factory=dict)
+    hints: dict[str, str] = Field(default_factory=dict)
+    """This lab's own hints, by code."""
+    controls: Controls | None = None
+
+
+class Sandbox(Table):
+    """A patch that the server applies and runs, once the checks pass."""
+
+    patch: RelativePath
+    """Its path in the packet."""
+    files: Annotated[tuple[RelativePath, ...], Field(min_length=1)]
+    """The files below starter/ that it is applied to, the visible tests among them."""
+    tests: tuple[RelativePath, ...] = ()
+    """Those of `files` that are run with unittest."""
+    cases: RelativePath = "private/hidden_cases.json"
+    """The hidden cases, in the lab's folder."""
+    hint: str = ""
+    """What a student is told when a hidden case fails."""
+    seconds: Annotated[int, Field(strict=True, ge=1, le=30)] = 10
 
 
 class LabFile(Table):
@@ -127,6 +192,8 @@ class LabFile(Table):
     title: str
     prompt: Annotated[str, Field(min_length=1)]
     pairs: bool = False
+    offline_exercise_id: str = "offline"
+    """The id that gates expect where no exercise.json names today's."""
     timetable: tuple[Block, ...] = ()
     policy: Policy = Policy()
     envelope: StarterEnvelope = StarterEnvelope()
@@ -134,6 +201,7 @@ class LabFile(Table):
     model: Script = Script()
     packet: Packet
     checks: Annotated[tuple[Check, ...], Field(min_length=1)]
+    sandbox: Sandbox | None = None
 
     def tool(self, name: str) -> Tool | None:
         """The tool with this name or wire name."""
@@ -148,4 +216,16 @@ class LabFile(Table):
         for index, rule in enumerate(self.model.rules):
             if rule.tool is not None and self.tool(rule.tool) is None:
                 raise ValueError(f"model.rules[{index}].tool: no tool is named {rule.tool}")
+        return self
+
+    @model_validator(mode="after")
+    def _packet_has_what_is_checked(self) -> Self:
+        named = {"sandbox.patch": self.sandbox.patch} if self.sandbox else {}
+        for index, check in enumerate(self.checks):
+            named |= {f"checks[{index}].files.{name}": path for name, path in check.files.items()}
+            for name, path in check.controls.files.items() if check.controls else ():
+                named[f"checks[{index}].controls.files.{name}"] = path
+        for key, path in named.items():
+            if not self.packet.wants(path):
+                raise ValueError(f"{key}: {path} is not in packet.files")
         return self
