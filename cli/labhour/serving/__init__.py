@@ -1,0 +1,1 @@
+"""`labhour serve`: the stack as local processes."""

@@ -1,0 +1,104 @@
+"""`python -m deploy COMMAND`, one command for each of the Makefile's targets."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+
+from deploy import config, docker_mode, images, local_mode, tools
+from deploy.config import Values
+from deploy.shell import say
+from deploy.welcome import welcome
+from labhour import output
+from labhour.serving.host import check_labs
+from labhour_shared.errors import Refusal, Unchecked
+
+MODES = {"docker": docker_mode, "local": local_mode}
+
+
+def _saved() -> Values:
+    saved = config.read()
+    config.check_not_a_copy(saved)
+    return saved
+
+
+def up() -> None:
+    values = config.completed(_saved() | config.given())
+    check_labs(config.parse(values))
+    problem = None
+    if not values.get("LABHOUR_MODE"):
+        problem = docker_mode.engine_problem()
+        values["LABHOUR_MODE"] = "local" if problem else "docker"
+    mode = MODES[values["LABHOUR_MODE"]]
+    steps = mode.preflight(values)
+    if problem:
+        say(f"Since {problem[0]}, this class runs as local processes, now and from now on.")
+    tools.take(steps)
+    values = mode.prepare(values)
+    config.write(values)
+    mode.up(values)
+    output.say(welcome(config.parse(values)))
+
+
+def down() -> None:
+    values = _saved()
+    if not (values.get("LABHOUR_CLASS") or local_mode.FOLDER.served_by()):
+        output.say("This checkout has no class yet.")
+        return
+    say("Stopping. Calls in flight may finish first.")
+    # Both, in case the mode in .env was changed under a running class.
+    local_mode.down(values)
+    name = values.get("LABHOUR_CLASS")
+    if name and (values.get("LABHOUR_MODE") == "docker" or images.exists(f"labhour:{name}")):
+        docker_mode.down(values)
+    output.say("The class is down, and its data is kept.")
+
+
+def logs(*services: str) -> None:
+    values = _saved()
+    if values.get("LABHOUR_MODE") not in MODES:
+        raise Refusal("no_class", "This checkout has no class yet. Run `make up`.")
+    sys.exit(MODES[values["LABHOUR_MODE"]].logs(values, list(services)))
+
+
+def demo() -> None:
+    """In this checkout's class, even if the user is signed in to another."""
+    values = _saved()
+    env = config.environment({name: values[name] for name in ("LABHOUR_URL", "LABHOUR_KEY")})
+    sys.exit(subprocess.call([sys.executable, "-m", "labhour", "rehearse"], env=env))
+
+
+def base_image() -> None:
+    docker_mode.require_engine()
+    images.build_base()
+
+
+def container_tools() -> None:
+    if problem := docker_mode.engine_problem():
+        say(f"Since {problem[0]}, the container tests cannot run.")
+    else:
+        tools.take(tools.plan_compose())
+        images.choose_bases()
+
+
+def test_tools() -> None:
+    tools.take(tools.plan_redis() + tools.plan_chromium())
+    container_tools()
+
+
+def main(name: str, *arguments: str) -> int:
+    commands: list[Callable[..., None]] = [up, down, logs, demo, base_image, container_tools, test_tools]
+    try:
+        {command.__name__.replace("_", "-"): command for command in commands}[name](*arguments)
+    except (Refusal, Unchecked) as cause:
+        say(f"labhour: {cause.message}")
+        return output.FAILED
+    except OSError as error:
+        say(f"labhour: {error}")
+        return output.FAILED
+    except KeyboardInterrupt:
+        return 130
+    return output.DONE
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,144 @@
+"""A checkout's settings: .env, with what was given to `make` laid over it."""
+
+import difflib
+import io
+import os
+import re
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+from dotenv.parser import parse_stream
+from pydantic import Field, ValidationError
+from pydantic_settings import PydanticBaseSettingsSource
+
+from deploy import ROOT
+from labhour.serving.host import StackSettings, new_instructor_key, write_private
+from labhour_shared.errors import Refusal
+from labhour_shared.text import decode
+
+ENV_FILE = ROOT / ".env"
+Values = dict[str, str]
+
+_HEADER = """\
+# This checkout's class. Keep this file, and keep it private. Run `make up` after a change.
+# docs/install.md lists the settings, such as:
+# LABHOUR_BIND=0.0.0.0
+# LABHOUR_UPSTREAM_URL=https://api.openai.com/v1
+# LABHOUR_UPSTREAM_KEY=
+# LABHOUR_UPSTREAM_MODEL=
+"""
+
+
+class Config(StackSettings):
+    mode: Literal["docker", "local"] | None = None
+    trust_patches: bool = False
+    python_image: str = ""
+    redis_image: str = ""
+
+    url: str = ""
+    home: str = ""
+    name: Annotated[str, Field(alias="class", pattern="^[a-z0-9][a-z0-9_-]{0,62}$")] = ""
+    redis_password: Annotated[str, Field(pattern="^[A-Za-z0-9_]+$")] = ""
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls, *_: object, init_settings: PydanticBaseSettingsSource, **__: object
+    ) -> tuple[PydanticBaseSettingsSource]:
+        """Only what `parse` is given: the shell's LABHOUR_KEY may be that of another class."""
+        return (init_settings,)
+
+
+def _names(*fields: str) -> set[str]:
+    return {f"LABHOUR_{field.upper()}" for field in fields}
+
+
+_WIRING = _names("redis_url", "proxy_host", "tools_host", "sandbox_socket")
+_OWN = _names("url", "key", "home", "class", "redis_password")
+_KNOWN = _names(*(field.alias or name for name, field in Config.model_fields.items())) - _WIRING
+
+
+def _text(path: Path) -> str:
+    return decode(path.read_bytes(), str(path)).replace("\r\n", "\n") if path.exists() else _HEADER
+
+
+def read(path: Path = ENV_FILE) -> Values:
+    values = {}
+    for line in parse_stream(io.StringIO(_text(path))):
+        if line.error or (line.key and line.value is None):
+            written = line.original.string
+            number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+            raise Refusal("invalid_setting", f"Line {number} of {path} is not NAME=value. Correct it.")
+        if line.key and line.key.upper().startswith("LABHOUR_"):
+            values[line.key] = line.value or ""
+    return values
+
+
+def given() -> Values:
+    """Settings from the command line or the environment. An empty one clears what .env has."""
+    return {name: value.strip() for name, value in os.environ.items() if name in _KNOWN - _OWN}
+
+
+def parse(values: Mapping[str, str]) -> Config:
+    for name in values.keys() - _KNOWN:
+        guess = difflib.get_close_matches(name.upper(), _KNOWN, n=1, cutoff=0)[0]
+        raise Refusal("invalid_setting", f".env sets {name}, which is not a setting. Did you mean {guess}?")
+    fields = {name.removeprefix("LABHOUR_").lower(): value for name, value in values.items() if value}
+    try:
+        return Config(**fields)  # type: ignore[arg-type]
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, rule = f"LABHOUR_{str(first['loc'][0]).upper()}", first["msg"].removeprefix("Value error, ")
+        raise Refusal("invalid_setting", f"{name}: {rule}. Correct it, then run `make up`.") from None
+
+
+def completed(values: Mapping[str, str]) -> Values:
+    """With the name and secrets of a new class where they are missing, and what follows from the rest."""
+    fresh = {
+        "LABHOUR_CLASS": f"labhour-{secrets.token_hex(4)}",
+        "LABHOUR_KEY": new_instructor_key(),
+        "LABHOUR_REDIS_PASSWORD": secrets.token_hex(24),
+    }
+    result = {**values, **{name: values.get(name) or value for name, value in fresh.items()}}
+    if labs := values.get("LABHOUR_LABS"):
+        result["LABHOUR_LABS"] = str((ROOT / os.path.expanduser(labs)).resolve())  # noqa: PTH111
+    if values.get("LABHOUR_BIND") == "localhost":
+        result["LABHOUR_BIND"] = "127.0.0.1"
+    return result | {"LABHOUR_URL": parse(result).local_url("console"), "LABHOUR_HOME": str(ROOT)}
+
+
+def check_not_a_copy(saved: Mapping[str, str]) -> None:
+    """A moved checkout keeps its class. A copied one would take over the original's containers and data."""
+    original = Path(saved.get("LABHOUR_HOME") or ROOT) / ".env"
+    if not (ENV_FILE.exists() and original.exists()) or original.samefile(ENV_FILE):
+        return
+    if read(original).get("LABHOUR_CLASS") == saved.get("LABHOUR_CLASS"):
+        message = f".env is a copy of {original} and names its class. Delete this copy to start a new class."
+        raise Refusal("copied_checkout", message)
+
+
+def write(values: Mapping[str, str], path: Path = ENV_FILE) -> None:
+    """Comments, and lines that already say the right thing, stay as they are."""
+    lines, left = [], dict(values)
+    for line in parse_stream(io.StringIO(_text(path))):
+        written = line.original.string
+        if line.key and line.key in values and line.value != values[line.key]:
+            written = written[: len(written) - len(written.lstrip())] + _line(line.key, values[line.key])
+        lines.append(written if written.endswith("\n") else f"{written}\n")
+        left.pop(line.key or "", None)
+    write_private(path, "".join([*lines, *(_line(name, value) for name, value in left.items())]))
+
+
+def _line(name: str, value: str) -> str:
+    if not re.fullmatch(r"[\w./:@+,=-]*", value):
+        value = "'{}'".format(value.replace("\\", "\\\\").replace("'", "\\'"))
+    return f"{name}={value}\n"
+
+
+def environment(values: Mapping[str, str]) -> Values:
+    """For a program that must see these settings and no others."""
+    rest = {
+        name: value for name, value in os.environ.items() if not name.startswith(("LABHOUR_", "COMPOSE_"))
+    }
+    return rest | dict(values)

@@ -1,0 +1,104 @@
+"""A class in containers."""
+
+import os
+import re
+import stat
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from deploy import ROOT, config, images, tools
+from deploy.config import Values
+from deploy.shell import attempt, run, say
+from labhour.serving.host import check_ports
+from labhour_shared.errors import Refusal
+
+# Settings come through the environment: Compose would read a `$` in .env as a variable.
+COMPOSE = ("docker", "compose", "--file", str(ROOT / "compose.yaml"), "--env-file", os.devnull)
+_START_SECONDS = 240
+
+
+def engine_problem() -> tuple[str, str] | None:
+    """The cause and the fix, if there is no engine to use."""
+    result = attempt("docker", "version", "--format", "{{.Server.Version}}", timeout=30)
+    if result.returncode == 0:
+        return None
+    if result.returncode == 127:
+        return "Docker is not installed", "Install Docker"
+    if "permission denied" in result.stderr.lower():
+        return "this user may not use the Docker engine", "Join the `docker` group and log in again"
+    return "the Docker engine is not running", "Start Docker"
+
+
+def require_engine() -> None:
+    if problem := engine_problem():
+        raise Refusal(
+            "engine_stopped", "This class lives in Docker, but {}. {}, then try again.".format(*problem)
+        )
+
+
+def preflight(values: Values) -> tools.Steps:
+    settings = config.parse(values)
+    require_engine()
+    label = f"label=com.docker.compose.project={settings.name}"
+    published = run("list containers", "docker", "ps", "--filter", label, "--format", "{{.Ports}}")
+    check_ports(settings, ours=[int(port) for port in re.findall(r":(\d+)->", published)])
+    if settings.labs and sys.platform == "linux":
+        _check_readable(settings.labs)
+    return tools.plan_compose()
+
+
+def _check_readable(labs: Path) -> None:
+    for path in (labs, *labs.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(labs).parts)
+        needed = stat.S_IROTH | (stat.S_IXOTH if path.is_dir() else 0)
+        if not hidden and path.lstat().st_mode & needed != needed:
+            message = f"The containers' user cannot read {path}. Run: chmod -R o+rX '{labs}'"
+            raise Refusal("labs_unreadable", message)
+
+
+def prepare(values: Values) -> Values:
+    """Build the images. The bases are recorded, since a Redis cannot read the files of a newer one."""
+    settings = config.parse(values)
+    python, redis = images.choose_bases(settings.python_image, settings.redis_image)
+    say("Building the images.")
+    images.build(settings.name, python, redis)
+    return values | {"LABHOUR_PYTHON_IMAGE": python, "LABHOUR_REDIS_IMAGE": redis}
+
+
+def environment(values: Mapping[str, str]) -> Values:
+    """Inside a container, localhost is the container. A model server "on localhost" is on the host."""
+    upstream = urlsplit(values.get("LABHOUR_UPSTREAM_URL", ""))
+    if upstream.hostname in ("localhost", "127.0.0.1", "0.0.0.0", "::1"):
+        port = f":{upstream.port}" if upstream.port else ""
+        url = upstream._replace(netloc=f"host.docker.internal{port}").geturl()
+        values = {**values, "LABHOUR_UPSTREAM_URL": url}
+    return config.environment(values)
+
+
+def up(values: Values) -> None:
+    env = environment(values)
+    if (url := env.get("LABHOUR_UPSTREAM_URL")) != values.get("LABHOUR_UPSTREAM_URL"):
+        say(f"The proxy reaches your model server as {url}. If it cannot, see docs/install.md.")
+    say("Starting the containers.")
+    options = ["--detach", "--remove-orphans", "--wait", f"--wait-timeout={_START_SECONDS}"]
+    try:
+        run("start the containers", *COMPOSE, "up", *options, env=env)
+    except Refusal:
+        say(attempt(*COMPOSE, "logs", "--tail=8", env=env).stdout)
+        raise
+
+
+def down(values: Values) -> None:
+    require_engine()
+    # By name alone, so that a mistake in .env cannot keep a class running.
+    command = ["docker", "compose", "--env-file", os.devnull, "--project-name", values["LABHOUR_CLASS"]]
+    run("stop the containers", *command, "down", "--remove-orphans", env=config.environment({}))
+
+
+def logs(values: Values, services: list[str]) -> int:
+    require_engine()
+    follow = ["--follow", "--tail=100"] if sys.stdout.isatty() else []
+    return subprocess.call([*COMPOSE, "logs", "--no-log-prefix", *follow, *services], env=environment(values))

@@ -1,0 +1,41 @@
+"""What `make up` prints at the end."""
+
+import socket
+from contextlib import suppress
+
+from deploy.config import Config
+from labhour.serving.host import SERVICES
+
+_WHAT = {"console": "pages, sign-in and submissions", "proxy": "models", "tools": "the labs' tools"}
+
+
+def _room_host(settings: Config) -> str:
+    if settings.bind not in ("0.0.0.0", "::"):
+        return settings.local_host
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe, suppress(OSError):
+        # This sends nothing. It asks which of our addresses the default route would use.
+        probe.connect(("192.0.2.1", 9))
+        return str(probe.getsockname()[0])
+    return socket.gethostname()
+
+
+def welcome(settings: Config) -> str:
+    host = _room_host(settings)
+    urls = {name: settings.address(name, host) for name in SERVICES}
+    closed = host.startswith(("127.", "[::1]")) and not settings.public_console_url
+    lines = [
+        f"The class is up, {'in containers' if settings.mode == 'docker' else 'as local processes'}.",
+        "",
+        *(f"  {name:<8} {url:<28} {_WHAT[name]}" for name, url in urls.items()),
+        "",
+        f"Sign in at {urls['console']} with the instructor's key:  grep LABHOUR_KEY .env",
+        "In this folder the command is signed in already:  .venv/bin/labhour roster import FILE",
+        "Only this machine can reach the class. To open it to the room:  make up LABHOUR_BIND=0.0.0.0"
+        if closed
+        else f"The class is open to the room. Students run:  labhour login {urls['console']} KEY",
+    ]
+    if not settings.upstream_url:
+        lines.append("No live model is set, so the scripted one answers. See LABHOUR_UPSTREAM_URL in .env.")
+    if settings.mode == "local" and not settings.trust_patches:
+        lines.append("Without containers, patches are not run and get `error`. See docs/install.md.")
+    return "\n".join(lines)
