@@ -8,10 +8,10 @@ from pydantic import AfterValidator, Field, StrictBool
 from labhour_shared.models import Table, validated
 
 # Redis's Lua writes numbers with 14 significant digits.
-_MOST = 10**12
+MOST = 10**12
 
-Count = Annotated[int, Field(strict=True, ge=0, le=_MOST)]
-Positive = Annotated[int, Field(strict=True, ge=1, le=_MOST)]
+Count = Annotated[int, Field(strict=True, ge=0, le=MOST)]
+Positive = Annotated[int, Field(strict=True, ge=1, le=MOST)]
 Seconds = Annotated[int, Field(strict=True, ge=1, le=3600)]
 
 

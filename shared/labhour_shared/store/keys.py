@@ -1,0 +1,84 @@
+"""Format 1 of the store: every Redis key, and how API keys are made and hashed.
+
+A key is `lh:<family>[:<part>…]`. X is an exercise id, which has no colon, and S a student id; either is
+empty in an event that has none. Times are milliseconds on Redis's clock. A change to what a key holds
+needs a new FORMAT and a migration.
+
+    format              string   FORMAT
+    class               hash     paused, fixture_only, timezone
+    roll                list     student ids, in the order of enrolment
+    students            hash     S -> Student as JSON
+    keys, key_of        hash     a student's key hash -> S, and back
+    connected           set      students who have used their key
+    exercises           list     exercise ids, oldest first
+    exercise:X          hash     lab, policy, open, epoch, started_at, closes_at
+    teams:X             hash     S -> the team's members as JSON
+    overrides:X         hash     S -> Override as JSON
+    account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
+                                 extension_minutes, event_bytes, packet_bytes
+    spend:X             hash     a meter of the class's live calls
+    session:ID          hash     a meter; the envelope's limits, student, exercise, epoch, owner, closed
+    sessions:X:S        list     session ids
+
+A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_tokens` for running ones.
+
+    ledger              stream   kind, student, exercise, session, and the JSON objects data and more
+    trail:X:S           list     ledger ids; each event is in exactly one trail
+    trails              set      X:S
+    floods, flood_ends  hash, zset   repeats of a refusal that are not yet in the ledger
+
+    leases, lease_ends  hash, zset   call id -> lease as JSON, and when it expires
+    flight:S            set      the student's queued and running calls
+    behind:S            list     calls that wait for those
+    slots, queue        set, list    live calls that hold a slot, and that wait for one
+
+    packet:SHA256       string   a zip
+    packet_uses         hash     SHA256 -> how many submissions have that packet
+    submission:ID       hash     student, exercise, submitted_at, packet_sha256, pending, attempts,
+                                 verdict, summary
+    submissions:X:S     list     submission ids
+    gradings:ID         list     a time, a space and a verdict as JSON, oldest first
+    todo:S              list     submissions to grade
+    due, claims         zset, hash   S -> when to suspect that its job is lost, and who is grading
+    awaiting_sandbox    set      submissions to grade again when the sandbox is back
+
+    codes:X, clocks:X, passed:X, failing:X, refused     what the board shows
+    rate:…, wake:…, probe:…, graders, rq's own keys     short-lived, and in no backup
+"""
+
+import hashlib
+import re
+import secrets
+
+FORMAT = 1
+PREFIX = "lh:"
+SIMULATED = "simulated."
+"""How the ids of a rehearsal's students and exercises begin."""
+
+STUDENT_KEY_PREFIX = "lh_"
+SESSION_KEY_PREFIX = "lhs_"
+_ANY_KEY = re.compile(r"lh[si]?_[A-Za-z0-9_-]{20,}")
+# A student may type the key from a paper slip, so it has no characters that look alike.
+_LEGIBLE = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+def key(*parts: str) -> str:
+    return PREFIX + ":".join(parts)
+
+
+def new_student_key() -> str:
+    return STUDENT_KEY_PREFIX + "".join(secrets.choice(_LEGIBLE) for _ in range(22))
+
+
+def new_session_key() -> str:
+    return SESSION_KEY_PREFIX + secrets.token_hex(20)
+
+
+def digest(api_key: str) -> str:
+    """All that is stored of a key. A session's id is its key's digest."""
+    return hashlib.sha256(api_key.encode(errors="replace")).hexdigest()[:32]
+
+
+def without_keys(text: str) -> str:
+    """A model may echo a key that a student pasted into a prompt."""
+    return _ANY_KEY.sub("[key]", text)

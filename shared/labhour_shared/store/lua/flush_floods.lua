@@ -1,0 +1,3 @@
+-- uses: tally refusals
+
+flush_floods('+inf')

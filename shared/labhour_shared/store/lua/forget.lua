@@ -1,0 +1,47 @@
+-- uses: tally refusals leases
+-- Removes one simulated student, or one simulated exercise once its students are gone.
+
+local function forget_trail(exercise, student)
+  for _, id in ipairs(redis.call('LRANGE', key('trail', exercise, student), 0, -1)) do
+    redis.call('XDEL', key('ledger'), id)
+  end
+  redis.call('SREM', key('trails'), exercise .. ':' .. student)
+  redis.call('DEL', key('trail', exercise, student), key('account', exercise, student))
+end
+
+local student, exercise = given.student, given.exercise
+if exercise then
+  forget_trail(exercise, '')
+  redis.call('LREM', key('exercises'), 1, exercise)
+  for _, family in ipairs({'exercise', 'teams', 'overrides', 'spend', 'codes', 'clocks', 'passed', 'failing'}) do
+    redis.call('DEL', key(family, exercise))
+  end
+  return
+end
+
+end_calls(student)
+flush_floods('+inf')
+local exercises = {}, redis.call('LRANGE', key('exercises'), 0, -1)
+for _, one in ipairs({'', unpack(exercises)}) do
+  forget_trail(one, student)
+  for _, id in ipairs(redis.call('LRANGE', key('sessions', one, student), 0, -1)) do
+    redis.call('DEL', key('session', id))
+  end
+  for _, id in ipairs(redis.call('LRANGE', key('submissions', one, student), 0, -1)) do
+    local packet = redis.call('HGET', key('submission', id), 'packet_sha256')
+    if redis.call('HINCRBY', key('packet_uses'), packet, -1) == 0 then
+      redis.call('HDEL', key('packet_uses'), packet)
+      redis.call('DEL', key('packet', packet))
+    end
+    redis.call('SREM', key('awaiting_sandbox'), id)
+    redis.call('DEL', key('submission', id), key('gradings', id))
+  end
+  redis.call('DEL', key('sessions', one, student), key('submissions', one, student))
+end
+redis.call('HDEL', key('keys'), redis.call('HGET', key('key_of'), student) or '')
+for _, name in ipairs({'students', 'key_of', 'refused', 'claims'}) do redis.call('HDEL', key(name), student) end
+redis.call('SREM', key('connected'), student)
+redis.call('ZREM', key('due'), student)
+redis.call('LREM', key('roll'), 1, student)
+redis.call('DEL', key('todo', student))
+for _, what in ipairs({'calls', 'tools', 'sessions', 'submissions'}) do redis.call('DEL', key('rate', what, student)) end

@@ -1,0 +1,3 @@
+-- uses: leases
+
+return end_calls(given.student)

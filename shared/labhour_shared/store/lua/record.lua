@@ -1,0 +1,1 @@
+record(given.kind, given, ARGV[2])

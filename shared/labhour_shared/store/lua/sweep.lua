@@ -1,0 +1,10 @@
+-- The students whose next submission needs a new job, since its job or its grader was lost.
+
+local students = redis.call('ZRANGEBYSCORE', key('due'), '-inf', now)
+redis.call('ZREMRANGEBYSCORE', key('graders'), '-inf', now - CLAIM_LASTS_MS)
+redis.call('ZADD', key('graders'), now, given.grader)
+for _, student in ipairs(students) do
+  redis.call('HDEL', key('claims'), student)
+  redis.call('ZADD', key('due'), now + JOB_LOST_MS, student)
+end
+return students

@@ -1,0 +1,47 @@
+"""Fixtures for all tests: a real Redis, and a class on it."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from labhour_shared.store import Store, StoreError
+from tests.helpers import Cast, eventually
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    # Not under tmp_path, whose name can be too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="lh-") as folder:
+        socket = Path(folder, "redis.sock")
+        command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", "", "--dir", folder]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+            store = Store.connect(f"unix://{socket}")
+            try:
+                eventually(store.db.redis.ping, ignoring=StoreError)
+                yield store
+            finally:
+                store.close()
+                server.terminate()
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    """A real Redis, emptied for this test."""
+    redis_server.db.redis.config_set("maxmemory", 0)
+    redis_server.db.redis.flushall()
+    return redis_server.db.url
+
+
+@pytest.fixture
+def store(redis_url):
+    store = Store.connect(redis_url)
+    store.check()
+    yield store
+    store.close()
+
+
+@pytest.fixture
+def cast(store):
+    return Cast(store)

@@ -1,0 +1,64 @@
+"""What tests of every part share."""
+
+import socket
+import time
+from contextlib import ExitStack
+
+from labhour_shared.catalog import Catalog
+from labhour_shared.store.exercises import Exercise
+from labhour_shared.store.students import Student
+
+
+def eventually(condition, seconds=60, ignoring=()):
+    """Wait until the condition is true, and return its value."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            value = condition()
+        except ignoring as error:
+            value = error
+        else:
+            if value:
+                return value
+        assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
+        time.sleep(0.02)
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        return [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
+def envelope(exercise="ex", **limits):
+    usual = {"max_turns": 8, "local_token_budget": 2000, "timeout_seconds": 20, "max_in_flight": 1}
+    return {"exercise_id": exercise, **usual, **limits}
+
+
+class Cast:
+    """Sets up a class straight in the store."""
+
+    def __init__(self, store):
+        self.store = store
+        self.keys = {}
+
+    def student(self, student_id="student"):
+        """The key of a student, who is enrolled on first use."""
+        if student_id not in self.keys:
+            [(_, key)] = self.store.students.enrol(lambda _: [Student(student_id, f"Test {student_id}")])
+            self.keys[student_id] = key
+        return self.keys[student_id]
+
+    def exercise(self, exercise_id="ex", lab="two-clock", closes_at=None, **policy):
+        """Open an exercise, or replace it, with these keys laid over its lab's policy."""
+        policy = Catalog().get(lab).spec.policy.overridden(policy)
+        exercise = Exercise(exercise_id, lab, policy, True, self.store.db.now(), closes_at)
+        self.store.exercises.save(exercise, "open")
+        return exercise
+
+    def session(self, student_id="student", exercise="ex", **limits):
+        return self.store.sessions.open(self.student(student_id), envelope(exercise, **limits))
+
+    def events(self, kind, **filters):
+        return [event for event in self.store.ledger.events(**filters) if event["kind"] == kind]

@@ -1,0 +1,44 @@
+"""Making calls straight at the store."""
+
+import json
+
+import pytest
+
+from labhour_shared.errors import Refusal
+from labhour_shared.store import Ask, Ending
+from labhour_shared.store.keys import key
+
+
+def ask(session, model="fixture", prompt_tokens=100, slots=2, **more):
+    return Ask(
+        key=session.api_key,
+        model=model,
+        prompt_tokens=prompt_tokens,
+        prompt_sha256="0" * 64,
+        upstream=more.pop("upstream", True),
+        slots=slots,
+        **more,
+    )
+
+
+def call(store, session, tokens=150, ending=None, **asked):
+    admitted = store.calls.admit(ask(session, **asked))
+    store.calls.settle(admitted.id, ending or Ending("ok", tokens, 12.5))
+    return admitted
+
+
+def refusal_of(action, *args, **options):
+    with pytest.raises(Refusal) as caught:
+        action(*args, **options)
+    return caught.value.code
+
+
+def expire(store, call_id):
+    """As if the lease's time had passed."""
+    store.db.redis.zadd(key("lease_ends"), {call_id: 0}, xx=True)
+    store.calls.reap()
+
+
+def state(store, call_id):
+    lease = store.db.redis.hget(key("leases"), call_id)
+    return lease and json.loads(lease)["state"]
