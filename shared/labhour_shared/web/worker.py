@@ -16,7 +16,7 @@ class Worker(GeventWorker):  # type: ignore[misc]
     @contextmanager
     def timeout_ctx(self) -> Iterator[None]:
         """gunicorn waits for a connection's next request inside this."""
-        with gevent.Timeout(self.cfg.keepalive, False) as timeout:
+        with super().timeout_ctx() as timeout:
             self._idle[gevent.getcurrent()] = timeout
             try:
                 yield
