@@ -184,7 +184,7 @@ class Sandbox(Table):
     """The hidden cases, in the lab's folder."""
     hint: str = ""
     """What a student is told when a hidden case fails."""
-    seconds: Annotated[int, Field(strict=True, ge=1, le=30)] = 10
+    seconds: Annotated[int, Field(strict=True, ge=1, le=10)] = 5
 
 
 class LabFile(Table):

@@ -1,0 +1,34 @@
+"""A JSON object gives an accepted answer to each question."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from labhour_grader.gate import Docs, Gate, Setting
+from labhour_grader.values import is_filled, shown, words
+from labhour_shared.jsonio import parse
+from labhour_shared.models import Table
+from labhour_shared.verdict import Finding, Verdict
+
+
+class Options(Table):
+    answers: Annotated[dict[str, Annotated[tuple[str, ...], Field(min_length=1)]], Field(min_length=1)]
+
+
+def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
+    where, given = docs["matrix"]
+    if not isinstance(given, dict):
+        return Verdict.of([Finding("not_an_object", where, "The matrix is one JSON object.")])
+    findings = []
+    for row, accepted in options.answers.items():
+        answer = given.get(row)
+        if answer is None or (isinstance(answer, str) and not is_filled(answer)):
+            findings.append(Finding(f"matrix_row_missing:{row}", where, f"{row} has no answer."))
+        elif not isinstance(answer, str) or words(answer) not in map(words, accepted):
+            findings.append(
+                Finding(f"matrix_row_wrong:{row}", where, f"{shown(answer)} is not right for {row}.")
+            )
+    return Verdict.of(findings)
+
+
+GATE = Gate(run, Options, {"matrix": parse})

@@ -1,0 +1,61 @@
+"""Two turns make the same canonical tool call."""
+
+from typing import NamedTuple
+
+from labhour_grader.gate import Docs, Gate, NamedTool, Setting
+from labhour_grader.inputs import Doc
+from labhour_grader.turns import Canonical, Miss, canonicalize, parse_turn, prompt_hash, read_turn
+from labhour_grader.values import ABSENT, differences, shown
+from labhour_shared.models import Table
+from labhour_shared.verdict import Finding, Verdict
+
+SIDES = ("fixture", "live")
+
+
+class Options(Table):
+    tool: NamedTool
+
+
+class Comparison(NamedTuple):
+    misses: list[Miss]
+    noise: list[str]
+
+    @property
+    def failing_classes(self) -> list[str]:
+        return list(dict.fromkeys(miss.kind for miss in self.misses if miss.kind))
+
+    def verdict(self) -> Verdict:
+        return Verdict.of([miss.finding for miss in self.misses], [*self.failing_classes, *self.noise])
+
+
+def side(doc: Doc, backend: str, options: Options, setting: Setting) -> Canonical:
+    turn = read_turn(doc.value, doc.where, backend, prompt_hash(setting.lab.prompt))
+    return canonicalize(turn, options.tool, doc.where)
+
+
+def compare(fixture: Canonical, live: Canonical, where: str) -> Comparison:
+    misses = [*fixture.misses, *live.misses]
+    if wrong_tool := [miss for miss in misses if miss.finding.code == "wrong_tool"]:
+        return Comparison(wrong_tool, [])
+    # A key that is absent on one side only is optional in the contract, or else has its own finding.
+    for key in sorted((fixture.args.keys() | live.args.keys()) - fixture.broken - live.broken):
+        one, other = fixture.args.get(key, ABSENT), live.args.get(key, ABSENT)
+        if differences(one, other):
+            message = f"{key}:\n- fixture {shown(one)}\n+ live    {shown(other)}"
+            misses.append(Miss(Finding(f"value_differs:{key}", where, message), "Value drift"))
+    if fixture.turn.prompt_sha256 != live.turn.prompt_sha256:
+        hashes = f"- fixture {shown(fixture.turn.prompt_sha256)}\n+ live    {shown(live.turn.prompt_sha256)}"
+        misses.append(Miss(Finding("prompt_hash_differs", where, f"prompt_sha256:\n{hashes}"), ""))
+    if fixture.noisy or live.noisy:
+        return Comparison(misses, ["Shape noise"])
+    reordered = not misses and list(fixture.args) != list(live.args)
+    return Comparison(misses, ["Transport noise"] if reordered else [])
+
+
+def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
+    fixture, live = (side(docs[name], name, options, setting) for name in SIDES)
+    verdict = compare(fixture, live, docs["live"].where).verdict()
+    return verdict._replace(extra={"receipts": {"fixture": fixture.receipt(), "live": live.receipt()}})
+
+
+GATE = Gate(run, Options, {"fixture": parse_turn, "live": parse_turn})

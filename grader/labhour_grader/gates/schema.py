@@ -1,0 +1,54 @@
+"""A JSON file, or each line of a JSON Lines file, fits a JSON Schema."""
+
+from typing import Any, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from labhour_grader.gate import Docs, Gate, NamedTool, Setting
+from labhour_grader.inputs import json_lines, plain_text
+from labhour_grader.schemas import Schema
+from labhour_shared.errors import Unchecked
+from labhour_shared.jsonio import parse
+from labhour_shared.lab import JsonObject
+from labhour_shared.models import Table
+from labhour_shared.verdict import Finding, Verdict
+
+
+class Options(Table):
+    tool: NamedTool | None = None
+    json_schema: JsonObject | None = Field(default=None, alias="schema")
+    lines: StrictBool = False
+
+    def schemas(self) -> list[Schema]:
+        given = [self.tool.parameters if self.tool else None, self.json_schema]
+        return [Schema(schema, "lab.toml") for schema in given if schema is not None]
+
+    @model_validator(mode="after")
+    def _has_a_usable_schema(self) -> Self:
+        try:
+            if not self.schemas():
+                raise ValueError("needs tool, schema or both")
+        except Unchecked as cause:
+            raise ValueError(cause.message) from None
+        return self
+
+
+def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
+    where, text = docs["document"]
+    values: list[tuple[str, Any]]
+    if options.lines:
+        values = [(f"{where}:{number}", value) for number, value in json_lines(text, where)]
+    else:
+        values = [(where, parse(text, where))]
+    if not values:
+        return Verdict.of([Finding("no_lines", where, "The file is empty.")])
+    schemas = options.schemas()
+    return Verdict.of(
+        Finding(fault.code, place, fault.message)
+        for place, value in values
+        for schema in schemas
+        for fault in schema.faults(value)
+    )
+
+
+GATE = Gate(run, Options, {"document": plain_text})

@@ -1,0 +1,129 @@
+"""Two runs of one task make the same tool calls: the ones asked for, with nothing assumed."""
+
+import re
+from collections.abc import Iterator
+
+from pydantic import StrictBool
+
+from labhour_grader.gate import Docs, Gate, Setting, in_order, stem
+from labhour_grader.gates.task import Task, read_task
+from labhour_grader.runs import VOLATILE_KEYS, WRAPPER, Run, fingerprint, first_difference, read_run
+from labhour_grader.schemas import Schema
+from labhour_grader.values import ABSENT, differences, shown, words
+from labhour_shared.jsonio import parse
+from labhour_shared.lab import wire_name
+from labhour_shared.models import Table
+from labhour_shared.policy import Count
+from labhour_shared.verdict import Finding, Verdict
+
+RUNS = ("run_a", "run_b")
+CLASSES = {
+    "schema_extra_key": "Drift",
+    "schema_invalid": "Drift",
+    "unrequested_tool": "Drift",
+    "max_tool_calls_exceeded": "Drift",
+    "max_retries_exceeded": "Drift",
+    "fingerprint_differs": "Silent drift",
+    "undeclared_assumption": "Hidden default",
+    "differs_from_facts": "False stable",
+    "no_tool_calls": "",
+    "allow_list_too_long": "",
+    "schema_not_closed": "",
+}
+_GIVEN_KEYS = {"user_id", "org_id", WRAPPER, *VOLATILE_KEYS}
+_ASSUMING = re.compile(
+    r"\b(assum(e[sd]?|ing|ptions?)|default(s|ed|ing)?\s+to|current\s+user|probably)\b", re.IGNORECASE
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\r\n]")
+
+
+class Options(Table):
+    tool_schemas: StrictBool = False
+    max_allowed: Count = 8
+
+
+def read_allowed(text: str, where: str) -> set[str]:
+    return {line.partition("#")[0].strip() for line in text.splitlines()} - {""}
+
+
+def _call_faults(run: Run, task: Task, schemas: dict[str, list[Schema]]) -> Iterator[tuple[str, str]]:
+    for index, call in enumerate(run.calls):
+        if wire_name(call.name) not in schemas:
+            yield (
+                f"unrequested_tool:{call.name}",
+                f"Call [{index}] is to a tool that the task does not offer.",
+            )
+        for schema in schemas.get(wire_name(call.name), ()):
+            for fault in schema.faults(call.args):
+                yield fault.code, f"Call [{index}], by the schema in {schema.where}: {fault.message}"
+    for key, used in (("max_tool_calls", len(run.calls)), ("max_retries", run.retries)):
+        if used > task.budgets[key]:
+            yield f"{key}_exceeded", f"The run has {used}; {key} is {task.budgets[key]}."
+    if not run.calls:
+        yield "no_tool_calls", "The run calls no tool."
+
+
+def _assumptions(run: Run, task: Task, allowed: set[str]) -> Iterator[tuple[str, str]]:
+    keys = {key for args in [*(call.args for call in run.calls), *run.event_args] for key in args}
+    for key in sorted(keys - task.facts.keys() - _GIVEN_KEYS - allowed):
+        yield "undeclared_assumption", f"The argument {shown(key)} is neither a fact nor on the allow list."
+    # A list many times too long has failed already, and must not make this slow.
+    phrases = [phrase for phrase in map(words, sorted(allowed)[:100]) if phrase.strip()]
+    for sentence in dict.fromkeys(sentence for text in run.texts for sentence in _SENTENCE_END.split(text)):
+        said = words(sentence) if _ASSUMING.search(sentence) else None
+        if said and not any(phrase in said for phrase in phrases):
+            yield "undeclared_assumption", f"{shown(sentence.strip())} names no key on the allow list."
+
+
+def _against_facts(run: Run, task: Task, tools: list[str]) -> Iterator[tuple[str, str]]:
+    given: dict[str, list[object]] = {}
+    for call in run.calls:
+        for key, value in call.args.items() if wire_name(call.name) in tools else ():
+            given.setdefault(key, []).append(value)
+    for key, fact in task.facts.items() if run.calls else ():
+        # Who is asking, and the like, are facts that a call need not repeat.
+        values = given.get(key, [] if key in _GIVEN_KEYS else [ABSENT])
+        if wrong := next(([value] for value in values if differences(fact, value)), None):
+            yield f"differs_from_facts:{key}", f"In both runs {key} is {shown(wrong[0])}, not {shown(fact)}."
+
+
+def _setup_faults(docs: Docs, schema: Schema, options: Options) -> Iterator[Finding]:
+    where, allowed = docs["allowed"]
+    if len(allowed) > options.max_allowed:
+        message = f"It has {len(allowed)} keys; {options.max_allowed} is the most."
+        yield Finding("allow_list_too_long", where, message)
+    for path in schema.open_objects():
+        yield Finding(
+            "schema_not_closed", schema.where, f"{path or 'The top level'} takes keys it does not name."
+        )
+
+
+def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
+    task: Task = docs["task"].value
+    runs = [read_run(docs[name].value, docs[name].where) for name in RUNS]
+    own = Schema(docs["schema"].value, docs["schema"].where)
+    schemas = {name: [own] for name in task.tool_names(setting.lab)}
+    for tool in setting.lab.tools if options.tool_schemas else ():
+        schemas.get(tool.wire_name, []).append(Schema(tool.parameters, "lab.toml"))
+
+    findings = list(_setup_faults(docs, own, options))
+    for name, one in zip(RUNS, runs, strict=True):
+        faults = [*_call_faults(one, task, schemas), *_assumptions(one, task, docs["allowed"].value)]
+        findings += [Finding(code, docs[name].where, message) for code, message in faults]
+    where = docs["run_b"].where
+    if difference := first_difference(runs[0].calls, runs[1].calls):
+        findings.append(Finding("fingerprint_differs", where, f"The runs first differ at {difference}."))
+    else:
+        findings += [Finding(code, where, why) for code, why in _against_facts(runs[0], task, list(schemas))]
+
+    findings = in_order(findings, list(CLASSES))
+    classes = filter(None, (CLASSES[stem(finding.code)] for finding in findings)) if findings else ["Stable"]
+    return Verdict.of(findings, classes, fingerprints=[fingerprint(one.calls) for one in runs])
+
+
+GATE = Gate(
+    run,
+    Options,
+    {"task": read_task, "schema": parse, "allowed": read_allowed, "run_a": parse, "run_b": parse},
+    when_missing=dict.fromkeys(RUNS, ("run_missing", "Incomplete dual-run")),
+)
