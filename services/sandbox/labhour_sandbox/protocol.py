@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -53,8 +54,9 @@ def _exchange(path: Path, message: dict[str, Any], timeout: float) -> Any:
         raise Unavailable("it is not running, or it stopped during the job") from None
 
 
-def run(path: Path, job: Job, timeout: float) -> Result:
-    return Result(**_exchange(path, job._asdict(), timeout))
+def run(path: Path, job: Job, deadline: float) -> Result:
+    """The deadline is on `time.monotonic`."""
+    return Result(**_exchange(path, job._asdict(), max(deadline - time.monotonic(), 0.001)))
 
 
 def is_up(path: Path) -> bool:

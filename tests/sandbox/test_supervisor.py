@@ -1,0 +1,105 @@
+"""The supervisor and its socket, in trusted mode. test_containers.py has the isolation."""
+
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from labhour_grader.patch_check import check_patch, sandbox_is_up
+from labhour_sandbox import protocol
+from labhour_sandbox.turns import Turns
+from labhour_shared.catalog import Lab
+from tests.helpers import eventually
+from tests.sandbox.patches import FOLDER, REFERENCE, diff_to, right_after
+
+UNAVAILABLE = ("error", ["sandbox_unavailable"])
+
+
+def check(diff, path):
+    verdict = check_patch(Lab.load(FOLDER), {"run/diff.patch": diff.encode()}, path)
+    return verdict.verdict, verdict.reasons
+
+
+def test_with_no_sandbox_the_verdict_is_an_error(tmp_path):
+    for path in (None, tmp_path / "none.sock"):
+        assert check(REFERENCE, path) == UNAVAILABLE
+        assert not sandbox_is_up(path)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_supervisor_stopped_during_a_job_gives_an_error_and_can_start_again(own_trusted, tmp_path, stop):
+    running = tmp_path / "running"
+    slow = diff_to(right_after(f"import time\nopen({str(running)!r}, 'w').close()\ntime.sleep(4)"))
+    with ThreadPoolExecutor() as pool:
+        verdict = pool.submit(check, slow, own_trusted.socket)
+        eventually(running.exists)
+        own_trusted.process.send_signal(stop)
+        assert verdict.result() == UNAVAILABLE
+    own_trusted.process.wait()
+    assert subprocess.run([*own_trusted.command, "--health"], capture_output=True).returncode == 1
+    own_trusted.start()
+    assert subprocess.run([*own_trusted.command, "--health"]).returncode == 0
+    assert check(REFERENCE, own_trusted.socket) == ("pass", [])
+
+
+def test_a_job_whose_files_cannot_be_written_is_told_apart_from_one_that_failed(trusted):
+    job = protocol.Job({"a": "", "a/b": ""}, {"tests": []}, seconds=5)
+    assert protocol.run(trusted.socket, job, time.monotonic() + 60).ending == "never_started"
+
+
+def test_a_job_that_fails_in_company_is_run_again_alone(trusted, tmp_path):
+    """One job holds a lock until the other has tripped over it."""
+    lock, tripped = tmp_path / "lock", tmp_path / "tripped"
+    paths = f"import pathlib, time\nlock, tripped = map(pathlib.Path, {[str(lock), str(tripped)]})\n"
+    holder = "lock.touch()\nwhile not tripped.exists(): time.sleep(0.01)\nlock.unlink()"
+    victim = "if lock.exists() and not tripped.exists():\n    tripped.touch()\n    raise MemoryError"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(check, diff_to(right_after(paths + holder)), trusted.socket)
+        eventually(lock.exists)
+        assert check(diff_to(right_after(paths + victim)), trusted.socket) == ("pass", [])
+    assert tripped.exists()
+
+
+@pytest.mark.parametrize("message", [b"", b"not json\n", b'{"files": 1}\n', b"[1]\n"])
+def test_a_message_that_is_no_job_gets_no_answer_and_does_no_harm(trusted, message):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(trusted.socket))
+        connection.sendall(message)
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(1) == b""
+    assert sandbox_is_up(trusted.socket)
+
+
+def test_a_second_supervisor_leaves_the_first_its_socket(trusted):
+    second = subprocess.run(trusted.command, capture_output=True, text=True, timeout=60)
+    assert (second.returncode, "Another sandbox" in second.stderr) == (1, True)
+    assert sandbox_is_up(trusted.socket)
+
+
+def test_outside_its_container_it_runs_only_if_trusted(tmp_path):
+    command = [sys.executable, "-m", "labhour_sandbox", "--socket", str(tmp_path / "s")]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (refused.returncode, "cannot isolate" in refused.stderr) == (1, True)
+
+
+def test_racing_jobs_keep_to_the_limit_and_one_that_asks_to_be_alone_is():
+    turns, lock, inside, crowds = Turns(3), threading.Lock(), [], []
+
+    def take(number):
+        with turns.take(alone=number % 7 == 0) as turn:
+            with lock:
+                inside.append(turn)
+                crowds.append(list(inside))
+            time.sleep(0.005)
+            with lock:
+                inside.remove(turn)
+
+    with ThreadPoolExecutor(40) as pool:
+        list(pool.map(take, range(100)))
+    assert 1 < max(map(len, crowds)) <= 3
+    assert all(turn.had_company and not turn.alone for crowd in crowds if len(crowd) > 1 for turn in crowd)
