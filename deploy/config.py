@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 
 from dotenv.parser import parse_stream
 from pydantic import Field, ValidationError
-from pydantic_settings import PydanticBaseSettingsSource
+from pydantic_settings import PydanticBaseSettingsSource, SettingsConfigDict
 
 from deploy import ROOT
 from labhour.serving.host import StackSettings, new_instructor_key, write_private
@@ -32,6 +32,8 @@ _HEADER = """\
 
 
 class Config(StackSettings):
+    model_config = SettingsConfigDict(validate_default=False)
+
     mode: Literal["docker", "local"] | None = None
     trust_patches: bool = False
     python_image: str = ""

@@ -1,9 +1,10 @@
 """What `make up` prints at the end."""
 
 import socket
-from contextlib import suppress
+import sys
 
 from deploy.config import Config
+from deploy.shell import attempt
 from labhour.serving.host import SERVICES
 
 _WHAT = {"console": "pages, sign-in and submissions", "proxy": "models", "tools": "the labs' tools"}
@@ -12,11 +13,8 @@ _WHAT = {"console": "pages, sign-in and submissions", "proxy": "models", "tools"
 def _room_host(settings: Config) -> str:
     if settings.bind not in ("0.0.0.0", "::"):
         return settings.local_host
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe, suppress(OSError):
-        # This sends nothing. It asks which of our addresses the default route would use.
-        probe.connect(("192.0.2.1", 9))
-        return str(probe.getsockname()[0])
-    return socket.gethostname()
+    ask = ("ipconfig", "getifaddr", "en0") if sys.platform == "darwin" else ("hostname", "-I")
+    return next((word for word in attempt(*ask).stdout.split() if word.count(".") == 3), socket.gethostname())
 
 
 def welcome(settings: Config) -> str:

@@ -9,6 +9,8 @@ import pytest
 from labhour_shared.store import Store, StoreError
 from tests.helpers import Cast, eventually
 
+pytest_plugins = ["tests.containers"]
+
 
 @pytest.fixture(scope="session")
 def redis_server():
