@@ -1,0 +1,103 @@
+"""The proxy's routes. calls.py has the life of a call."""
+
+import logging
+from functools import partial
+from typing import NoReturn
+
+import gevent
+from flask import Flask, Response, request
+
+from labhour_proxy.backends.live import Upstream
+from labhour_proxy.calls import Calls
+from labhour_proxy.errors import handle_errors, refusal_reply
+from labhour_proxy.wire import WIRES, Messages
+from labhour_proxy.wire.models import model_list
+from labhour_proxy.wire.sse import Json
+from labhour_shared.catalog import Catalog
+from labhour_shared.errors import Refusal
+from labhour_shared.limits import ENVELOPE_BYTES
+from labhour_shared.script import model_names
+from labhour_shared.settings import Settings
+from labhour_shared.store import Store, StoreError, as_refusal
+from labhour_shared.web.app import base_app, bearer_key, note, read_json
+
+log = logging.getLogger(__name__)
+
+_REAP_EVERY_SECONDS = 0.5
+
+
+def create_app(settings: Settings | None = None) -> Flask:
+    settings = settings or Settings.from_env()
+    store = Store.connect(settings.redis_url.get_secret_value())
+    catalog = Catalog(settings.labs)
+    upstream = Upstream(settings.upstream_url, settings) if settings.upstream_url else None
+    calls = Calls(store, catalog, upstream, settings.upstream_slots)
+
+    app = base_app("proxy", store.check)
+    handle_errors(app)
+    _add_session_routes(app, store, settings)
+    for api in WIRES:
+        app.add_url_rule(f"/v1{api.path}", api.title, partial(calls.serve, api), methods=["POST"])
+
+    @app.errorhandler(StoreError)
+    def store_is_away(error: StoreError) -> Response:
+        return refusal_reply(as_refusal(error))
+
+    @app.get("/v1/models")
+    def models() -> Json:
+        lab = catalog.get(store.sessions.lab(bearer_key()))
+        return model_list(model_names(lab.spec) + (["live"] if upstream else []))
+
+    @app.post("/v1/messages/count_tokens")
+    def count_tokens() -> Json:
+        store.sessions.lab(bearer_key())
+        return {"input_tokens": calls.parse(Messages, bearer_key()).prompt_estimate}
+
+    @app.get("/internal/upstream")
+    def probe_upstream() -> Json:
+        if not store.probes.redeem(request.args.get("token", "")):
+            raise Refusal("invalid_key", "This route is the console's. Run `labhour doctor`.", 401)
+        if upstream is None:
+            return {"status": "not_configured", "message": "No upstream is set, so the fixture answers."}
+        works, message = upstream.probe()
+        return {"status": "ok" if works else "failed", "message": message}
+
+    gevent.spawn(_reap, store)
+    return app
+
+
+def _add_session_routes(app: Flask, store: Store, settings: Settings) -> None:
+    @app.post("/v1/sessions")
+    def open_session() -> tuple[Json, int, dict[str, str]]:
+        holder = store.students.holder(bearer_key())
+        note(student=holder.student)
+        opened = store.sessions.open_as(holder, read_json(ENVELOPE_BYTES))
+        addresses = {
+            "base_url": f"{settings.address('proxy', request.host)}/v1",
+            "tools_url": f"{settings.address('tools', request.host)}/s/{opened.session_id}",
+        }
+        return opened._asdict() | addresses, 201, {"Cache-Control": "no-store"}
+
+    @app.get("/v1/session")
+    def session_status() -> dict[str, int]:
+        return store.sessions.status(bearer_key())
+
+    @app.delete("/v1/session")
+    def close_session() -> Json:
+        store.sessions.close(bearer_key())
+        return {"status": "closed"}
+
+
+def _reap(store: Store) -> NoReturn:
+    """Settle the leases of any proxy that died. An outage is logged once."""
+    failing = False
+    while True:
+        gevent.sleep(_REAP_EVERY_SECONDS)
+        try:
+            store.calls.reap()
+        except StoreError as error:
+            if not failing:
+                log.warning("cannot reap leases", extra={"fields": {"cause": type(error).__name__}})
+            failing = True
+        else:
+            failing = False

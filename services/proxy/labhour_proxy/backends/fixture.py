@@ -1,0 +1,25 @@
+"""The scripted model as a backend."""
+
+import time
+
+from labhour_proxy.backends import Frames
+from labhour_proxy.estimate import estimate_text
+from labhour_proxy.wire import Wire
+from labhour_proxy.wire.sse import Frame
+from labhour_shared import script
+from labhour_shared.lab import LabFile
+
+
+def frames(lab: LabFile, wire: Wire, cap: int) -> Frames:
+    fault = script.fault_of(lab, wire.model)
+    if fault.delay_ms:
+        time.sleep(fault.delay_ms / 1000)
+    answer = script.answer(lab, wire.turn, fault)
+    tokens = estimate_text(answer.text + "".join(call.name + call.arguments for call in answer.calls))
+    if tokens > cap:
+        answer = script.Answer(answer.text[: len(answer.text) * cap // tokens])
+    reply = wire.scripted_reply(answer, min(tokens, cap), capped=tokens > cap)
+    if wire.stream:
+        yield from wire.scripted_events(reply)
+    else:
+        yield Frame.of(reply)

@@ -1,0 +1,55 @@
+"""Refusals as HTTP replies: the body of the API that was called, and whether to try again."""
+
+from typing import Any
+
+from flask import Flask, Response, request
+from werkzeug.exceptions import HTTPException
+
+from labhour_proxy.wire import WIRES, Chat, Messages
+from labhour_shared.errors import Refusal
+from labhour_shared.jsonio import compact
+from labhour_shared.web.app import note
+
+# Anthropic's SDK sleeps for as long as it is told to.
+_RETRY_AFTER_SECONDS = {429: "1", 502: "1", 503: "2"}
+
+
+def upstream_error(message: str, retry: bool, **details: Any) -> Refusal:
+    return Refusal("upstream_error", message, 502, retry=retry, **details)
+
+
+def _reply(body: dict[str, Any], refusal: Refusal) -> Response:
+    note(code=refusal.code)
+    retry = refusal.details.get("retry", refusal.status in (429, 503, 504))
+    headers = {"x-should-retry": "true" if retry else "false"}
+    if retry and refusal.status in _RETRY_AFTER_SECONDS:
+        headers["Retry-After"] = _RETRY_AFTER_SECONDS[refusal.status]
+    return Response(compact(body), refusal.status, headers, content_type="application/json")
+
+
+def refusal_reply(refusal: Refusal) -> Response:
+    anthropic = request.path.startswith(f"/v1{Messages.path}") or "anthropic-version" in request.headers
+    body = (Messages if anthropic else Chat).error_body(refusal)
+    if request.path == "/v1/sessions":
+        body |= {"status": "refused", "errors": [refusal.code], "message": refusal.message, **refusal.details}
+    return _reply(body, refusal)
+
+
+def _http_error_reply(error: HTTPException) -> Response:
+    status = error.code or 500
+    if status in (404, 405):
+        routes = ", ".join(f"POST /v1{wire.path}" for wire in WIRES)
+        message = (
+            f"The proxy has no such route. It serves {routes} and GET /v1/models."
+            " OpenAI's base URL ends in /v1, and Anthropic's does not."
+        )
+        return refusal_reply(Refusal("unknown_route", message, status))
+    if status >= 500:
+        message = "The proxy failed. Give your instructor this reply's X-Request-Id."
+        return refusal_reply(Refusal("internal_error", message, status))
+    return refusal_reply(Refusal("invalid_request", "The request could not be read. Send it again.", status))
+
+
+def handle_errors(app: Flask) -> None:
+    app.register_error_handler(Refusal, refusal_reply)
+    app.register_error_handler(HTTPException, _http_error_reply)

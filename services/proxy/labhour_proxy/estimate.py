@@ -1,0 +1,57 @@
+"""Token counts without a tokenizer, whose vocabulary depends on the model and needs a download.
+
+Bytes divided by four is a quarter of the truth for digits, so this weighs each kind of byte.
+tests/proxy/test_estimate.py holds it against real tokenizers.
+"""
+
+import math
+import string
+
+IMAGE_TOKENS = 1600
+"""A large image, at the hosted providers. Its base64 text says nothing of its cost."""
+
+
+def _kinds(**members: str) -> bytes:
+    """A table that turns each byte into its kind's letter: `x` beyond ASCII, and `p` if unnamed."""
+    table = bytearray(b"p" * 128 + b"x" * 128)
+    for kind, characters in members.items():
+        for character in characters:
+            table[ord(character)] = ord(kind)
+    return bytes(table)
+
+
+_KINDS = _kinds(a=string.ascii_lowercase, A=string.ascii_uppercase, d=string.digits, s=" ")
+_CONSONANTS = _kinds(c="bcdfghjklmnpqrstvwxz")
+_WEIGHTS = {
+    b"a": 0.1,
+    b"A": 0.5,
+    b"d": 1.0,
+    b"p": 0.5,
+    b"x": 0.5,
+    b"s": 0.1,
+    # Where a tokenizer has to begin a new token.
+    b"sa": 0.5,
+    b"sd": 0.9,
+    b"sp": 0.4,
+    b"pa": 0.6,
+    b"da": 0.9,
+    b"aA": 0.9,
+    b"Ad": 0.4,
+    b"dp": 0.4,
+}
+
+
+def estimate(text: bytes) -> int:
+    """About how many tokens this UTF-8 text is."""
+    count = text.translate(_KINDS).count
+    unpronounceable = text.translate(_CONSONANTS).count(b"cccc")
+    return math.ceil(sum(count(kinds) * weight for kinds, weight in _WEIGHTS.items()) + 3 * unpronounceable)
+
+
+def estimate_text(text: str) -> int:
+    return estimate(text.encode(errors="replace"))
+
+
+def at_least(delta: str) -> int:
+    """A low count for one piece of a stream, so that a reply which obeys its cap is not cut."""
+    return max(1, len(delta.split()), len(delta) // 8)

@@ -1,0 +1,85 @@
+"""Interrupts a call when its client leaves or its deadline passes, wherever it is waiting."""
+
+import socket
+from contextlib import closing, suppress
+from typing import Any, Literal, Self
+
+import gevent
+
+from labhour_proxy.relay import Pieces
+from labhour_shared.errors import Refusal
+
+Cause = Literal["disconnected", "timed_out"]
+
+_READABLE = 1
+
+
+class Interrupted(BaseException):
+    """Not an Exception, so that no library on the way up mistakes it for a failure of its own."""
+
+
+class Watch:
+    """Both watchers are the event loop's own, and cost no greenlet."""
+
+    def __init__(self, client: socket.socket) -> None:
+        self._client = client
+        self._greenlet = gevent.getcurrent()
+        self._loop = gevent.get_hub().loop
+        self._watchers: list[Any] = [self._loop.io(client.fileno(), _READABLE)]
+        self._sending = False
+        self.outcome: Cause | None = None
+
+    def __enter__(self) -> Self:
+        self._watchers[0].start(self._on_readable)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.stop()
+        if kind is Interrupted and self.outcome == "timed_out":
+            message = "This call passed its envelope's timeout_seconds. Ask for less, or allow more time."
+            raise Refusal("call_timed_out", message, 504) from None
+        if kind is Interrupted:
+            raise Refusal("disconnected", "The client closed its connection.", 499) from None
+
+    def stop(self) -> None:
+        while self._watchers:
+            watcher = self._watchers.pop()
+            watcher.stop()
+            watcher.close()
+
+    def set_deadline(self, seconds: float) -> None:
+        timer = self._loop.timer(seconds)
+        self._watchers.append(timer)
+        timer.start(self._interrupt, "timed_out", update=True)
+
+    def send(self, pieces: Pieces) -> Pieces:
+        """Hand each piece to the server, which may block on a client that has stopped reading."""
+        with closing(pieces):
+            for piece in pieces:
+                self._sending = True
+                try:
+                    yield piece
+                except GeneratorExit:
+                    self.outcome = self.outcome or "disconnected"
+                    raise
+                self._sending = False
+                if self.outcome:
+                    raise Interrupted
+
+    def _on_readable(self) -> None:
+        self._watchers[0].stop()
+        with suppress(OSError):
+            if self._client.recv(1, socket.MSG_PEEK):
+                return  # A pipelined request, not a goodbye.
+        self._interrupt("disconnected")
+
+    def _interrupt(self, outcome: Cause) -> None:
+        if self.outcome:
+            return
+        self.outcome = outcome
+        if self._sending:
+            # An exception would land in the server's code. A failed write makes it close our generator.
+            with suppress(OSError):
+                self._client.shutdown(socket.SHUT_RDWR)
+        else:
+            self._greenlet.throw(Interrupted())

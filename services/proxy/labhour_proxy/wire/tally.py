@@ -1,0 +1,95 @@
+"""What a reply said and cost, gathered as it passes."""
+
+from typing import Any
+
+from labhour_proxy.estimate import at_least, estimate_text
+from labhour_proxy.wire.sse import Json
+from labhour_shared import jsonio
+from labhour_shared.errors import Unchecked
+
+_BELIEVABLE = 10**9
+
+
+def count_of(usage: Json, *fields: str) -> int:
+    """The sum of some fields of upstream's usage. What is no count is nothing."""
+    counts = (usage.get(field) for field in fields)
+    return sum(count for count in counts if type(count) is int and 0 < count < _BELIEVABLE)
+
+
+class Tally:
+    def __init__(self, prompt_estimate: int) -> None:
+        self.prompt_tokens = prompt_estimate
+        self._reported_output = 0
+        self._least_output = 0
+        self._output: list[str] = []
+        self._text: list[str] = []
+        self._calls: dict[Any, tuple[str, list[str]]] = {}
+
+    def spend(self, piece: str | None) -> None:
+        """Output that is charged and not recorded, such as reasoning."""
+        if piece:
+            if not isinstance(piece, str):
+                raise TypeError("output that is not text")
+            self._output.append(piece)
+            self._least_output += at_least(piece)
+
+    def add_text(self, piece: str | None) -> None:
+        self.spend(piece)
+        self._text.append(piece or "")
+
+    def add_call(self, key: Any, name: str | None, arguments: Any) -> None:
+        """Begin or continue the tool call that `key` stands for."""
+        if key not in self._calls:
+            self.spend(name)
+            self._calls[key] = (name or "", [])
+        if arguments is not None:
+            piece = arguments if isinstance(arguments, str) else jsonio.compact(arguments)
+            self.spend(piece)
+            self._calls[key][1].append(piece)
+
+    def forget_reply(self) -> None:
+        """Before reading a stream's last event, where that repeats the whole reply."""
+        self._output, self._text, self._calls = [], [], {}
+
+    def report(self, prompt: int, output: int) -> None:
+        """Upstream's own counts. Some servers send zeros, which leave the estimate standing."""
+        self.prompt_tokens = prompt or self.prompt_tokens
+        self._reported_output = output or self._reported_output
+
+    def exceeds(self, tokens: int) -> bool:
+        if self._least_output > tokens:
+            # A server that sends less than a token at a time has been overcounted.
+            self._least_output = min(self._least_output, estimate_text("".join(self._output)))
+        return self._least_output > tokens
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self._output)
+
+    @property
+    def output_tokens(self) -> int:
+        return self._reported_output or estimate_text("".join(self._output))
+
+    @property
+    def text(self) -> str:
+        return _whole("".join(self._text))
+
+    @property
+    def tool_calls(self) -> list[Json]:
+        return [
+            {"name": _whole(name), "args": _arguments(_whole("".join(pieces)))}
+            for name, pieces in self._calls.values()
+        ]
+
+
+def _whole(text: str) -> str:
+    """Join the halves of a surrogate pair that came in two deltas, and replace a lone one."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _arguments(text: str) -> Any:
+    """Arguments that are not JSON are recorded as the text that they are."""
+    try:
+        return jsonio.parse(text or "{}", "arguments")
+    except Unchecked:
+        return text

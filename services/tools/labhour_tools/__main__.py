@@ -1,0 +1,3 @@
+from labhour_shared.web.launch import launch
+
+launch("tools", "labhour_tools.app:create_app()")

@@ -1,0 +1,38 @@
+"""The class's tool server."""
+
+from contextlib import suppress
+from functools import partial
+
+from flask import Flask, Response
+
+from labhour_shared.catalog import Catalog
+from labhour_shared.errors import Refusal
+from labhour_shared.settings import Settings
+from labhour_shared.store import Store, StoreError, as_refusal
+from labhour_tools.routes import Scope, refusal_reply, tools_app
+
+
+def create_app(settings: Settings | None = None) -> Flask:
+    settings = settings or Settings.from_env()
+    store = Store.connect(settings.redis_url.get_secret_value())
+    catalog = Catalog(settings.labs)
+    built_in = Catalog()
+
+    def scope_of(session_id: str | None) -> Scope:
+        if session_id:
+            lab = catalog.get(store.sessions.admit_tool_call(session_id))
+            return Scope([lab], partial(store.sessions.record_tool_call, session_id))
+        # An instructor's own lab stays unseen until it opens, and one that is broken stops no other.
+        labs = []
+        for name in store.exercises.open_labs():
+            with suppress(Refusal):
+                labs.append(catalog.get(name))
+        return Scope([*labs, *map(built_in.get, built_in.names())])
+
+    app = tools_app(scope_of, store.check)
+
+    @app.errorhandler(StoreError)
+    def store_is_away(error: StoreError) -> Response:
+        return refusal_reply(as_refusal(error))
+
+    return app

@@ -1,0 +1,98 @@
+"""Tools over HTTP. A path is `[/s/<session_id>][/faults/<fault>]` and then a tool's route, or `/mcp`."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from flask import Flask, Response
+from werkzeug.exceptions import HTTPException
+
+from labhour_shared.catalog import Lab
+from labhour_shared.errors import Refusal
+from labhour_shared.jsonio import compact
+from labhour_shared.lab import Tool
+from labhour_shared.limits import TOOL_REQUEST_BYTES
+from labhour_shared.web.app import base_app, note, read_json
+from labhour_tools import fixtures, mcp
+from labhour_tools.fixtures import Result
+
+_PATH = re.compile(rf"(?:/s/([^/]+))?(?:/faults/({'|'.join(fixtures.FAULTS)})(?=/|$))?(.*)", re.DOTALL)
+
+
+class Scope(NamedTuple):
+    """The labs whose tools a request may call."""
+
+    labs: Sequence[Lab]
+    record: Callable[[str, Any, int, float], None] | None = None
+    """Takes a call's name, arguments, status and milliseconds."""
+
+    def tools(self) -> list[Tool]:
+        """Those that have a route. Where labs share a name or a route, the first lab's comes first."""
+        return [tool for lab in self.labs for tool in lab.spec.tools if tool.route]
+
+    def run(self, tool: Tool, args: Any, fault: str | None) -> Result:
+        started = time.monotonic()
+        result = fixtures.run(tool, args, fault)
+        note(tool=tool.name)
+        if self.record:
+            self.record(tool.name, args, result.status, round((time.monotonic() - started) * 1000, 1))
+        return result
+
+
+def tools_app(scope_of: Callable[[str | None], Scope], check_health: Callable[[], None]) -> Flask:
+    """`scope_of` takes the path's session id, if it has one."""
+    app = base_app("tools", check_health)
+    app.register_error_handler(Refusal, refusal_reply)
+    app.register_error_handler(HTTPException, _http_error_reply)
+
+    @app.post("/", defaults={"path": ""})
+    @app.post("/<path:path>")
+    def call(path: str) -> Response:
+        session_id, fault, rest = _PATH.findall(f"/{path}")[0]
+        scope, route = scope_of(session_id or None), "/" + rest.strip("/")
+        return _over_mcp(scope, fault) if route == "/mcp" else _over_http(scope, route, fault)
+
+    return app
+
+
+def _over_http(scope: Scope, route: str, fault: str | None) -> Response:
+    tool = next((tool for tool in scope.tools() if tool.route == route), None)
+    if tool is None:
+        routes = ", ".join(dict.fromkeys([*(str(tool.route) for tool in scope.tools()), "/mcp"]))
+        raise Refusal("unknown_route", f"No tool has this route. There are: {routes}.", 404)
+    return _reply(*scope.run(tool, read_json(TOOL_REQUEST_BYTES), fault))
+
+
+def _over_mcp(scope: Scope, fault: str | None) -> Response:
+    try:
+        message = read_json(TOOL_REQUEST_BYTES)
+    except Refusal as refusal:
+        return _reply(refusal.status, mcp.failure(None, mcp.PARSE_ERROR, refusal.message))
+    offered: dict[str, Tool] = {}
+    for tool in scope.tools():
+        if tool.offered:
+            offered.setdefault(tool.wire_name, tool)
+    reply = mcp.answer(message, list(offered.values()), lambda tool, args: scope.run(tool, args, fault))
+    return Response(status=202) if reply is None else _reply(200, reply)
+
+
+def _reply(status: int, body: Any) -> Response:
+    return Response(compact(body), status, content_type="application/json")
+
+
+def refusal_reply(refusal: Refusal) -> Response:
+    note(code=refusal.code)
+    reply = _reply(refusal.status, {"error": refusal.code, "message": refusal.message})
+    if refusal.status in (429, 503):
+        reply.headers["Retry-After"] = "2"
+    return reply
+
+
+def _http_error_reply(error: HTTPException) -> Response:
+    if error.code == 500:
+        message = "The tool server failed. Give your instructor this reply's X-Request-Id."
+        return refusal_reply(Refusal("internal_error", message, 500))
+    reply = refusal_reply(Refusal("invalid_request", "POST a tool's arguments as JSON.", error.code or 400))
+    reply.headers["Allow"] = "POST"
+    return reply
