@@ -107,6 +107,8 @@ services:
     environment:
       <<: *settings
       LABHOUR_KEY: ${LABHOUR_KEY:?run make up}
+      # The host's, until the instructor gives the class another.
+      TZ: ${TZ:-UTC}
     ports:
       - host_ip: ${LABHOUR_BIND:-127.0.0.1}
         published: ${LABHOUR_CONSOLE_PORT:-8000}

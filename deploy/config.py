@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from dotenv.parser import parse_stream
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import PydanticBaseSettingsSource, SettingsConfigDict
 
 from deploy import ROOT
@@ -40,6 +40,7 @@ class Config(StackSettings):
     redis_image: str = ""
 
     url: str = ""
+    key: Annotated[SecretStr, Field(min_length=20)] = SecretStr("")
     home: str = ""
     name: Annotated[str, Field(alias="class", pattern="^[a-z0-9][a-z0-9_-]{0,62}$")] = ""
     redis_password: Annotated[str, Field(pattern="^[A-Za-z0-9_]+$")] = ""

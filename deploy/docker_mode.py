@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tzlocal import get_localzone_name
+
 from deploy import ROOT, config, images, tools
 from deploy.config import Values
 from deploy.shell import attempt, run, say
@@ -75,7 +77,14 @@ def environment(values: Mapping[str, str]) -> Values:
         port = f":{upstream.port}" if upstream.port else ""
         url = upstream._replace(netloc=f"host.docker.internal{port}").geturl()
         values = {**values, "LABHOUR_UPSTREAM_URL": url}
-    return config.environment(values)
+    return config.environment(values) | {"TZ": _host_zone()}
+
+
+def _host_zone() -> str:
+    try:
+        return get_localzone_name() or "UTC"
+    except (LookupError, ValueError):
+        return "UTC"
 
 
 def up(values: Values) -> None:

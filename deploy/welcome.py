@@ -12,7 +12,7 @@ _WHAT = {"console": "pages, sign-in and submissions", "proxy": "models", "tools"
 
 def _room_host(settings: Config) -> str:
     if settings.bind not in ("0.0.0.0", "::"):
-        return settings.local_host
+        return f"[{settings.bind}]" if ":" in settings.bind else settings.bind
     ask = ("ipconfig", "getifaddr", "en0") if sys.platform == "darwin" else ("hostname", "-I")
     return next((word for word in attempt(*ask).stdout.split() if word.count(".") == 3), socket.gethostname())
 

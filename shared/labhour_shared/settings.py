@@ -1,7 +1,7 @@
 """The services' settings, read from LABHOUR_* variables. docs/reference/settings.md describes each."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
@@ -52,7 +52,7 @@ class Settings(BaseSettings):
     sandbox_socket: Path | None = None
 
     @classmethod
-    def from_env(cls) -> "Settings":
+    def from_env(cls) -> Self:
         try:
             return cls()
         except ValidationError as error:

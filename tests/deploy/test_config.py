@@ -47,6 +47,7 @@ def test_a_broken_line_is_named_but_not_repeated(tmp_path):
         ({"labhour_bind": "x"}, "Did you mean LABHOUR_BIND"),
         ({"LABHOUR_MODE": "cloud"}, "LABHOUR_MODE: .*'docker' or 'local'"),
         ({"LABHOUR_CONSOLE_PORT": "70000"}, "LABHOUR_CONSOLE_PORT"),
+        ({"LABHOUR_KEY": "short"}, "LABHOUR_KEY: .*at least 20"),
         ({"LABHOUR_REDIS_PASSWORD": "a@b"}, "LABHOUR_REDIS_PASSWORD"),
     ],
 )

@@ -32,7 +32,6 @@ def serve(args: Namespace) -> int:
     from labhour.serving.supervisor import Supervisor
 
     settings = host.StackSettings.from_env()
-    assert isinstance(settings, host.StackSettings)
     folder = ClassFolder(args.data.expanduser().resolve())
     host.redis_server()
     host.check_labs(settings)

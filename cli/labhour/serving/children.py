@@ -85,7 +85,7 @@ def _pongs(folder: Path) -> bool:
 
 
 def _answers(host: str, port: int) -> bool:
-    connection = HTTPConnection(f"{host}:{port}", timeout=5)
+    connection = HTTPConnection(host, port, timeout=5)
     try:
         connection.request("GET", "/healthz")
         return connection.getresponse().status == 200

@@ -31,12 +31,12 @@ class StackSettings(Settings):
 
     @property
     def local_host(self) -> str:
-        """How this machine reaches the stack, as a URL writes it."""
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
-        return f"[{host}]" if ":" in host else host
+        """How this machine reaches the stack."""
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
 
     def local_url(self, service: Service) -> str:
-        return f"http://{self.local_host}:{self.port(service)}"
+        host = self.local_host
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port(service)}"
 
 
 def new_instructor_key() -> str:
