@@ -21,7 +21,7 @@ HOGS = {
         """,
         "they failed",
     ),
-    "memory": ("kept = [b'x' * 2**20 for _ in range(400)]", "they failed"),
+    "memory": ("kept = bytes(400 * 2**20)", "they failed"),
     "output": ("for _ in range(50_000): print('x' * 1000)", "printing too much"),
     "one large file": ("open('large', 'wb').write(b'x' * 20 * 2**20)", "they failed"),
 }

@@ -70,6 +70,6 @@ def _sweep(uid: int) -> None:
     except (OSError, subprocess.SubprocessError) as error:
         raise NotSwept(str(error)) from error
     # With CLONE_PARENT a job can make children for the supervisor, which init does not reap.
-    for pid, _ in sweep.processes_of(uid):
+    for pid in sweep.processes_of(uid):
         with suppress(ChildProcessError):
             os.waitpid(pid, os.WNOHANG)

@@ -1,6 +1,7 @@
 """A job's own program: a fresh interpreter that takes its order on stdin, limits itself and loads the code.
 
 It shares a process with the patched code, so nothing that it says after its first line is trusted.
+It starts once for every job, so it does without pathlib.
 """
 
 import binascii
@@ -11,7 +12,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 STARTED = "started"
@@ -25,19 +25,24 @@ def confine(limits: dict[str, int], seconds: int) -> None:
         resource.setrlimit(kind, (lowest, lowest))
     if sys.platform == "linux":
         # When the container runs out of memory, the kernel is to pick a job and not the supervisor.
-        Path("/proc/self/oom_score_adj").write_bytes(b"1000")
+        write("/proc/self/oom_score_adj", b"1000")
     # Ends a job whose supervisor was killed.
     signal.alarm(seconds + 2)
     # The interpreter sets LC_CTYPE for itself.
     os.environ.clear()
 
 
+def write(path: str, data: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+
+
 def unpack(folder: str, files: dict[str, str]) -> None:
-    Path(folder).mkdir()
+    os.mkdir(folder)
     os.chdir(folder)
     for name, data in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(binascii.a2b_base64(data))
+        os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+        write(name, binascii.a2b_base64(data))
 
 
 def run_tests(modules: list[str]) -> Iterator[str]:
@@ -49,7 +54,7 @@ def run_tests(modules: list[str]) -> Iterator[str]:
         def addSuccess(self, test: unittest.TestCase) -> None:
             self.passed += 1
 
-    sys.path.insert(0, str(Path.cwd()))
+    sys.path.insert(0, os.getcwd())
     tally, unloadable = Tally(), 0
     for module in modules:
         try:
@@ -78,7 +83,7 @@ def call(module: str, function: str, args: list[object]) -> dict[str, object]:
 
 
 def run_calls(calls: list[dict[str, Any]]) -> Iterator[str]:
-    sys.path.insert(0, str(Path.cwd()))
+    sys.path.insert(0, os.getcwd())
     for each in calls:
         try:
             yield json.dumps(call(**each), allow_nan=False)

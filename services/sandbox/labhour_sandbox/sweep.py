@@ -1,19 +1,17 @@
-"""A program that removes all that a uid has in the container: processes, then files and IPC objects.
+"""A program that removes all that a uid has in the container: processes, then IPC objects and files.
 
 The supervisor has no capability to touch another user's files, so this runs as the job's user.
+It starts once for every job, and importing pathlib and signal would more than double its cost.
 """
 
 import os
-import signal
 import stat
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 JOB_UIDS = range(20_000, 40_000)
 WRITABLE = ("/tmp", "/dev/shm", "/dev/mqueue")
+SIGKILL = 9
 IPC_RMID = 0
 
 
@@ -25,57 +23,42 @@ def become_sweeper_of(uid: int) -> None:
     os.setresuid(own, uid, own)
 
 
-def processes_of(uid: int) -> Iterator[tuple[int, bool]]:
-    """Each process's id, and whether any of its threads still runs."""
-    for pid in Path("/proc").iterdir():
-        if pid.name.isdigit():
-            with suppress(FileNotFoundError, ProcessLookupError):
-                status = (pid / "status").read_bytes()
-                if b"\nUid:\t%d\t" % uid in status:
-                    yield int(pid.name), not (b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status)
+def _read(path: str) -> bytes:
+    """Empty for what is not there, such as a process that has just gone."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except (FileNotFoundError, ProcessLookupError):
+        return b""
+
+
+def processes_of(uid: int) -> dict[int, bool]:
+    """By process id, whether any of its threads still runs."""
+    statuses = {int(pid): _read(f"/proc/{pid}/status") for pid in os.listdir("/proc") if pid.isdigit()}
+    return {
+        pid: not (b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status)
+        for pid, status in statuses.items()
+        if b"\nUid:\t%d\t" % uid in status
+    }
 
 
 def end_processes(uid: int) -> None:
     # One call reaches every process that this user may signal, and no fork can slip past it.
-    with suppress(ProcessLookupError):
-        os.kill(-1, signal.SIGKILL)
-    while any(running for _, running in processes_of(uid)):
+    try:
+        os.kill(-1, SIGKILL)
+    except ProcessLookupError:
+        return
+    while any(processes_of(uid).values()):
         time.sleep(0.002)
-
-
-def remove(top: Path) -> None:
-    """Uses neither recursion nor long paths, since a job can nest folders deeper than both allow."""
-    os.chdir(top.parent)
-    pending = [(Path(top.name), False)]
-    while pending:
-        entry, emptied = pending.pop()
-        if emptied:
-            os.chdir("..")
-            entry.rmdir()
-        elif stat.S_ISDIR(entry.lstat().st_mode):
-            entry.chmod(0o700)
-            os.chdir(entry)
-            pending += [(entry, True), *((child, False) for child in Path().iterdir())]
-        else:
-            entry.unlink()
-
-
-def files_of(uid: int) -> Iterator[Path]:
-    for place in filter(Path.is_dir, map(Path, WRITABLE)):
-        for entry in place.iterdir():
-            # Another job's entry may go at any moment.
-            with suppress(FileNotFoundError):
-                if entry.lstat().st_uid == uid:
-                    yield entry
 
 
 def remove_ipc(uid: int) -> None:
     """Goes by creator, because a job can give an object to another owner."""
-    for table in Path("/proc/sysvipc").glob("*"):
-        columns, *rows = (line.split() for line in table.read_text().splitlines())
-        for row in rows:
-            if int(row[columns.index("cuid")]) == uid:
-                _remove_ipc_object(table.name, int(row[1]))
+    for kind in ("shm", "sem", "msg"):
+        table = [line.split() for line in _read(f"/proc/sysvipc/{kind}").splitlines()]
+        for row in table[1:]:
+            if int(row[table[0].index(b"cuid")]) == uid:
+                _remove_ipc_object(kind, int(row[1]))
 
 
 def _remove_ipc_object(kind: str, identifier: int) -> None:
@@ -86,12 +69,43 @@ def _remove_ipc_object(kind: str, identifier: int) -> None:
         raise OSError(f"{kind} object {identifier} cannot be removed")
 
 
+def remove_files(uid: int) -> None:
+    for place in filter(os.path.isdir, WRITABLE):
+        os.chdir(place)
+        for name in os.listdir():
+            if _owner(name) == uid:
+                _remove(name)
+
+
+def _owner(name: str) -> int | None:
+    """Another job's entry may go at any moment."""
+    try:
+        return os.lstat(name).st_uid
+    except FileNotFoundError:
+        return None
+
+
+def _remove(top: str) -> None:
+    """Uses neither recursion nor long paths, since a job can nest folders deeper than both allow."""
+    pending = [(top, False)]
+    while pending:
+        name, emptied = pending.pop()
+        if emptied:
+            os.chdir("..")
+            os.rmdir(name)
+        elif stat.S_ISDIR(os.lstat(name).st_mode):
+            os.chmod(name, 0o700)
+            os.chdir(name)
+            pending += [(name, True), *((child, False) for child in os.listdir())]
+        else:
+            os.unlink(name)
+
+
 def main(uid: int) -> None:
     become_sweeper_of(uid)
     end_processes(uid)
     remove_ipc(uid)
-    for entry in files_of(uid):
-        remove(entry)
+    remove_files(uid)
 
 
 if __name__ == "__main__":
