@@ -1,0 +1,48 @@
+"""Whether the ledger confirms what a packet says happened."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from labhour_grader.checks import ReadyCheck
+from labhour_grader.grading import inputs_in
+from labhour_grader.inputs import read_doc
+from labhour_grader.packets import Files
+from labhour_grader.witness.claims import CLAIMS
+from labhour_grader.witness.record import Claim, Event, Record
+from labhour_shared.catalog import Lab
+from labhour_shared.errors import Refusal, Unchecked
+
+
+class Evidence(NamedTuple):
+    witnessed: bool
+    note: str
+
+
+def witness(lab: Lab, files: Files, events: Sequence[Event]) -> Evidence:
+    """`events` are those of the student and any teammates in this exercise, oldest first."""
+    matched = 0
+    try:
+        for claim in _claims(lab, files, Record(lab.spec, events)):
+            if not claim.recorded:
+                return Evidence(False, f"{claim.where}: the ledger has no record of {claim.what}.")
+            matched += 1
+    except (Refusal, Unchecked) as cause:
+        return Evidence(False, f"The packet cannot be compared with the ledger: {cause.message}")
+    if not matched:
+        return Evidence(False, "The packet makes no claim that the ledger could confirm.")
+    return Evidence(True, f"The ledger confirms {matched} of {matched} claims.")
+
+
+def _claims(lab: Lab, files: Files, record: Record) -> Iterator[Claim]:
+    """Only a check's own files are read, so its negative controls claim nothing."""
+    for index, check in enumerate(lab.spec.checks):
+        if check.gate not in CLAIMS:
+            continue
+        ready = ReadyCheck.of(lab, check, f"checks[{index}]")
+        docs = {}
+        for name, (where, data) in inputs_in(lab.spec.packet, check, files).items():
+            if data is not None:
+                docs[name] = read_doc(data, where, ready.gate.inputs[name])
+            elif name not in ready.gate.optional:
+                raise Unchecked("file_missing", f"{where} does not exist.", where)
+        yield from CLAIMS[check.gate](docs, ready.options, record)

@@ -1,0 +1,73 @@
+"""The ledger's events, read as tool calls and runs. `labhour trace` reads them the same way."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from labhour_shared.jsonio import canonical
+from labhour_shared.lab import LabFile, wire_name
+
+Event = Mapping[str, Any]
+
+SPENT = ", apart from those that witness earlier claims"
+
+
+class Sighting(NamedTuple):
+    """A tool call that a model asked for, or that the tool server executed."""
+
+    name: str
+    args: Any
+    event: Event
+
+
+def asked(events: Iterable[Event]) -> Iterator[Sighting]:
+    for event in events:
+        for call in event.get("tool_calls") or () if event["kind"] == "call" else ():
+            yield Sighting(call["name"], call["args"], event)
+
+
+def executed(events: Iterable[Event]) -> Iterator[Sighting]:
+    return (Sighting(event["name"], event["args"], event) for event in events if event["kind"] == "tool")
+
+
+def run_of(session: Sequence[Event]) -> list[Sighting]:
+    """What the model asked for. An agent whose model asks in prose or code is known by what it executed."""
+    return list(asked(session)) or list(executed(session))
+
+
+def same_tool(one: Any, other: str) -> bool:
+    return isinstance(one, str) and wire_name(one) == wire_name(other)
+
+
+class Record(NamedTuple):
+    lab: LabFile
+    events: Sequence[Event]
+
+    def sessions(self) -> list[list[Event]]:
+        """The model calls and tool calls of each session that made any."""
+        grouped: dict[str, list[Event]] = {}
+        for event in self.events:
+            if event["kind"] in ("call", "tool"):
+                grouped.setdefault(event["session"], []).append(event)
+        return list(grouped.values())
+
+
+class Claim(NamedTuple):
+    where: str
+    what: str
+    """Completes "the ledger has no record of"."""
+    recorded: bool
+
+
+class Unspent:
+    """Recorded facts, each good for one claim."""
+
+    def __init__(self, facts: Iterable[Any]) -> None:
+        self._left = Counter(map(canonical, facts))
+
+    def claim(self, fact: Any, where: str, what: str) -> Claim:
+        key = canonical(fact)
+        if self._left[key]:
+            self._left[key] -= 1
+            return Claim(where, what, True)
+        return Claim(where, what + (SPENT if key in self._left else ""), False)
