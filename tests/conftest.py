@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from labhour_shared.store import Store, StoreError
+from tests.deploy.classes import Served
 from tests.helpers import Cast, eventually
 
 pytest_plugins = ["tests.containers"]
@@ -47,3 +48,10 @@ def store(redis_url):
 @pytest.fixture
 def cast(store):
     return Cast(store)
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """One `labhour serve --trust-patches` for all tests. Use ids of your own in it."""
+    with Served(tmp_path_factory.mktemp("stack"), "--trust-patches") as served:
+        yield served

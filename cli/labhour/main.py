@@ -13,6 +13,7 @@ from labhour_shared.errors import Refusal, Unchecked
 COMMANDS = {
     "For students": {
         "login": ("account", "Sign in to a class."),
+        "logout": ("account", "Forget the saved sign-in."),
         "status": ("account", "Show the open exercises and what you have left."),
         "start": ("start", "Copy a lab's starter files into a folder."),
         "tools": ("tools", "Serve a lab's tools and scripted model on this laptop."),

@@ -36,6 +36,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(value))
 
 
+def print_file(text: str) -> int:
+    """Print what is meant to be saved: as UTF-8, whatever the terminal's code page."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    return DONE
+
+
 def done(as_json: bool, value: Any, text: str) -> int:
     """Print a command's result in the form that was asked for."""
     if as_json:
@@ -63,13 +70,16 @@ def findings_text(findings: Sequence[Mapping[str, str]]) -> list[str]:
     return lines
 
 
-def print_verdict(verdict: Mapping[str, Any], as_json: bool) -> int:
-    """Print a verdict, given as its JSON, and return its exit code."""
+def verdict_text(verdict: Mapping[str, Any]) -> list[str]:
     evidence = f" ({verdict['evidence']})" if "evidence" in verdict else ""
     lines = [verdict["verdict"].upper() + evidence, *findings_text(verdict["findings"])]
     lines += [f"  warning: {warning}" for warning in verdict["warnings"]]
-    lines += [f"  {verdict['evidence_note']}"] if verdict.get("evidence_note") else []
-    done(as_json, verdict, "\n".join(lines))
+    return lines + ([f"  {verdict['evidence_note']}"] if verdict.get("evidence_note") else [])
+
+
+def print_verdict(verdict: Mapping[str, Any], as_json: bool) -> int:
+    """Print a verdict, given as its JSON, and return its exit code."""
+    done(as_json, verdict, "\n".join(verdict_text(verdict)))
     return EXIT_CODES[verdict["verdict"]]
 
 

@@ -28,6 +28,7 @@ SCHEMA_SECONDS = 3
 FINDINGS = 50  # in one verdict
 GRADING_SECONDS = 45
 SANDBOX_WAIT_SECONDS = 40  # for all the runs of one patch, and their turns
+GRADING_BYTES = 512 * MIB
 GRADING_ATTEMPTS = 3
 
 ROSTER_BYTES = 2 * MIB

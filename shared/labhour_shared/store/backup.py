@@ -24,7 +24,7 @@ from labhour_shared.store.ledger import Ledger, iso
 from labhour_shared.store.refusals import refusal
 
 # Short-lived, read apart, or rebuilt from the events.
-_SKIPPED = dict.fromkeys(("rate", "wake", "probe", "graders", "ledger", "trail", "trails"), True)
+_SKIPPED = dict.fromkeys(("rate", "wake", "probe", "graders", "sandbox", "ledger", "trail", "trails"), True)
 _STAGING = "restoring:"
 _LINE_BYTES = 64 * MIB
 _BATCH_BYTES = MIB // 4

@@ -51,7 +51,7 @@ class Ending(NamedTuple):
     reply: str = ""
     tool_calls: Sequence[Mapping[str, Any]] = ()
     produced: bool = True
-    """False where upstream failed and gave nothing: the session pays its turn, and the allowance does not."""
+    """False where upstream failed and gave nothing: the allowance is then spared the turn."""
 
 
 class Calls:

@@ -100,13 +100,13 @@ class Exercises:
 
         self._redis.transaction(attempt, name)
 
-    def teams(self, exercise_id: str) -> dict[str, list[str]]:
-        """For each student who has a team, all of its members."""
-        return {one: json.loads(team) for one, team in self._redis.hgetall(key("teams", exercise_id)).items()}
+    def teams(self, exercise_id: str, students: Sequence[str]) -> dict[str, list[str]]:
+        """For each student, all the members of their team, which may be that student alone."""
+        teams = self._redis.hmget(key("teams", exercise_id), students) if students else []
+        return {one: json.loads(team) if team else [one] for one, team in zip(students, teams, strict=True)}
 
     def team(self, exercise_id: str, student: str) -> list[str]:
-        team = self._redis.hget(key("teams", exercise_id), student)
-        return list(json.loads(team)) if team else [student]
+        return self.teams(exercise_id, [student])[student]
 
     def form_teams(self, exercise_id: str, teams: Sequence[Sequence[str]], reason: str) -> None:
         """Each member leaves any earlier team. A team of one works alone."""
@@ -114,7 +114,7 @@ class Exercises:
         moved = {student for team in teams for student in team}
 
         def attempt(change: Any) -> None:
-            left = [[one for one in team if one not in moved] for team in self.teams(exercise_id).values()]
+            left = [[one for one in team if one not in moved] for team in map(json.loads, change.hvals(name))]
             change.multi()
             change.delete(name)
             for team in (*left, *teams):

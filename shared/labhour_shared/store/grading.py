@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from labhour_shared.jsonio import compact
 from labhour_shared.limits import GRADING_SECONDS
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from rq import Queue
 
 JOB = "labhour_grader.job.grade_next"
+
+SandboxState = Literal["up", "down", "none"]
 
 _SUMMARY = ("verdict", "evidence", "packet_sha256", "lab_sha256")
 _SUMMARY_CODES = 20
@@ -50,13 +52,18 @@ class Grading:
         with suppress(StoreError):
             self.queue.enqueue(JOB, student, job_timeout=GRADING_SECONDS, result_ttl=0, failure_ttl=60)
 
-    def sweep(self, grader: str) -> None:
+    def sweep(self, grader: str, sandbox: SandboxState) -> None:
         """Note that this grader lives, and add a job wherever one seems lost."""
-        for student in self._db.run("sweep", {"grader": grader}):
+        for student in self._db.run("sweep", {"grader": grader, "sandbox": sandbox}):
             self.enqueue(student)
 
     def graders(self) -> int:
         return int(self._db.redis.zcount(key("graders"), self._db.now() - CLAIM_LASTS_MS, "+inf"))
+
+    def sandbox(self) -> SandboxState | None:
+        """What a grader saw a moment ago."""
+        state: SandboxState | None = self._db.redis.get(key("sandbox"))
+        return state
 
     def backlog(self) -> int:
         """How many students wait for a verdict."""
@@ -75,13 +82,11 @@ class Grading:
         """Give the submission back for a while, without counting the attempt."""
         self._db.run("hold_claim", claim._asdict() | {"ms": ms, "put_off": True})
 
-    def finish(
-        self, claim: Claim, verdict: Mapping[str, Any], failed_gates: list[str], awaits_sandbox: bool
-    ) -> None:
+    def finish(self, claim: Claim, verdict: Mapping[str, Any], *, awaits_sandbox: bool) -> None:
         codes = [clip(code, 100) for code in verdict["reasons"][:_SUMMARY_CODES]]
         summary = {field: verdict.get(field) for field in _SUMMARY} | {
             "reasons": codes,
-            "failed_gates": failed_gates,
+            "failed_gates": verdict.get("failed_gates", []),
         }
         given = {"verdict": verdict["verdict"], "codes": codes, "awaits_sandbox": awaits_sandbox}
         if self._db.run("finish", claim._asdict() | given, compact(verdict), event_data(summary)):

@@ -43,7 +43,7 @@ A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_t
     awaiting_sandbox    set      submissions to grade again when the sandbox is back
 
     codes:X, clocks:X, passed:X, failing:X, refused     what the board shows
-    rate:…, wake:…, probe:…, graders, rq's own keys     short-lived, and in no backup
+    rate:…, wake:…, probe:…, graders, sandbox, RQ's     short-lived, and in no backup
 """
 
 import hashlib

@@ -1,0 +1,168 @@
+"""A small client of a class's console and proxy."""
+
+import base64
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import IO, Any, NamedTuple
+from urllib.parse import quote
+
+import requests
+
+from labhour import config
+from labhour_shared.errors import Refusal, Unchecked
+from labhour_shared.limits import KIB
+
+Json = dict[str, Any]
+
+_CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 60
+_NOT_DETAILS = ("code", "message", "status", "type", "param")
+
+
+class Session(NamedTuple):
+    session_id: str
+    api_key: str
+    base_url: str
+    tools_url: str
+
+
+class Client:
+    """A request that is declined raises Refusal. One that gets no answer raises Unchecked."""
+
+    def __init__(self, url: str, key: str) -> None:
+        self.url = url.rstrip("/")
+        if not (key.isascii() and key.isprintable()):
+            raise Refusal("invalid_key", "This key has a character that no key has. Type or paste it again.")
+        self._key = key
+        self._http = requests.Session()
+
+    @classmethod
+    def if_signed_in(cls) -> "Client | None":
+        found = config.credentials()
+        return cls(*found) if found else None
+
+    @classmethod
+    def signed_in(cls) -> "Client":
+        if client := cls.if_signed_in():
+            return client
+        message = "You are not signed in. Run `labhour login URL KEY`, or set LABHOUR_URL and LABHOUR_KEY."
+        raise Unchecked("not_signed_in", message)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def status(self) -> Json:
+        return dict(self._api("GET", "status"))
+
+    def lab_files(self, name: str) -> dict[str, bytes]:
+        """A lab's public files, by their path in its folder."""
+        return {path: base64.b64decode(data) for path, data in self._api("GET", "labs", name).items()}
+
+    def open_session(self, envelope: Any) -> Session:
+        answer = self._json(self._send("POST", f"{self._proxy_url}/v1/sessions", data=json.dumps(envelope)))
+        return Session(*(answer[field] for field in Session._fields))
+
+    def close_session(self, session: Session) -> None:
+        self._send("DELETE", f"{session.base_url}/session", key=session.api_key)
+
+    def session_events(self, session_id: str) -> list[Json]:
+        return list(self._api("GET", "sessions", session_id, "events"))
+
+    def submit(self, exercise: str, packet: bytes) -> str:
+        """Upload a zip, and return the submission's id."""
+        return str(self._api("POST", "exercises", exercise, "submissions", data=packet)["id"])
+
+    def submission(self, submission_id: str) -> Json:
+        return dict(self._api("GET", "submissions", submission_id))
+
+    def wait_for(self, submission_id: str, seconds: float = 300) -> Json:
+        """The submission's verdict, with `late`. A stack that restarts meanwhile is waited for."""
+        deadline, pause = time.monotonic() + seconds, 0.1
+        while time.monotonic() < deadline:
+            time.sleep(pause)
+            pause = min(pause * 1.5, 1)
+            try:
+                found = self.submission(submission_id)
+            except Unchecked:
+                continue
+            if not found["pending"]:
+                return {**found["verdict"], "late": found["late"]}
+        message = f"Submission {submission_id} is stored, but not graded yet. See `labhour status` later."
+        raise Unchecked("verdict_pending", message)
+
+    # What follows is for the labhour command alone, and may change.
+
+    def operate(self, name: str, /, **arguments: Any) -> Any:
+        """One of the instructor's operations, which takes as long as it takes."""
+        return self._api("POST", "instructor", name, json=arguments, seconds=None)
+
+    def upload(self, name: str, data: bytes | IO[bytes]) -> Any:
+        return self._api("POST", "instructor", name, data=data, seconds=None)
+
+    def download(self, *path: str, **query: str | None) -> Iterator[bytes]:
+        with (
+            self._reaching(self.url),
+            self._send("GET", self._api_url(*path), params=query, stream=True) as reply,
+        ):
+            yield from reply.iter_content(64 * KIB)
+
+    @cached_property
+    def _proxy_url(self) -> str:
+        return str(self.status()["proxy_url"])
+
+    def _api_url(self, *path: str) -> str:
+        return "/".join([self.url, "api", *(quote(part, safe="", errors="replace") for part in path)])
+
+    def _api(self, method: str, *path: str, **options: Any) -> Any:
+        return self._json(self._send(method, self._api_url(*path), **options))
+
+    def _send(
+        self, method: str, url: str, key: str = "", seconds: float | None = _ANSWER_SECONDS, **options: Any
+    ) -> requests.Response:
+        def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            # As `auth`, since requests would put a login from ~/.netrc over a plain header.
+            request.headers["Authorization"] = f"Bearer {key or self._key}"
+            return request
+
+        with self._reaching(url):
+            reply = self._http.request(
+                method, url, auth=authorize, timeout=(_CONNECT_SECONDS, seconds), **options
+            )
+        if not reply.ok:
+            raise self._declined(reply.status_code, self._json(reply))
+        return reply
+
+    @contextmanager
+    def _reaching(self, url: str) -> Iterator[None]:
+        try:
+            yield
+        except requests.RequestException:
+            address = "/".join(url.split("/")[:3])
+            message = f"{address} does not answer. Check the address, and that the class is up."
+            raise Unchecked("stack_unreachable", message) from None
+
+    def _json(self, reply: requests.Response) -> Any:
+        try:
+            return reply.json()
+        except ValueError:
+            raise self._stranger(reply.status_code) from None
+
+    def _stranger(self, status: int) -> Unchecked:
+        message = (
+            f"{self.url} answers with status {status}, but not as labhour's console does. Check the address."
+        )
+        return Unchecked("stack_unreachable", message)
+
+    def _declined(self, status: int, body: Any) -> Exception:
+        match body:
+            case {"status": "refused", "errors": [code, *_] as codes, "findings": findings}:
+                return Refusal(code, "The envelope was refused.", status, errors=codes, findings=findings)
+            case {"error": {"code": code, "message": message}} if status < 500:
+                details = {name: value for name, value in body["error"].items() if name not in _NOT_DETAILS}
+                return Refusal(code, message, status, **details)
+            case {"error": {"code": code, "message": message}}:
+                return Unchecked(code, message)
+        return self._stranger(status)

@@ -1,0 +1,76 @@
+"""Signing in, and seeing where one stands."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from labhour import config, output
+from labhour.client import Client, Json
+from labhour.commands import runs
+
+
+def define_login(parser: ArgumentParser) -> None:
+    parser.add_argument("url", metavar="URL", help="the console's address, as on your key slip")
+    parser.add_argument("key", metavar="KEY")
+    runs(parser, login)
+
+
+def login(args: Namespace) -> int:
+    address, key = args.url.strip(), args.key.strip()
+    client = Client(address if "://" in address else f"http://{address}", key)
+    found = client.status()
+    config.save_login(client.url, key)
+    if os.environ.get(config.KEY, key) != key:
+        output.warn(f"labhour: {config.KEY} is set in this shell, and is used until you unset it.")
+    value = {"url": client.url, "role": found["role"], "student": found["student"]}
+    return output.done(args.json, value, _who(client, found))
+
+
+def define_logout(parser: ArgumentParser) -> None:
+    runs(parser, logout)
+
+
+def logout(args: Namespace) -> int:
+    config.login_file().unlink(missing_ok=True)
+    return output.done(args.json, {"signed_in": False}, "The saved sign-in is gone.")
+
+
+def define_status(parser: ArgumentParser) -> None:
+    runs(parser, status)
+
+
+def status(args: Namespace) -> int:
+    client = Client.signed_in()
+    found = client.status()
+    lines = [_who(client, found)]
+    lines += ["The room is paused."] * found["paused"]
+    lines += ["Everyone is on the fixture model for now."] * found["fixture_only"]
+    headers = [
+        "exercise",
+        "lab",
+        "closes",
+        *(["live model", "partner", "verdict"] if found["student"] else []),
+    ]
+    rows = [_row(exercise) for exercise in found["exercises"]]
+    lines += ["", output.table(headers, rows) if rows else "No exercise is open yet."]
+    return output.done(args.json, found, "\n".join(lines))
+
+
+def _who(client: Client, found: Json) -> str:
+    who = "{name} ({id})".format(**found["student"]) if found["student"] else "the instructor"
+    return f"Signed in to {client.url} as {who}."
+
+
+def _row(exercise: Json) -> list[Any]:
+    row = [
+        exercise["id"],
+        exercise["lab"],
+        (exercise["closes_at"] or "open") if exercise["open"] else "closed",
+    ]
+    if (grade := exercise.get("grade")) is None:
+        return row
+    left = (
+        "{turns_left} turns and {tokens_left} tokens left".format(**exercise) if exercise["live"] else "off"
+    )
+    verdict = (grade["verdict"] or "being graded") if grade["submissions"] else "nothing submitted"
+    return [*row, left, ", ".join(exercise["partners"]), verdict + " (late)" * grade["late"]]

@@ -1,0 +1,134 @@
+import tomllib
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+from labhour.client import Json
+from labhour.commands import subcommands
+from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
+from labhour_shared.models import parse_toml
+from labhour_shared.policy import Policy
+from labhour_shared.text import decode
+
+
+def define_exercise(parser: ArgumentParser) -> None:
+    add = subcommands(parser)
+    opening = add("open", open_exercise)
+    opening.add_argument("lab", metavar="LAB")
+    opening.add_argument("--id", required=True, help="today's exercise_id, such as lab-03")
+    add("list", list_exercises)
+    setting = add("set", set_exercise)
+    setting.add_argument("exercise", metavar="EXERCISE")
+    setting.add_argument("--restart-timer", action="store_true", help="start the board's timetable from now")
+    for command in (opening, setting):
+        command.add_argument(
+            "settings",
+            nargs="*",
+            type=_setting,
+            metavar="KEY=VALUE",
+            help="such as live=all or allowance.turns=80",
+        )
+        command.add_argument("--policy", type=Path, metavar="FILE", help="policy keys, in TOML")
+        command.add_argument(
+            "--closes-at",
+            default="",
+            metavar="TIME",
+            help="14:30, '2027-03-01 14:30' or never, in the class's zone",
+        )
+    closing = add("close", close_exercise)
+    closing.add_argument("exercise", metavar="EXERCISE")
+    extending = add("extend", extend)
+    add_exercise_and_student(extending)
+    extending.add_argument(
+        "--minutes", type=int, required=True, metavar="N", help="past the class's closing time"
+    )
+    pairing = add("pair", pair)
+    pairing.add_argument("exercise", metavar="EXERCISE")
+    pairing.add_argument(
+        "students", nargs="*", metavar="STUDENT", help="two or more; one alone leaves their pair"
+    )
+    pairing.add_argument("--rest", action="store_true", help="pair all who are alone, in the roster's order")
+    for command in (setting, closing, extending, pairing):
+        add_reason(command)
+
+
+def open_exercise(args: Namespace) -> int:
+    """Open a lab for the class, or open a closed exercise again."""
+    return operate(args, "open_exercise", _summary, "lab", "id", "closes_at", policy=_policy(args))
+
+
+def list_exercises(args: Namespace) -> int:
+    """List the exercises. With --json, their policies too."""
+    return operate(args, "list_exercises", lambda rows: records_table(rows, "id", "lab", "open", "closes_at"))
+
+
+def set_exercise(args: Namespace) -> int:
+    """Change an exercise's policy or closing time. Keys that are not named stay as they are."""
+    fields = ("exercise", "closes_at", "restart_timer", "reason")
+    return operate(args, "set_exercise", _summary, *fields, policy=_policy(args))
+
+
+def close_exercise(args: Namespace) -> int:
+    """End an exercise's sessions, and take no more submissions, late or not."""
+    return operate(args, "close_exercise", _summary, "exercise", "reason")
+
+
+def extend(args: Namespace) -> int:
+    """Give one student a later closing time."""
+
+    def show(result: Json) -> str:
+        return f"For {args.student}, {args.exercise} closes at {result['closes_at'] or 'no set time yet'}."
+
+    return operate(args, "extend", show, "exercise", "student", "minutes", "reason")
+
+
+def pair(args: Namespace) -> int:
+    """Form pairs, whose verdicts count for both. With no student named, list the pairs."""
+
+    def show(teams: list[list[str]]) -> str:
+        return "\n".join(" + ".join(team) for team in teams) or "There are no pairs."
+
+    if args.students:
+        return operate(args, "pair", show, "exercise", "students", "reason")
+    if args.rest:
+        return operate(args, "pair_the_rest", show, "exercise", "reason")
+    return operate(args, "list_teams", show, "exercise")
+
+
+def _setting(text: str) -> dict[str, Any]:
+    """A line of TOML, in which a word needs no quotes."""
+    name, _, value = text.partition("=")
+    word = value.strip()
+    try:
+        return tomllib.loads(
+            f"{name} = '{word}'" if word.isalpha() and word not in ("true", "false") else text
+        )
+    except tomllib.TOMLDecodeError:
+        raise ArgumentTypeError(
+            f"{text!r} is not KEY=VALUE, as in live=all or 'bands.max_turns=[1,12]'"
+        ) from None
+
+
+def _policy(args: Namespace) -> dict[str, Any]:
+    """Checked here too, so that a mistake is reported with its file's name."""
+    layers = [("KEY=VALUE", setting) for setting in args.settings]
+    if args.policy:
+        where = str(args.policy)
+        layers.insert(
+            0, (where, parse_toml(decode(args.policy.read_bytes(), where), "invalid_policy", where))
+        )
+    merged: dict[str, Any] = {}
+    for where, layer in layers:
+        Policy().overridden(layer, where)
+        merged |= {
+            key: merged.get(key, {}) | value if isinstance(value, dict) else value
+            for key, value in layer.items()
+        }
+    return merged
+
+
+def _summary(exercise: Json) -> str:
+    state = "open" if exercise["open"] else "closed"
+    closing = " It closes at {closes_at} ({timezone}).".format(**exercise) if exercise["closes_at"] else ""
+    live = f" Live model: {exercise['policy']['live']}."
+    return f"{exercise['id']} ({exercise['lab']}) is {state}." + (live + closing if exercise["open"] else "")

@@ -1,0 +1,92 @@
+"""The class's data as a whole."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from labhour import output
+from labhour.client import Client
+from labhour.commands import runs
+from labhour.commands.instructor import operate, records_table
+from labhour_shared.errors import Refusal
+
+
+def define_ledger(parser: ArgumentParser) -> None:
+    parser.add_argument("--student", metavar="STUDENT")
+    parser.add_argument("--exercise", metavar="EXERCISE")
+    runs(parser, ledger)
+
+
+def ledger(args: Namespace) -> int:
+    """The lines are ASCII, with every control character escaped. With --json they become one array."""
+    pieces = Client.signed_in().download("instructor", "ledger", student=args.student, exercise=args.exercise)
+    held = "["
+    for piece in map(bytes.decode, pieces):
+        if args.json:
+            text = held + piece.replace("\n", ",")
+            piece, held = text[:-1], text[-1]
+        sys.stdout.write(piece)
+    if args.json:
+        print(held.removesuffix(",") + "]")
+    return output.DONE
+
+
+def define_audit(parser: ArgumentParser) -> None:
+    runs(parser, audit)
+
+
+def audit(args: Namespace) -> int:
+    found = Client.signed_in().operate("audit")
+    summary = "Events: {events}. Counters recomputed: {counters}. ".format(**found)
+    faults = f"These disagree:\n{records_table(found['mismatches'], 'counter', 'stored', 'expected')}"
+    output.done(args.json, found, summary + ("All agree with the ledger." if found["ok"] else faults))
+    return output.DONE if found["ok"] else output.FAILED
+
+
+def define_backup(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="such as class.jsonl.gz")
+    runs(parser, backup)
+
+
+def backup(args: Namespace) -> int:
+    """An older file of the same name is replaced only once the new one is whole."""
+    client = Client.signed_in()
+    with TemporaryDirectory(dir=args.file.parent.resolve(strict=True)) as folder:
+        draft = Path(folder, "backup")
+        draft.touch(0o600)
+        with draft.open("wb") as file:
+            file.writelines(client.download("instructor", "backup"))
+        draft.replace(args.file)
+    size = args.file.stat().st_size
+    text = f"Saved the class to {args.file} ({size} bytes). It holds students' names and work."
+    return output.done(args.json, {"file": str(args.file), "bytes": size}, text)
+
+
+def define_restore(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+    runs(parser, restore)
+
+
+def restore(args: Namespace) -> int:
+    with args.file.open("rb") as file:
+        found = Client.signed_in().upload("restore", file)
+    text = "Restored. Students: {students}. Exercises: {exercises}. Events: {events}.".format(**found)
+    return output.done(args.json, found, text)
+
+
+def define_purge(parser: ArgumentParser) -> None:
+    parser.add_argument("--yes", action="store_true", help="do not ask")
+    runs(parser, purge)
+
+
+def purge(args: Namespace) -> int:
+    if not args.yes:
+        output.warn(
+            f"This removes every student, event, packet and grade at {Client.signed_in().url}, for good.\n"
+            "Type purge to go on:"
+        )
+        if sys.stdin.readline().strip() != "purge":
+            raise Refusal("not_confirmed", "Nothing was removed.")
+    text = "Removed everything. Students: {students}. Exercises: {exercises}."
+    return operate(args, "purge", text.format_map, confirm="purge")

@@ -1,0 +1,131 @@
+from argparse import ArgumentParser, Namespace
+
+from labhour import output
+from labhour.client import Json
+from labhour.commands import subcommands
+from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
+from labhour_shared.jsonio import compact
+from labhour_shared.text import clip
+
+_COLUMNS = (
+    "id",
+    "name",
+    "connected",
+    "stuck_on",
+    "in_flight",
+    "waiting",
+    "turns_left",
+    "tokens_left",
+    "passed",
+)
+
+
+def define_room(parser: ArgumentParser) -> None:
+    add = subcommands(parser)
+    showing = add("show", show)
+    showing.add_argument("--page", type=int, default=1, metavar="N", help="a page has 60 students")
+    following = add("timeline", timeline)
+    following.add_argument("student", metavar="STUDENT")
+    for command in (showing, following):
+        command.add_argument("--exercise", default="", metavar="EXERCISE")
+    topping = add("top-up", top_up)
+    add_exercise_and_student(topping)
+    topping.add_argument("--turns", type=int, default=0, metavar="N")
+    topping.add_argument("--tokens", type=int, default=0, metavar="N")
+    freeing = add("free", free)
+    freeing.add_argument("student", metavar="STUDENT")
+    naming = add("volunteer", volunteer)
+    add_exercise_and_student(naming)
+    switches = [naming, add("pause", pause), add("fixture-only", fixture_only)]
+    for command in switches:
+        command.add_argument("--off", dest="on", action="store_false", help="undo it")
+    for command in (topping, freeing, *switches):
+        add_reason(command, required=True)
+    add("timezone", timezone).add_argument(
+        "name", nargs="?", default="", metavar="ZONE", help="such as Europe/Lisbon"
+    )
+
+
+def show(args: Namespace) -> int:
+    """Show who is stuck, absent or in flight, what each has left, and the class's spend."""
+    return operate(args, "watch", _room_text, "exercise", "page")
+
+
+def timeline(args: Namespace) -> int:
+    """Show one student's sessions, with their calls and tool calls."""
+    return operate(args, "timeline", _timeline_text, "student", "exercise")
+
+
+def top_up(args: Namespace) -> int:
+    """Add to a student's allowance of the live model."""
+    text = "{student} now has {turns_left} turns and {tokens_left} tokens left."
+    return operate(args, "top_up", text.format_map, "exercise", "student", "turns", "tokens", "reason")
+
+
+def free(args: Namespace) -> int:
+    """End a student's calls, which frees their place in flight and their slot."""
+    return operate(args, "free", "Calls of {student} ended: {calls}.".format_map, "student", "reason")
+
+
+def volunteer(args: Namespace) -> int:
+    """Let a student use the live model, where the policy is live = "volunteers"."""
+    text = f"{args.student} is {'now' if args.on else 'no longer'} a volunteer."
+    return operate(args, "volunteer", lambda _: text, "exercise", "student", "on", "reason")
+
+
+def pause(args: Namespace) -> int:
+    """Refuse all new model calls."""
+    text = "The room is paused." if args.on else "The room goes on."
+    return operate(args, "pause", lambda _: text, "on", "reason")
+
+
+def fixture_only(args: Namespace) -> int:
+    """Answer every call with the fixture model."""
+    text = "Everyone is on the fixture model." if args.on else "Each exercise's policy applies again."
+    return operate(args, "fixture_only", lambda _: text, "on", "reason")
+
+
+def timezone(args: Namespace) -> int:
+    """Show or set the class's time zone."""
+    return operate(args, "timezone", "The class's time zone is {timezone}.".format_map, "name")
+
+
+def _room_text(room: Json) -> str:
+    exercise = room["exercise"]
+    lines = [
+        "{id} ({lab})".format(**exercise) if exercise else "No exercise is open.",
+        "Slots: {slots_busy} of {slots}, {queued} waiting. Stuck: {stuck}. Not connected: {absent}.".format(
+            **room
+        ),
+        *(
+            [f"Live tokens: {room['class_tokens_used']} of {exercise['policy']['class_tokens']}."]
+            if exercise
+            else []
+        ),
+        *["The room is paused."] * room["paused"],
+        *["Everyone is on the fixture model."] * room["fixture_only"],
+        *(f"  {count:>4}  {code}" for code, count in room["codes"]),
+        "",
+        records_table(room["students"], *_COLUMNS),
+        *(["Page {page} of {pages}.".format(**room)] if room["pages"] > 1 else []),
+    ]
+    return "\n".join(lines)
+
+
+def _timeline_text(student: Json) -> str:
+    parts = ["{name} ({id})".format(**student)]
+    for session in student["sessions"]:
+        rows = [(event["at"], event["kind"], _event_text(event)) for event in session["events"]]
+        heading = f"Session {session['session']} at {session['at']}: {compact(session['envelope'])}"
+        parts.append(f"{heading}\n{output.table(('at', 'kind', 'what'), rows)}" if rows else heading)
+    return "\n\n".join(parts)
+
+
+def _event_text(event: Json) -> str:
+    match event["kind"]:
+        case "call":
+            said = ", ".join(call["name"] for call in event["tool_calls"]) or clip(event["reply"], 60)
+            return "{backend} {outcome}, {tokens} tokens, {t_generate_ms} ms: ".format(**event) + said
+        case "tool":
+            return "{name} {status}, {t_execute_ms} ms: ".format(**event) + clip(compact(event["args"]), 60)
+    return f"{', '.join(event['codes'])} x{event['count']}"

@@ -1,0 +1,40 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from labhour import output
+from labhour.client import Client
+from labhour.commands import runs
+from labhour_grader.packets import pack, read_packet
+from labhour_shared.catalog import Lab
+from labhour_shared.errors import Refusal
+
+
+def define_submit(parser: ArgumentParser) -> None:
+    parser.add_argument("exercise", metavar="EXERCISE", help="today's id; `labhour status` lists them")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="your folder, or a zip of it")
+    runs(parser, submit)
+
+
+def submit(args: Namespace) -> int:
+    client = Client.signed_in()
+    submission = client.submit(args.exercise, _packet(client, args.exercise, args.folder))
+    output.warn(f"labhour: stored as submission {submission}. Waiting for the verdict.")
+    verdict = client.wait_for(submission)
+    if verdict["late"]:
+        output.warn("labhour: this submission is late. It counts only if the instructor says so.")
+    return output.print_verdict(verdict, args.json)
+
+
+def _packet(client: Client, exercise_id: str, folder: Path) -> bytes:
+    """Only the files that the server's copy of the lab asks for leave this machine."""
+    exercises = client.status()["exercises"]
+    name = next((exercise["lab"] for exercise in exercises if exercise["id"] == exercise_id), None)
+    if name is None:
+        ids = ", ".join("{id} ({lab})".format(**exercise) for exercise in exercises if exercise["open"])
+        raise Refusal(
+            "unknown_exercise", f"No exercise has the id {exercise_id!r}. Open now: {ids or 'none'}."
+        )
+    with TemporaryDirectory() as copy:
+        Path(copy, "lab.toml").write_bytes(client.lab_files(name)["lab.toml"])
+        return pack(read_packet(Lab.load(Path(copy)), folder))

@@ -1,0 +1,83 @@
+"""Running a student's command inside a session."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from argparse import REMAINDER, Action, ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from labhour import config, output
+from labhour.client import Client, Session
+from labhour_shared import jsonio
+from labhour_shared.agent_env import agent_variables
+from labhour_shared.errors import Refusal, Unchecked
+from labhour_shared.text import decode
+
+
+class _Command(Action):
+    def __call__(
+        self, parser: ArgumentParser, args: Namespace, words: Any, option: str | None = None
+    ) -> None:
+        args.command = words[1:] if words[:1] == ["--"] else words
+        if not args.command:
+            parser.error("name the command to run, as in: -- python agent.py")
+
+
+def add_run_arguments(parser: ArgumentParser) -> None:
+    """Adds `envelope` and `command`."""
+    parser.add_argument(
+        "--envelope", type=Path, default=Path("envelope.json"), metavar="FILE", help="default: envelope.json"
+    )
+    parser.add_argument("command", nargs=REMAINDER, action=_Command, metavar="-- CMD", help="your agent")
+
+
+def read_envelope(path: Path) -> Any:
+    return jsonio.parse(decode(path.read_bytes(), str(path)), str(path))
+
+
+def run_in_session(
+    client: Client, envelope: Any, command: Sequence[str], *, stdout_to_stderr: bool = False
+) -> tuple[Session, int]:
+    """The session, which is closed by then, and the command's exit code."""
+    program = _program(command[0])
+    session = client.open_session(envelope)
+    output.warn(f"labhour: session {session.session_id}")
+    env = {name: value for name, value in os.environ.items() if name != config.KEY}
+    env |= agent_variables(session.base_url, session.api_key, session.tools_url)
+    env["LABHOUR_SESSION"] = session.session_id
+    try:
+        stdout = sys.stderr if stdout_to_stderr else None
+        return session, _wait(subprocess.Popen([program, *command[1:]], env=env, stdout=stdout))
+    finally:
+        try:
+            client.close_session(session)
+        except Unchecked as cause:
+            output.warn(f"labhour: the session was left open. {cause.message}")
+        except Refusal:
+            pass  # the agent closed it
+
+
+def _program(name: str) -> str:
+    # After `uv tool install`, the Python that runs labhour may be the only one that a student has.
+    found = shutil.which(name) or (sys.executable if name in ("python", "python3") else None)
+    if found is None:
+        raise Unchecked("file_missing", f"There is no program named {name}, or it is not executable.", name)
+    return found
+
+
+def _wait(child: subprocess.Popen[bytes]) -> int:
+    """Ctrl-C reaches the child by itself, and the child decides what it means."""
+    before = {
+        signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
+        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: child.terminate()),
+    }
+    try:
+        status = child.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return status if status >= 0 else 128 - status

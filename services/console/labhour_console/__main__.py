@@ -1,0 +1,3 @@
+from labhour_shared.web.launch import launch
+
+launch("console", "labhour_console.app:create_app()")

@@ -1,0 +1,109 @@
+"""Enrolling students, and their keys. A key is shown once, when it is made."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from labhour_console.operations import Json, Remark, Room, operation
+from labhour_console.rosters import RosterRow, read_roster
+from labhour_shared.errors import Refusal
+from labhour_shared.limits import ROSTER_ROWS
+from labhour_shared.store.keys import SIMULATED
+from labhour_shared.store.students import Student
+
+Cell = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^\P{Cc}*$")]
+Filled = Annotated[Cell, StringConstraints(min_length=1)]
+
+
+def import_roster(room: Room, data: bytes) -> list[Json]:
+    rows = read_roster(data)
+    return [_slip(*one) for one in room.store.students.enrol(lambda enrolled: _merged(enrolled, rows))]
+
+
+@operation
+def add_student(room: Room, *, id: Filled, name: Filled, email: Cell = "") -> Json:
+    def merge(enrolled: list[Student]) -> list[Student]:
+        [student] = _merged(enrolled, [RosterRow(id, name, email or None, None, {}, 1)])
+        for other in enrolled:
+            if other.id == student.id:
+                raise Refusal("duplicate_id", f"{other.name} ({other.id}) already has that id or email.", 409)
+        return [student]
+
+    return _slip(*room.store.students.enrol(merge)[0])
+
+
+@operation
+def list_students(room: Room) -> list[Json]:
+    connected, with_keys = room.store.students.connected(), room.store.students.with_keys()
+    return [
+        {
+            "id": student.id,
+            "name": student.name,
+            "email": student.email,
+            "connected": student.id in connected,
+            "revoked": student.id not in with_keys,
+            "simulated": student.simulated,
+        }
+        for student in room.store.students.all()
+    ]
+
+
+@operation
+def reissue(room: Room, *, students: list[str], reason: Remark = "") -> list[Json]:
+    chosen = [room.store.students.get(student) for student in dict.fromkeys(students)]
+    keys = room.store.students.reissue([student.id for student in chosen], reason)
+    return [_slip(student, keys[student.id]) for student in chosen]
+
+
+@operation
+def reissue_unconnected(room: Room, *, reason: Remark = "") -> list[Json]:
+    """For lost slips. A revoked student stays revoked."""
+    waiting = [
+        row["id"]
+        for row in list_students(room)
+        if not (row["connected"] or row["revoked"] or row["simulated"])
+    ]
+    return reissue(room, students=waiting, reason=reason)
+
+
+@operation
+def revoke(room: Room, *, student: str, reason: Remark = "") -> Json:
+    found = room.store.students.get(student)
+    room.store.students.revoke(found.id, reason)
+    return _slip(found, None)
+
+
+def _slip(student: Student, key: str | None) -> Json:
+    return {"id": student.id, "name": student.name, "email": student.email, "key": key}
+
+
+def _marks(who: Student | RosterRow) -> set[tuple[str, str]]:
+    named = {"id": who.id, "login": who.login, "email": who.email}
+    return {(kind, value if kind == "id" else value.casefold()) for kind, value in named.items() if value}
+
+
+def _merged(enrolled: Sequence[Student], rows: Sequence[RosterRow]) -> list[Student]:
+    """A row is an enrolled student if its id, login or email is theirs. That student keeps id and key."""
+    known = {mark: student for student in enrolled for mark in _marks(student)}
+    merged: dict[str, tuple[int, Student]] = {}
+    for row in rows:
+        matches = {known[mark].id: known[mark] for mark in _marks(row) if mark in known}
+        if row.id.startswith(SIMULATED):
+            raise Refusal(
+                "invalid_roster", f"Row {row.row}: ids that begin with {SIMULATED} are a rehearsal's."
+            )
+        if len(matches) > 1:
+            message = f"Row {row.row} matches several enrolled students: {', '.join(sorted(matches))}."
+            raise Refusal("duplicate_id", message, row=row.row)
+        old = next(iter(matches.values()), Student(row.id, row.name))
+        if old.id in merged:
+            message = f"Rows {merged[old.id][0]} and {row.row} both match the enrolled student {old.id}."
+            raise Refusal("duplicate_id", message, row=row.row)
+        new = Student(
+            old.id, row.name, row.email or old.email, row.login or old.login, old.identity | row.identity
+        )
+        merged[old.id] = (row.row, new)
+    if len(merged.keys() | {student.id for student in enrolled}) > ROSTER_ROWS:
+        raise Refusal("invalid_roster", f"A class can have at most {ROSTER_ROWS} students.")
+    return [student for _, student in merged.values()]

@@ -1,0 +1,34 @@
+"""Times as an instructor types and reads them."""
+
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from labhour_shared.errors import Refusal
+
+
+def shown(ms: int | None, zone: ZoneInfo) -> str | None:
+    """ISO 8601, with the class's offset."""
+    return None if ms is None else datetime.fromtimestamp(ms // 1000, zone).isoformat()
+
+
+def parse(text: str, zone: ZoneInfo, now: int) -> int:
+    """`14:30` is today. A time without an offset is in the class's zone."""
+    text = text.strip()
+    if re.fullmatch(r"\d?\d:\d\d", text):
+        text = f"{datetime.fromtimestamp(now / 1000, zone).date()} {text:0>5}"
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = None
+    if moment is None or ":" not in text or not 2000 <= moment.year < 2200:
+        message = f"{text!r} is not a time. Write it as 14:30, or as 2027-03-01 14:30, on the 24-hour clock."
+        raise Refusal("invalid_time", message)
+    if moment.tzinfo is None:
+        moment, other = moment.replace(tzinfo=zone), moment.replace(tzinfo=zone, fold=1)
+        if moment.astimezone(UTC) != other.astimezone(UTC):
+            message = (
+                f"The clocks change at {text} in {zone.key}. Add its offset, as in {moment.isoformat()}."
+            )
+            raise Refusal("invalid_time", message)
+    return int(moment.timestamp() * 1000)
