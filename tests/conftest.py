@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from labhour_shared.store import Store, StoreError
-from tests.deploy.classes import Served
 from tests.helpers import Cast, eventually
 
 pytest_plugins = ["tests.containers"]
@@ -53,5 +52,7 @@ def cast(store):
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
     """One `labhour serve --trust-patches` for all tests. Use ids of your own in it."""
+    from tests.deploy.classes import Served  # after pytest has loaded tests.containers as a plugin
+
     with Served(tmp_path_factory.mktemp("stack"), "--trust-patches") as served:
         yield served

@@ -2,8 +2,25 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from typing import Any
 
 Run = Callable[[Namespace], int]
+
+
+class _AnyOrder(ArgumentParser):
+    """Lets a list of words follow an option, as in `open LAB --id ID live=all`."""
+
+    _inside = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        # Before Python 3.13, the intermixed parser calls this method again.
+        if self._inside:
+            return super().parse_known_args(args, namespace)
+        self._inside = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._inside = False
 
 
 def runs(parser: ArgumentParser, run: Run) -> None:
@@ -14,7 +31,7 @@ def runs(parser: ArgumentParser, run: Run) -> None:
 
 def subcommands(parser: ArgumentParser) -> Callable[[str, Run], ArgumentParser]:
     """A function that adds a subcommand, described by the first line of its action's docstring."""
-    group = parser.add_subparsers(required=True, metavar="COMMAND")
+    group = parser.add_subparsers(required=True, metavar="COMMAND", parser_class=_AnyOrder)
 
     def add(name: str, run: Run) -> ArgumentParser:
         summary = (run.__doc__ or "").partition("\n")[0]

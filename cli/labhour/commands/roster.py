@@ -18,9 +18,9 @@ def define_roster(parser: ArgumentParser) -> None:
     adding.add_argument("name", metavar="NAME")
     adding.add_argument("--email", default="")
     reissuing = add("reissue", reissue)
-    whom = reissuing.add_mutually_exclusive_group(required=True)
-    whom.add_argument("students", nargs="*", default=[], metavar="STUDENT")
-    whom.add_argument("--unconnected", action="store_true", help="all who have never used their key")
+    reissuing.set_defaults(misused=reissuing.error)
+    reissuing.add_argument("students", nargs="*", metavar="STUDENT")
+    reissuing.add_argument("--unconnected", action="store_true", help="all who have never used their key")
     revoking = add("revoke", revoke)
     revoking.add_argument("student", metavar="STUDENT")
     for command in (reissuing, revoking):
@@ -54,6 +54,8 @@ def add_student(args: Namespace) -> int:
 
 def reissue(args: Namespace) -> int:
     """Give new keys. The old ones stop working, with their sessions and browser logins."""
+    if args.unconnected == bool(args.students):
+        args.misused("name some students, or give --unconnected")
     client = Client.signed_in()
     if args.unconnected:
         return _print_keys(args, client, client.operate("reissue_unconnected", reason=args.reason))
