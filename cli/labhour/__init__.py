@@ -1,1 +1,49 @@
-"""The labhour command."""
+"""labhour's public Python names. Each is imported when first used, so that the command starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from labhour.api import (
+        check,
+        fingerprint,
+        gate_envelope,
+        gate_ledger,
+        gate_plate,
+        gate_receipt,
+        gate_shape,
+        gate_stable,
+    )
+    from labhour.client import Client
+    from labhour_shared.errors import Refusal, Unchecked
+    from labhour_shared.verdict import Finding, Verdict
+
+__all__ = [
+    "Client",
+    "Finding",
+    "Refusal",
+    "Unchecked",
+    "Verdict",
+    "check",
+    "fingerprint",
+    "gate_envelope",
+    "gate_ledger",
+    "gate_plate",
+    "gate_receipt",
+    "gate_shape",
+    "gate_stable",
+]
+
+_HOMES = {
+    "Client": "labhour.client",
+    "Finding": "labhour_shared.verdict",
+    "Refusal": "labhour_shared.errors",
+    "Unchecked": "labhour_shared.errors",
+    "Verdict": "labhour_shared.verdict",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'labhour' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "labhour.api")), name)

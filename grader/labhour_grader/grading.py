@@ -24,11 +24,13 @@ def grade(lab: Lab, files: Files, exercise_id: str | None, policy: Policy) -> Ve
         return Verdict.unchecked(Unchecked(mistake.code, mistake.message, "lab.toml"))
     setting = Setting(lab.spec, exercise_id or lab.spec.offline_exercise_id, policy)
     findings: list[Finding] = []
-    verdicts = []
+    verdicts, failed_gates = [], []
     for ready in checks:
         given = inputs_in(lab.spec.packet, ready.check, files)
         verdicts.append(ready.run(given, setting))
-        findings += [*verdicts[-1].findings, *control_findings(ready, given, files, setting)]
+        found = [*verdicts[-1].findings, *control_findings(ready, given, files, setting)]
+        failed_gates += ["packet" if each.code == "file_missing" else ready.check.gate for each in found]
+        findings += found
     # A schema or a pattern of the lab's own that cannot be used is not the student's failure.
     if labs_own := [
         each for each in findings if each.where == "lab.toml" or each.where.startswith("starter/")
@@ -42,7 +44,9 @@ def grade(lab: Lab, files: Files, exercise_id: str | None, policy: Policy) -> Ve
     counts = {
         key: value for verdict in verdicts for key, value in verdict.extra.items() if isinstance(value, int)
     }
-    return bounded(Verdict.of(findings, classes, warnings, **counts))
+    return bounded(
+        Verdict.of(findings, classes, warnings, failed_gates=list(dict.fromkeys(failed_gates)), **counts)
+    )
 
 
 def inputs_in(packet: Packet, check: Check, files: Files) -> Given:

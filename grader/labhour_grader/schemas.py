@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
 from jsonschema.validators import extend
 
 from labhour_grader.patterns import compiled, matches
@@ -87,7 +87,7 @@ def _prepared(text: str, where: str) -> Any:
     inliner = _Inliner(parse(text, where), where)
     try:
         schema = inliner.inlined(inliner.root)
-        Draft202012Validator.check_schema(schema, format_checker=None)
+        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
     except SchemaError as error:
         raise _unusable(where, f"{path_text(error.path) or 'its top'}: {clip(error.message, 200)}") from None
     except RecursionError:

@@ -46,7 +46,7 @@ def shown(value: Any) -> str:
 
 
 def differences(one: Any, other: Any, path: tuple[str | int, ...] = ()) -> list[Difference]:
-    """Where two values differ, in the order of sorted keys. As in their JSON text, true, 1 and 1.0 all differ."""
+    """Where two values differ, by sorted key. As in their JSON text, true, 1 and 1.0 all differ."""
     pairs: list[tuple[str | int, Any, Any]]
     if isinstance(one, dict) and isinstance(other, dict):
         pairs = [(key, one.get(key, ABSENT), other.get(key, ABSENT)) for key in sorted(one.keys() | other)]

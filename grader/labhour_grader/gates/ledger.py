@@ -94,7 +94,8 @@ def _row(line: dict[str, Any], errors: list[str], slow_ms: int) -> str | None:
 
 
 def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
-    findings, warnings, rows, outcomes = [], [], [], []
+    findings, rows, outcomes = [], [], []
+    warnings: list[str] = []
     for number, line in docs["ledger"].value:
         where = f"{docs['ledger'].where}:{number}"
         if not isinstance(line, dict):

@@ -1,0 +1,23 @@
+"""`labhour check`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from labhour import output
+from labhour.commands import runs
+from labhour.gating import check_packet
+
+
+def define_check(parser: ArgumentParser) -> None:
+    parser.add_argument("lab", metavar="LAB")
+    parser.add_argument("folder", metavar="DIR", type=Path, help="the packet: a folder or a zip")
+    parser.add_argument("--exercise", metavar="ID", help="today's id, in place of the one in exercise.json")
+    runs(parser, _check)
+
+
+def _check(args: Namespace) -> int:
+    lab, verdict = check_packet(args.lab, args.folder, args.exercise)
+    status = output.print_verdict(verdict.to_json(), args.json)
+    if lab.spec.sandbox and verdict.verdict == "pass" and not args.json:
+        output.say("  The patch has not been run. The server runs it, with hidden cases, when you submit.")
+    return status

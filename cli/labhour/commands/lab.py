@@ -1,0 +1,100 @@
+"""`labhour lab`: an instructor's own labs."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from labhour import output
+from labhour.commands import subcommands
+from labhour.config import labs_folder
+from labhour_grader.grading import grade, lab_mistakes
+from labhour_grader.packets import Files
+from labhour_grader.patch_check import sandbox_mistakes
+from labhour_grader.schemas import schema_faults
+from labhour_shared.catalog import BUILT_IN, LAB_NAME, Catalog, Lab
+from labhour_shared.errors import Refusal
+from labhour_shared.verdict import Verdict
+
+TEMPLATE = BUILT_IN / "_template"
+_PLACEHOLDER = b"NEW_LAB"
+
+
+def define_lab(parser: ArgumentParser) -> None:
+    add = subcommands(parser)
+    add("new", _new).add_argument("name", metavar="NAME", help="lower-case letters, digits, - and _")
+    add("test", _test).add_argument("name", metavar="NAME")
+
+
+def _new(args: Namespace) -> int:
+    """Write a small working lab under LABHOUR_LABS, for you to edit."""
+    root = labs_folder()
+    if root is None:
+        raise Refusal(
+            "labs_folder_unset", "Set LABHOUR_LABS to a folder for your labs, in .env or the environment."
+        )
+    if not LAB_NAME.fullmatch(args.name):
+        raise Refusal("invalid_lab_name", "A lab's name has up to 40 lower-case letters, digits, - and _.")
+    folder = root / args.name
+    if folder.exists() or args.name in Catalog().names():
+        raise Refusal(
+            "lab_exists", f"There is already a lab or folder named {args.name}. Choose another name."
+        )
+    for source in TEMPLATE.rglob("*"):
+        if source.is_file() and source.parent.name != "__pycache__":
+            target = folder / source.relative_to(TEMPLATE)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(source.read_bytes().replace(_PLACEHOLDER, args.name.encode()))
+    text = f"Wrote {folder}. Edit its lab.toml, then run: labhour lab test {args.name}"
+    return output.done(args.json, {"lab": args.name, "folder": str(folder)}, text)
+
+
+def _test(args: Namespace) -> int:
+    """Check lab.toml, and prove that the reference passes and the untouched starter fails."""
+    verdicts: dict[str, Verdict] = {}
+    try:
+        lab = Catalog(labs_folder()).get(args.name)
+        mistakes = [*lab_mistakes(lab), *sandbox_mistakes(lab)] or list(_reply_mistakes(lab))
+        if not mistakes:
+            starter = lab.files("starter")
+            verdicts["reference"] = _graded(lab, starter | lab.files("private/reference"))
+            verdicts["starter"] = _graded(lab, starter)
+            mistakes = list(_proof_mistakes(lab, verdicts["reference"], verdicts["starter"]))
+    except Refusal as refusal:
+        if refusal.code != "invalid_lab":
+            raise
+        mistakes = [refusal.message]
+    value = {"lab": args.name, "ok": not mistakes, "mistakes": mistakes}
+    value |= {name: verdict.to_json() for name, verdict in verdicts.items()}
+    good = f"{args.name}: the reference passes, and the untouched starter fails."
+    output.done(args.json, value, "\n".join(mistakes) or good)
+    return output.FAILED if mistakes else output.DONE
+
+
+def _graded(lab: Lab, files: Files) -> Verdict:
+    return grade(
+        lab,
+        {path: data for path, data in files.items() if lab.spec.packet.wants(path)},
+        None,
+        lab.spec.policy,
+    )
+
+
+def _reply_mistakes(lab: Lab) -> Iterator[str]:
+    """A reply that only arguments which the tool refuses could reach."""
+    for index, tool in enumerate(lab.spec.tools):
+        for position, reply in enumerate(tool.replies):
+            for fault in schema_faults(tool.parameters, reply.when):
+                if fault.kind != "required" and fault.key:
+                    key = f"tools[{index}].replies[{position}].when"
+                    yield f"{lab.name}/lab.toml: {key}: no valid call matches it: {fault.message}"
+
+
+def _proof_mistakes(lab: Lab, reference: Verdict, starter: Verdict) -> Iterator[str]:
+    if not (lab.folder / "handout.md").is_file():
+        yield f"{lab.name}/handout.md: the lab has no handout."
+    if reference.verdict != "pass":
+        findings = output.findings_text(reference.to_json()["findings"])
+        yield "\n".join(
+            [f"{lab.name}/private/reference: laid over the starter, it does not pass:", *findings]
+        )
+    if starter.verdict == "pass":
+        yield f"{lab.name}/starter: it passes untouched, so the checks ask nothing of a student."

@@ -1,0 +1,122 @@
+"""Gates and whole packets on this laptop, under the rules of the right lab and today's policy."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from labhour.today import Today, read_today
+from labhour_grader.checks import Given, ReadyCheck
+from labhour_grader.gate import Setting, load_gate
+from labhour_grader.grading import grade
+from labhour_grader.inputs import read_file
+from labhour_grader.packets import read_packet
+from labhour_shared.catalog import Catalog, Lab
+from labhour_shared.errors import Refusal, Unchecked
+from labhour_shared.lab import Check
+from labhour_shared.policy import Policy
+from labhour_shared.verdict import Verdict
+
+AnyPath = str | os.PathLike[str]
+
+# For each gate that has a command: its built-in lab, and the checks whose rules it can take.
+_RULES = {
+    "shape": ("two-clock", ("shape", "ledger")),
+    "ledger": ("two-clock", ("ledger",)),
+    "receipt": ("tool-receipt", ("receipt", "receipt_packet")),
+    "stable": ("dual-run", ("stable",)),
+    "plate": ("tryout-plate", ("plate",)),
+}
+_STABLE_FILES = {
+    "task": "task.json",
+    "schema": "tool_args.schema.json",
+    "allowed": "assumptions.allowed.txt",
+    "run_a": "run_a.json",
+    "run_b": "run_b.json",
+}
+_STABLE_FOLDERS = ("", "fixtures", "schemas", "traces")
+
+
+def on_disk(path: AnyPath) -> tuple[str, bytes | None]:
+    return os.fspath(path), read_file(path) if Path(path).exists() else None
+
+
+def run_gate(name: str, given: Given, near: AnyPath, lab_name: str | None, **options: Any) -> Verdict:
+    """`options` take the place of the lab's."""
+    lab, index = _rules(name, Path(near), lab_name)
+    check = lab.spec.checks[index]
+    gate = load_gate(name)
+    own = Check(
+        gate=name,
+        files=dict.fromkeys(given, "given"),
+        lab_files={key: path for key, path in check.lab_files.items() if key not in given},
+        options={key: value for key, value in check.options.items() if key in gate.options.model_fields}
+        | options,
+        hints=check.hints,
+    )
+    setting = Setting(lab.spec, lab.spec.offline_exercise_id, lab.spec.policy)
+    return ReadyCheck.of(lab, own, f"checks[{index}]").run(given, setting)
+
+
+def _rules(gate: str, near: Path, lab_name: str | None) -> tuple[Lab, int]:
+    """The lab that was named; else today's, if it uses this gate; else the gate's built-in lab."""
+    built_in, usable = _RULES[gate]
+    today = read_today(near)
+    name = lab_name or (today.lab if today else None)
+    labs = [_find(name, Path(today.folder) if today else near)] if name else []
+    for lab in labs if lab_name else [*labs, Catalog().get(built_in)]:
+        for index, check in enumerate(lab.spec.checks):
+            if check.gate in usable:
+                return lab, index
+    raise Refusal("gate_not_in_lab", f"The lab {lab_name} has no rules for the {gate} gate.")
+
+
+def _find(name: str, near: Path) -> Lab:
+    from labhour.labs import find_lab
+
+    return find_lab(name, near)
+
+
+def stable_in(folder: AnyPath, lab_name: str | None) -> Verdict:
+    """The folder's own schema is the only one: the lab's is added when the packet is checked."""
+    given, ignored = {}, []
+    for name, file in _STABLE_FILES.items():
+        present = [on_disk(path) for sub in _STABLE_FOLDERS if (path := Path(folder, sub, file)).exists()]
+        given[name] = present[0] if present else (str(Path(folder, file)), None)
+        ignored += [f"file_ignored:{where}" for where, data in present if data != given[name][1]]
+    verdict = run_gate("stable", given, folder, lab_name, tool_schemas=False)
+    return verdict._replace(warnings=(*verdict.warnings, *ignored))
+
+
+def plate_in(folder: AnyPath, lab_name: str | None) -> Verdict:
+    given = {"report": on_disk(Path(folder, "report.json")), "patch": on_disk(Path(folder, "diff.patch"))}
+    return run_gate("plate", given, folder, lab_name)
+
+
+def receipts_of(fixture: str, live: str, out: str | None, lab_name: str | None) -> Verdict:
+    """In `out`, a side's receipt is written afresh, or removed if this run gave it none."""
+    given = {"fixture": on_disk(fixture), "live": on_disk(live)}
+    verdict = run_gate("receipt", given, live, lab_name)
+    for side in given if out else ():
+        path = Path(out or "", f"prompt_a.{side}.json")
+        if receipt := verdict.extra.get("receipts", {}).get(side):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(receipt.encode())
+        elif path.resolve() not in (Path(fixture).resolve(), Path(live).resolve()):
+            path.unlink(missing_ok=True)
+    return verdict
+
+
+def check_packet(lab_name: str, path: Path, exercise_id: str | None = None) -> tuple[Lab, Verdict]:
+    lab = _find(lab_name, path)
+    today = read_today(path)
+    if today is None or today.lab not in (None, lab.name):
+        return lab, grade(lab, read_packet(lab, path), exercise_id, lab.spec.policy)
+    return lab, grade(lab, read_packet(lab, path), exercise_id or today.exercise_id, _policy(lab, today))
+
+
+def _policy(lab: Lab, today: Today) -> Policy:
+    where = str(Path(today.folder, "exercise.json"))
+    try:
+        return lab.spec.policy.overridden(today.policy, where)
+    except Refusal as mistake:
+        raise Unchecked("invalid_exercise_file", mistake.message, where) from None
