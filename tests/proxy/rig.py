@@ -46,7 +46,7 @@ class Service:
 
     def __exit__(self, *_):
         self.kill()
-        assert "Traceback" not in self.log.read_text(), self.log.read_text()[-3000:]
+        assert not [line for line in self.log.read_text().splitlines() if "Traceback" in line]
 
     def call(self, key, api="chat/completions", text="Hello.", **fields):
         return self.post(key, f"/v1/{api}", json=body_for(api, text, **fields))

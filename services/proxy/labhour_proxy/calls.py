@@ -16,7 +16,7 @@ from labhour_shared.errors import Refusal
 from labhour_shared.limits import KIB, MODEL_REQUEST_BYTES
 from labhour_shared.script import fault_of
 from labhour_shared.store import Ask, Call, Ending, Outcome, Store, StoreError
-from labhour_shared.web.app import bearer_key, note, read_json
+from labhour_shared.web.app import bearer_key, note, read_utf8_json
 
 _READ_ON_TRUST_BYTES = 64 * KIB
 
@@ -51,7 +51,7 @@ class Calls:
         if (request.content_length or MODEL_REQUEST_BYTES) > _READ_ON_TRUST_BYTES:
             self._store.sessions.lab(key)
         try:
-            wire = api(read_json(MODEL_REQUEST_BYTES))
+            wire = api(read_utf8_json(MODEL_REQUEST_BYTES))
             if wire.model.startswith("fixture:"):
                 fault_of(self._catalog.get(self._store.sessions.lab(key)).spec, wire.model)
         except Refusal as refusal:

@@ -18,13 +18,12 @@ def upstream_error(message: str, retry: bool, **details: Any) -> Refusal:
     return Refusal("upstream_error", message, 502, retry=retry, **details)
 
 
-def _reply(body: dict[str, Any], refusal: Refusal) -> Response:
-    note(code=refusal.code)
-    retry = refusal.details.get("retry", refusal.status in (429, 503, 504))
+def _retry_headers(refusal: Refusal) -> dict[str, str]:
+    retry = refusal.details.get("retry", refusal.status in (408, 429, 503, 504))
     headers = {"x-should-retry": "true" if retry else "false"}
     if retry and refusal.status in _RETRY_AFTER_SECONDS:
         headers["Retry-After"] = _RETRY_AFTER_SECONDS[refusal.status]
-    return Response(compact(body), refusal.status, headers, content_type="application/json")
+    return headers
 
 
 def refusal_reply(refusal: Refusal) -> Response:
@@ -32,7 +31,8 @@ def refusal_reply(refusal: Refusal) -> Response:
     body = (Messages if anthropic else Chat).error_body(refusal)
     if request.path == "/v1/sessions":
         body |= {"status": "refused", "errors": [refusal.code], "message": refusal.message, **refusal.details}
-    return _reply(body, refusal)
+    note(code=refusal.code)
+    return Response(compact(body), refusal.status, _retry_headers(refusal), content_type="application/json")
 
 
 def _http_error_reply(error: HTTPException) -> Response:

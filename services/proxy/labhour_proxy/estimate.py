@@ -20,17 +20,18 @@ def _kinds(**members: str) -> bytes:
     return bytes(table)
 
 
-_KINDS = _kinds(a=string.ascii_lowercase, A=string.ascii_uppercase, d=string.digits, s=" ")
+_KINDS = _kinds(a=string.ascii_lowercase, A=string.ascii_uppercase, d=string.digits, s=" ", e="\xf0")
 _CONSONANTS = _kinds(c="bcdfghjklmnpqrstvwxz")
 _WEIGHTS = {
     b"a": 0.1,
     b"A": 0.5,
     b"d": 1.0,
     b"p": 0.5,
-    b"x": 0.5,
-    b"s": 0.1,
+    b"x": 0.55,
+    b"s": 0.15,
+    b"e": 1.0,  # The first byte of an emoji.
     # Where a tokenizer has to begin a new token.
-    b"sa": 0.5,
+    b"sa": 0.48,
     b"sd": 0.9,
     b"sp": 0.4,
     b"pa": 0.6,
@@ -38,6 +39,8 @@ _WEIGHTS = {
     b"aA": 0.9,
     b"Ad": 0.4,
     b"dp": 0.4,
+    b"ssss": 0.5,
+    b"pppppp": 1.7,
 }
 
 

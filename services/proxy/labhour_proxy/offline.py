@@ -13,7 +13,7 @@ from labhour_proxy.wire.sse import Json
 from labhour_shared.catalog import Lab
 from labhour_shared.limits import MODEL_REQUEST_BYTES
 from labhour_shared.script import model_names
-from labhour_shared.web.app import base_app, read_json
+from labhour_shared.web.app import base_app, read_utf8_json
 
 
 def create_offline_app(lab: Lab) -> Flask:
@@ -27,7 +27,7 @@ def create_offline_app(lab: Lab) -> Flask:
         yield relay.end
 
     def call(api: type[Wire]) -> Response:
-        wire = api(read_json(MODEL_REQUEST_BYTES))
+        wire = api(read_utf8_json(MODEL_REQUEST_BYTES))
         reply = http_reply(wire, answer(wire))
         reply.headers["X-Labhour-Backend"] = "fixture"
         return reply

@@ -1,5 +1,6 @@
 """Interrupts a call when its client leaves or its deadline passes, wherever it is waiting."""
 
+import errno
 import socket
 from contextlib import closing, suppress
 from typing import Any, Literal, Self
@@ -63,8 +64,6 @@ class Watch:
                     self.outcome = self.outcome or "disconnected"
                     raise
                 self._sending = False
-                if self.outcome:
-                    raise Interrupted
 
     def _on_readable(self) -> None:
         self._watchers[0].stop()
@@ -74,12 +73,10 @@ class Watch:
         self._interrupt("disconnected")
 
     def _interrupt(self, outcome: Cause) -> None:
-        if self.outcome:
-            return
+        self.stop()
         self.outcome = outcome
         if self._sending:
-            # An exception would land in the server's code. A failed write makes it close our generator.
-            with suppress(OSError):
-                self._client.shutdown(socket.SHUT_RDWR)
+            # This lands in gunicorn's write. It takes it for a lost client, and closes our generator.
+            self._greenlet.throw(BrokenPipeError(errno.EPIPE, outcome))
         else:
             self._greenlet.throw(Interrupted())

@@ -13,7 +13,7 @@ from labhour_shared.errors import Refusal
 from labhour_shared.jsonio import compact
 from labhour_shared.lab import Tool
 from labhour_shared.limits import TOOL_REQUEST_BYTES
-from labhour_shared.web.app import base_app, note, read_json
+from labhour_shared.web.app import base_app, note, read_utf8_json
 from labhour_tools import fixtures, mcp
 from labhour_tools.fixtures import Result
 
@@ -61,12 +61,12 @@ def _over_http(scope: Scope, route: str, fault: str | None) -> Response:
     if tool is None:
         routes = ", ".join(dict.fromkeys([*(str(tool.route) for tool in scope.tools()), "/mcp"]))
         raise Refusal("unknown_route", f"No tool has this route. There are: {routes}.", 404)
-    return _reply(*scope.run(tool, read_json(TOOL_REQUEST_BYTES), fault))
+    return _reply(*scope.run(tool, read_utf8_json(TOOL_REQUEST_BYTES), fault))
 
 
 def _over_mcp(scope: Scope, fault: str | None) -> Response:
     try:
-        message = read_json(TOOL_REQUEST_BYTES)
+        message = read_utf8_json(TOOL_REQUEST_BYTES)
     except Refusal as refusal:
         return _reply(refusal.status, mcp.failure(None, mcp.PARSE_ERROR, refusal.message))
     offered: dict[str, Tool] = {}

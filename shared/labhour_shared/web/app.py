@@ -4,6 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -12,6 +13,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from labhour_shared import jsonio
 from labhour_shared.errors import Refusal, Unchecked
+from labhour_shared.limits import BODY_READ_SECONDS
 from labhour_shared.text import decode
 
 log = logging.getLogger("labhour.request")
@@ -77,12 +79,23 @@ def bearer_key() -> str:
     return key.strip()
 
 
+def _body_deadline() -> AbstractContextManager[Any]:
+    """`labhour tools` has no gevent, and no client but its own student."""
+    if "gunicorn.socket" not in request.environ:
+        return nullcontext()
+    from gevent import Timeout
+
+    late = Refusal("request_too_slow", "The request took too long to arrive. Send it again.", 408)
+    return Timeout(BODY_READ_SECONDS, late)
+
+
 def read_body(limit: int) -> bytes:
     """The request's body, whatever its content type, or `request_too_large`."""
     # One over, since a chunked body is cut at the maximum without a word.
     request.max_content_length = limit + 1
     try:
-        body = request.get_data(cache=False)
+        with _body_deadline():
+            body = request.get_data(cache=False)
     except RequestEntityTooLarge:
         body = None
     if body is None or len(body) > limit:
@@ -94,5 +107,15 @@ def read_json(limit: int) -> Any:
     """A body that a person may have saved as a file, as JSON, or `invalid_request`."""
     try:
         return jsonio.parse(decode(read_body(limit), "The request"), "The request")
+    except Unchecked as cause:
+        raise Refusal("invalid_request", cause.message) from None
+
+
+def read_utf8_json(limit: int) -> Any:
+    """A body that a program wrote, as JSON, or `invalid_request`. Its API fixes its encoding."""
+    try:
+        return jsonio.parse(read_body(limit).decode().removeprefix("\ufeff"), "The request")
+    except UnicodeDecodeError:
+        raise Refusal("invalid_request", "The request is not UTF-8. Send uncompressed UTF-8 JSON.") from None
     except Unchecked as cause:
         raise Refusal("invalid_request", cause.message) from None

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
@@ -27,6 +28,8 @@ _CONNECT_SECONDS = 4
 _PROBE_SECONDS = 8
 _DRAIN_SECONDS = 0.05
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+# smolagents sleeps for a minute on an error whose text holds one of these.
+_SOUNDS_LIKE_429 = re.compile("429|rate.limit|too many requests", re.IGNORECASE)
 
 
 class Upstream:
@@ -127,8 +130,9 @@ class Upstream:
             )
             return upstream_error(message, retry=False, upstream_status=status)
         if status in (400, 413, 422):
-            message = "The model's server refused this request. Change it as upstream_message says."
-            reason = self._safe(b"".join(_packets(response, 64 * KIB)).decode(errors="replace"))
+            reason = self._safe(_reason(b"".join(_packets(response, 64 * KIB))))
+            shown = "see upstream_message in this error's body" if _SOUNDS_LIKE_429.search(reason) else reason
+            message = f"The model's server refused this request, so change it: {shown}"
             return upstream_error(message, retry=False, upstream_status=status, upstream_message=reason)
         if status in (408, 409, 429) or status >= 500:
             message = "The model's server is busy or failing. Try again shortly."
@@ -151,6 +155,14 @@ def _packets(response: urllib3.BaseHTTPResponse, limit: int) -> Iterator[bytes]:
             if limit < 0:
                 raise upstream_error("The model's reply is too large. Ask for less.", retry=False)
             yield packet
+
+
+def _reason(body: bytes) -> str:
+    """The message of an error in OpenAI's or Anthropic's shape, or else the whole body."""
+    try:
+        return str(json.loads(body)["error"]["message"])
+    except (ValueError, LookupError, TypeError):
+        return body.decode(errors="replace")
 
 
 def _drain(packets: Iterator[bytes]) -> None:

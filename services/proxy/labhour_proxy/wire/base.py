@@ -75,8 +75,9 @@ class Wire(ABC):
         """OpenAI's shape."""
         kinds = {401: "authentication_error", 429: "rate_limit_error"}
         kind = kinds.get(refusal.status, "api_error" if refusal.status >= 500 else "invalid_request_error")
-        error = {"message": refusal.message, "type": kind, "param": None, "code": refusal.code}
-        return {"error": refusal.details | error | {"param": refusal.details.get("param")}}
+        # The SDKs show only the message, so it names the code too.
+        error = {"message": f"{refusal.message} [{refusal.code}]", "type": kind, "code": refusal.code}
+        return {"error": {"param": None} | refusal.details | error}
 
     @abstractmethod
     def error_event(self, refusal: Refusal) -> Frame:

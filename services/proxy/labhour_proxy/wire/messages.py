@@ -130,7 +130,7 @@ class Messages(Wire):
 
     def cut_events(self) -> list[Frame]:
         stop = [] if self._open_block is None else [typed("content_block_stop", index=self._open_block)]
-        return stop + _ending("max_tokens", self._usage(self.tally.output_tokens))
+        return stop + _ending("max_tokens", {"output_tokens": self.tally.output_tokens})
 
     def scripted_reply(self, answer: Answer, tokens: int, capped: bool) -> Json:
         content: list[Json] = [{"type": "text", "text": answer.text}] if answer.text else []
