@@ -106,7 +106,7 @@ def _room_text(room: Json) -> str:
         *["Everyone is on the fixture model."] * room["fixture_only"],
         *(f"  {count:>4}  {code}" for code, count in room["codes"]),
         "",
-        records_table(room["students"], *_COLUMNS),
+        records_table([row | {"stuck_on": row["stuck_on"][:1]} for row in room["students"]], *_COLUMNS),
         *(["Page {page} of {pages}.".format(**room)] if room["pages"] > 1 else []),
     ]
     return "\n".join(lines)

@@ -1,0 +1,124 @@
+"""`labhour rehearse`."""
+
+import signal
+import sys
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+
+from rich.console import Console
+from rich.progress import Progress
+
+from labhour import output
+from labhour.client import Client, Json
+from labhour.commands import runs
+from labhour.rehearsal.lesson import Attempt, hold
+from labhour.rehearsal.ways import WAYS
+from labhour_shared.errors import Unchecked
+
+_MOST_STUDENTS = 1000
+_SHOWN_SURPRISES = 10
+_COLUMNS = ("pass", "fail", "error", "witnessed", "unexpected")
+
+
+def define_rehearse(parser: ArgumentParser) -> None:
+    parser.add_argument("--students", metavar="N", type=_count, default=60, help="default: 60")
+    parser.add_argument("--keep", action="store_true", help="leave the simulated class on the board")
+    runs(parser, rehearse)
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= _MOST_STUDENTS):
+        raise ArgumentTypeError(f"must be a number from 1 to {_MOST_STUDENTS}")
+    return int(text)
+
+
+def rehearse(args: Namespace) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    began, keep = time.monotonic(), False
+    with closing(Client.signed_in()) as client:
+        has_sandbox = _has_sandbox(client)
+        try:
+            attempts = _with_progress(client, args.students, has_sandbox)
+            keep = args.keep
+        finally:
+            if not keep:
+                client.operate("end_rehearsal")
+    surprises = [_surprise(attempt) for attempt in attempts if not attempt.as_expected]
+    report = {
+        "ok": not surprises,
+        "students": args.students,
+        "packets": len(attempts),
+        "seconds": round(time.monotonic() - began, 1),
+        "sandbox": has_sandbox,
+        "kept": keep,
+        "labs": {lab: _tally([one for one in attempts if one.lab == lab]) for lab in WAYS},
+        "unexpected": surprises,
+    }
+    output.done(args.json, report, _summary(report, client.url))
+    return output.FAILED if surprises else output.DONE
+
+
+def _has_sandbox(client: Client) -> bool:
+    """Stops at once if a part that the rehearsal needs is down. It needs no live backend."""
+    checks = {check["name"]: check for check in client.operate("doctor")["checks"]}
+    for name in ("redis", "proxy", "tools", "grader", "sandbox"):
+        if checks[name]["status"] == "failed":
+            raise Unchecked("stack_unreachable", f"The rehearsal cannot begin. {checks[name]['message']}")
+    return bool(checks["sandbox"]["status"] == "ok")
+
+
+def _with_progress(client: Client, students: int, has_sandbox: bool) -> list[Attempt]:
+    title = f"{students} simulated students are working {len(WAYS)} labs"
+    if not sys.stderr.isatty():
+        output.warn(f"labhour: {title}.")
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task(title, total=2 * students * len(WAYS))
+        cast = client.operate("begin_rehearsal", students=students, labs=list(WAYS))
+        return hold(client, cast, has_sandbox, lambda: progress.advance(task))
+
+
+def _tally(attempts: Sequence[Attempt]) -> Json:
+    outcomes = [attempt.got for attempt in attempts if attempt.got]
+    counts = Counter(word for outcome in outcomes for word in (outcome.verdict, outcome.evidence))
+    counts["unexpected"] = sum(not attempt.as_expected for attempt in attempts)
+    reasons = Counter(reason for outcome in outcomes for reason in outcome.reasons)
+    return {**{column: counts[column] for column in _COLUMNS}, "reasons": dict(reasons.most_common())}
+
+
+def _surprise(attempt: Attempt) -> Json:
+    return {
+        "student": attempt.student,
+        "lab": attempt.lab,
+        "way": attempt.way.name,
+        "expected": str(attempt.due),
+        "got": str(attempt.got or "no verdict"),
+        "detail": attempt.trouble,
+    }
+
+
+def _summary(report: Json, url: str) -> str:
+    labs, surprises = report["labs"], report["unexpected"]
+    rows = [[lab, *(tally[column] for column in _COLUMNS)] for lab, tally in labs.items()]
+    lines = [output.table(["lab", *_COLUMNS], rows), "", "Reasons given:"]
+    for lab, tally in labs.items():
+        lines += [f"  {lab:<17} {count:>3}  {reason}" for reason, count in tally["reasons"].items()]
+    lines.append("")
+    if not report["sandbox"]:
+        lines.append(
+            "This stack has no sandbox, so patches were expected to end in error: sandbox_unavailable."
+        )
+    for one in surprises[:_SHOWN_SURPRISES]:
+        lines.append("{student}, who {way} in {lab}: expected {expected}, got {got}. {detail}".format(**one))
+    total = (
+        f"{report['packets']} packets from {report['students']} simulated students, in {report['seconds']} s"
+    )
+    lines.append(
+        f"{total}: {len(surprises)} unexpected." if surprises else f"{total}: all graded as expected."
+    )
+    kept = f"They stay on the board at {url} until the next rehearsal, and are in no export."
+    return "\n".join(
+        [*lines, kept if report["kept"] else "They have been removed; --keep leaves them on the board."]
+    )

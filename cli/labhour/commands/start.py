@@ -1,0 +1,154 @@
+"""`labhour start`."""
+
+import json
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from labhour import output
+from labhour.client import Client, Json
+from labhour.commands import runs
+from labhour.labs import COPIES, find_lab
+from labhour.running import read_envelope
+from labhour.today import read_today
+from labhour_shared.catalog import BUILT_IN, Catalog, Lab
+from labhour_shared.errors import Refusal, Unchecked
+
+Files = Mapping[str, bytes]
+
+_IMPORTS_KIT = re.compile(rb"^\s*(import|from) labkit\b", re.MULTILINE)
+
+
+def define_start(parser: ArgumentParser) -> None:
+    parser.add_argument("lab", metavar="LAB")
+    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help="default: a folder named LAB")
+    parser.add_argument("--exercise", metavar="ID", help="default: the lab's newest open exercise")
+    runs(parser, start)
+
+
+def start(args: Namespace) -> int:
+    folder = args.folder or Path(args.lab)
+    served, exercise = _from_class(args.lab, args.exercise, folder)
+    with TemporaryDirectory() as scratch:
+        if served:
+            _write(Path(scratch), {f"{args.lab}/{name}": data for name, data in served.items()})
+        lab = Catalog(Path(scratch)).get(args.lab) if served else find_lab(args.lab, folder)
+        students = starter_files(lab)
+        ours = _lab_copy(lab, folder) if served or lab.folder.parent.name == COPIES else {}
+    if exercise:
+        policy = lab.spec.policy.overridden(exercise["policy"])
+        today = {"exercise_id": exercise["id"], "lab": lab.name, "policy": policy.model_dump()}
+        ours["exercise.json"] = _json(today)
+        if lab.spec.envelope.write:
+            owner = ours if _envelope_is_untouched(lab, folder) else students
+            owner["envelope.json"] = _json(lab.spec.envelope.under(exercise["id"], policy))
+    there = {name for name in students.keys() - ours.keys() if _inside(folder, name).exists()}
+    kept = sorted(name for name in there if (folder / name).read_bytes() != students[name])
+    written = {name: data for name, data in students.items() if name not in there} | ours
+    _write(folder, written)
+    result = {
+        "lab": lab.name,
+        "folder": str(folder),
+        "exercise_id": exercise["id"] if exercise else None,
+        "written": sorted(name for name in written if not name.startswith(f"{COPIES}/")),
+        "kept": kept,
+    }
+    return output.done(args.json, result, _summary(result, "handout.md" in students))
+
+
+def starter_files(lab: Lab) -> dict[str, bytes]:
+    """What a student's folder begins with."""
+    files = {name.removeprefix("starter/"): data for name, data in lab.public_files().items()}
+    del files["lab.toml"]
+    if any(name.endswith(".py") and _IMPORTS_KIT.search(data) for name, data in files.items()):
+        files.setdefault("labkit.py", (BUILT_IN / "labkit.py").read_bytes())
+    return files
+
+
+def _from_class(lab: str, wanted: str | None, folder: Path) -> tuple[Files | None, Json | None]:
+    """The class's copy of the lab, and today's exercise. Without the class, a lab on this laptop will do."""
+    client = Client.signed_in() if wanted else Client.if_signed_in()
+    if client is None:
+        return None, None
+    try:
+        exercises = [one for one in client.status()["exercises"] if one["lab"] == lab and one["open"]]
+        files = client.lab_files(lab)
+    except (Refusal, Unchecked) as cause:
+        passing = isinstance(cause, Unchecked) or cause.code == "unknown_lab"
+        if wanted or not passing or not _is_here(lab, folder):
+            raise
+        output.warn(f"labhour: {cause.message} Starting from the copy on this laptop.")
+        return None, None
+    finally:
+        client.close()
+    chosen = [one for one in exercises if one["id"] == wanted or not (wanted or one["simulated"])]
+    if wanted and not chosen:
+        ids = ", ".join(one["id"] for one in exercises) or "none"
+        raise Refusal("unknown_exercise", f"{wanted!r} is no open exercise of {lab}. Open now: {ids}.")
+    if len(chosen) > 1:
+        ids = ", ".join(one["id"] for one in chosen)
+        output.warn(f"labhour: {ids} are all open. Taking the last; --exercise chooses another.")
+    return files, chosen[-1] if chosen else None
+
+
+def _is_here(lab: str, folder: Path) -> bool:
+    with suppress(Refusal):
+        return bool(find_lab(lab, folder))
+    return False
+
+
+def _lab_copy(lab: Lab, folder: Path) -> dict[str, bytes]:
+    """`check` and `tools` need the lab itself, unless they would find the same one without a copy."""
+    files = lab.public_files()
+    built_in = lab.name in Catalog().names() and Catalog().get(lab.name).public_files() == files
+    if built_in and not (folder / COPIES / lab.name).exists():
+        return {}
+    return {f"{COPIES}/{lab.name}/{name}": data for name, data in files.items()}
+
+
+def _envelope_is_untouched(lab: Lab, folder: Path) -> bool:
+    """One that an earlier start wrote, for an earlier id or policy, is not yet the student's work."""
+    with suppress(OSError, Refusal, Unchecked):
+        if earlier := read_today(folder):
+            given = lab.spec.envelope.under(earlier.exercise_id, lab.spec.policy.overridden(earlier.policy))
+            return bool(read_envelope(folder / "envelope.json") == given)
+    return False
+
+
+def _inside(folder: Path, name: str) -> Path:
+    path = folder / name
+    plain = ".." not in name.split("/") and not re.search(r"[\\:\0]", name)
+    if not (plain and path.resolve().is_relative_to(folder.resolve())):
+        raise Refusal("path_outside_folder", f"{name!r} leads outside the folder, so nothing was written.")
+    return path
+
+
+def _write(folder: Path, files: Files) -> None:
+    paths = {_inside(folder, name): data for name, data in files.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, data in paths.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+def _json(value: Any) -> bytes:
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
+def _summary(result: Json, has_handout: bool) -> str:
+    lines = [f"{result['lab']} is in {result['folder']}." + " Begin with handout.md." * has_handout]
+    lines += [f"  wrote {name}" for name in result["written"]]
+    lines += [f"  kept your {name}" for name in result["kept"]]
+    if result["exercise_id"] is None:
+        lines.append(
+            f"No exercise was set. To work offline, run `labhour tools {result['lab']}` in that folder. "
+            "In class, sign in and start again once the exercise is open; your work is kept."
+        )
+    else:
+        yours = " Check that your envelope.json has it." * ("envelope.json" in result["kept"])
+        lines.append(f"Today's exercise id is {result['exercise_id']}.{yours}")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Simulated students, who work the built-in labs through the routes that real ones use."""

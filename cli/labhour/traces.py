@@ -1,0 +1,83 @@
+"""A lab's files, written from one session's events."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from labhour.api import gate_shape
+from labhour_grader.values import differences
+from labhour_grader.witness.record import Event, asked, executed, run_of, same_tool
+from labhour_shared.errors import Unchecked
+
+Json = dict[str, Any]
+
+
+def two_clock(events: Sequence[Event], lab: str | None = None) -> list[Json]:
+    """A line for each tool call that the model asked for, with its execution if there was one."""
+    lines, unpaired = [], list(executed(_whole(events)))
+    place = {event["id"]: index for index, event in enumerate(events)}
+    # Backwards, so that an execution goes to the last request before it, not to one that was abandoned.
+    for wish in reversed(list(asked(events))):
+        done = next(
+            (
+                seen
+                for seen in unpaired
+                if place[seen.event["id"]] > place[wish.event["id"]]
+                and same_tool(seen.name, wish.name)
+                and not differences(seen.args, wish.args)
+            ),
+            None,
+        )
+        if done:
+            unpaired.remove(done)
+        lines.append(_line(wish.args, wish.event, done.event if done else {}, lab))
+    if not lines:
+        raise _no_tool_call()
+    return lines[::-1]
+
+
+def _line(payload: Any, call: Event, tool: Event, lab: str | None) -> Json:
+    errors = gate_shape(payload, lab=lab).reasons
+    return {
+        "user_text": None,  # The ledger keeps only a prompt's hash.
+        "payload": payload,
+        "shape_errors": errors,
+        "t_generate_ms": call["t_generate_ms"],
+        "t_execute_ms": tool.get("t_execute_ms"),
+        "status": tool.get("status"),
+        "pass": not errors and tool.get("status") in (200, 404),
+        "clocks": "server",
+    }
+
+
+def turn(events: Sequence[Event]) -> Json:
+    """The first tool call that the model asked for, as it came."""
+    for name, args, call in asked(_whole(events)):
+        return {"tool": name, "arguments": args, **{key: call[key] for key in ("backend", "prompt_sha256")}}
+    raise _no_tool_call()
+
+
+def run(events: Sequence[Event]) -> Json:
+    calls = [event for event in _whole(events) if event["kind"] == "call"]
+    made = run_of(events)
+    if not calls and not made:
+        raise Unchecked("nothing_to_trace", f"The session made no call. {_ADVICE}")
+    return {
+        "tool_calls": [{"name": seen.name, "args": seen.args} for seen in made],
+        "events": [{"content": call["reply"]} for call in calls if call.get("reply")],
+        "retries": sum(earlier["outcome"] != "ok" for earlier, _ in pairwise(calls)),
+    }
+
+
+_ADVICE = "Does the agent use the address and the key that `labhour run` puts in its environment?"
+
+
+def _no_tool_call() -> Unchecked:
+    return Unchecked("nothing_to_trace", f"No model asked for a tool in this session. {_ADVICE}")
+
+
+def _whole(events: Sequence[Event]) -> Sequence[Event]:
+    if any(call.get("clipped") for event in events for call in (event, *(event.get("tool_calls") or ()))):
+        message = "A tool call's arguments were too long for the ledger to keep, so a trace would be wrong."
+        raise Unchecked("arguments_clipped", message)
+    return events
