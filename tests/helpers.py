@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from labhour_shared.catalog import Catalog
 from labhour_shared.store.exercises import Exercise
 from labhour_shared.store.students import Student
+from labhour_shared.verdict import Finding, Verdict
 
 
 def eventually(condition, seconds=60, ignoring=()):
@@ -62,3 +63,14 @@ class Cast:
 
     def events(self, kind, **filters):
         return [event for event in self.store.ledger.events(**filters) if event["kind"] == kind]
+
+    def grade(self, student_id, result, evidence="self_reported"):
+        """Stand in for the grader, on the student's next submission."""
+        claim = self.store.grading.claim(student_id)
+        self.store.grading.finish(claim, verdict(result, evidence), awaits_sandbox=False)
+
+
+def verdict(result, evidence="self_reported"):
+    findings = [] if result == "pass" else [Finding("sku_pattern", "payload.json", "The sku is wrong.")]
+    extra = {"evidence": evidence, "failed_gates": ["shape"] if result == "fail" else []}
+    return Verdict(result, tuple(findings), extra=extra).to_json()

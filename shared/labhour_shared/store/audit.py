@@ -54,11 +54,17 @@ def audit(db: Connection, ledger: Ledger) -> Audit:
     )
 
 
+def _number(fields: Mapping[str, str], name: str) -> int:
+    """No counter is ever negative, so -1 stands for anything that is not a count."""
+    text = fields.get(name, "0")
+    return int(text) if text.isdecimal() else -1
+
+
 def _stored(found: Mapping[str, Any]) -> Counters:
-    stored: Counters = Counter({("allowance", name): int(found["account"].get(name, 0)) for name in _ACCOUNT})
+    stored: Counters = Counter({("allowance", name): _number(found["account"], name) for name in _ACCOUNT})
     for session_id, session in found["sessions"].items():
         stored.update(
-            {(f"session {session_id}", name): int(session.get(name, 0)) for name in (*_METER, *LIMITS)}
+            {(f"session {session_id}", name): _number(session, name) for name in (*_METER, *LIMITS)}
         )
     for submission_id, submission in found["submissions"].items():
         whose = f"submission {submission_id}"

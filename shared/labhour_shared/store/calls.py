@@ -62,6 +62,15 @@ class Calls:
 
     def admit(self, ask: Ask) -> Call:
         """Wait for the call's turn, or raise a refusal that the ledger has recorded."""
+        answer = self.attempt(ask, again=False)
+        while isinstance(answer, float):
+            # Whoever frees the way wakes this waiter. Asking again meanwhile only keeps its lease alive.
+            self._db.waiting.blpop([key("wake", ask.id)], answer)
+            answer = self.attempt(ask, again=True)
+        return answer
+
+    def attempt(self, ask: Ask, again: bool) -> Call | float:
+        """The running call, or the seconds after which a waiter must ask again."""
         fixture = ask.model == "fixture" or ask.model.startswith("fixture:")
         given = {
             "id": ask.id,
@@ -74,13 +83,11 @@ class Calls:
             "prompt_sha256": ask.prompt_sha256,
             "upstream": ask.upstream,
             "slots": ask.slots,
+            "again": again,
         }
-        while "wait_ms" in (answer := self._db.decide("admit", given)):
-            # Whoever frees the way wakes this waiter. Asking again meanwhile only keeps its lease alive.
-            self._db.waiting.blpop(
-                [key("wake", ask.id)], min(answer["wait_ms"] + 10, WAITER_LASTS_MS / 3) / 1000
-            )
-            given["again"] = True
+        answer = self._db.decide("admit", given)
+        if "wait_ms" in answer:
+            return float(min(answer["wait_ms"] + 10, WAITER_LASTS_MS / 3) / 1000)
         return Call(**answer)
 
     def settle(self, call_id: str, ending: Ending | None) -> None:

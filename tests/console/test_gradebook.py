@@ -1,0 +1,84 @@
+import pytest
+
+from labhour_console.auth import Viewer
+from labhour_console.gradebook import gradebook
+from labhour_console.operations import exercises, grades, work
+from labhour_shared.store.keys import key
+from tests.store.calls import refusal_of
+
+CLOSES, MINUTE = 1_900_000_000_000, 60_000
+
+
+@pytest.fixture
+def hand_in(store, cast):
+    cast.exercise(closes_at=CLOSES)
+    cast.student()
+    cast.student("other")
+
+    def hand_in(result, minutes_late=0, student="student", evidence="self_reported"):
+        submission = store.submissions.submit("ex", student, b"zip")
+        store.db.redis.hset(key("submission", submission), "submitted_at", CLOSES + minutes_late * MINUTE)
+        cast.grade(student, result, evidence)
+        return submission
+
+    return hand_in
+
+
+def cell(store, student="student"):
+    return next(row.cells["ex"] for row in gradebook(store).rows if row.student.id == student)
+
+
+@pytest.mark.parametrize(
+    ("handed_in", "score", "verdict", "late"),
+    [
+        ([], None, None, False),
+        ([("error", 0)], None, "error", False),
+        ([("fail", -1), ("error", 0)], 0, "fail", False),
+        ([("pass", -1), ("fail", 0)], 1, "pass", False),
+        ([("fail", 0), ("pass", 1)], 0, "fail", False),
+        ([("pass", 1)], None, "pass", True),
+    ],
+)
+def test_the_best_on_time_submission_counts(store, hand_in, handed_in, score, verdict, late):
+    for result, minutes in handed_in:
+        hand_in(result, minutes)
+    assert (cell(store).score, cell(store).verdict, cell(store).late) == (score, verdict, late)
+
+
+def test_a_witnessed_pass_beats_a_later_self_reported_one(store, hand_in):
+    hand_in("pass", -5, evidence="witnessed")
+    hand_in("pass")
+    assert cell(store).evidence == "witnessed"
+
+
+def test_an_extension_given_afterwards_counts(room, hand_in):
+    hand_in("pass", 10)
+    exercises.extend(room, exercise="ex", student="student", minutes=10)
+    assert cell(room.store).score == 1
+
+
+def test_a_pairs_verdict_counts_for_both_and_only_they_can_read_it(room, cast, hand_in):
+    submission = hand_in("pass")
+    other = Viewer(room.store.students.holder(cast.student("other")))
+    assert refusal_of(work.submission, room, other, submission) == "unknown_submission"
+    exercises.pair(room, exercise="ex", students=["student", "other"])
+    assert cell(room.store, "other").score == 1
+    assert work.submission(room, other, submission)["verdict"]["verdict"] == "pass"
+
+
+def test_an_override_stands_until_it_is_removed_and_its_reason_is_the_instructors_own(room, cast, hand_in):
+    hand_in("fail")
+    grades.override(room, exercise="ex", student="student", score="0.5", reason="private note")
+    assert (cell(room.store).score, cell(room.store).override_reason) == (0.5, "private note")
+    student = Viewer(room.store.students.holder(cast.student()))
+    assert "private note" not in str(work.status(room, student, "localhost"))
+    grades.override(room, exercise="ex", student="student", score=None, reason="my mistake")
+    assert cell(room.store).score == 0
+    assert grades.grades(room)["failures_per_gate"] == {"ex": {"shape": 1}}
+
+
+def test_a_rehearsal_is_in_no_export(room, cast, hand_in):
+    cast.student("simulated.1")
+    cast.exercise("simulated.ex")
+    assert "simulated" not in grades.export_grades(room)["csv"]
+    assert "simulated.ex" in grades.grades(room)["exercises"]

@@ -1,0 +1,50 @@
+import pytest
+
+from labhour_console.operations import roster
+from labhour_shared.errors import Refusal
+from tests.store.calls import refusal_of
+
+FIRST = b"id,name,email\n001,Ada Test,ada@example.edu\n002,Bo Test,bo@example.edu\n"
+
+
+def test_a_second_import_adds_the_new_and_keeps_every_key(room):
+    first = roster.import_roster(room, FIRST)
+    again = roster.import_roster(room, b"name,email\nAda Renamed,ADA@example.edu\nCy Test,cy@example.edu\n")
+    assert [(row["id"], row["key"] is None) for row in again] == [("001", True), ("cy@example.edu", False)]
+    assert [room.store.students.holder(row["key"]).student for row in first] == ["001", "002"]
+    assert [row["name"] for row in roster.list_students(room)] == ["Ada Renamed", "Bo Test", "Cy Test"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "code", "named"),
+    [
+        (b"003,New One,\n001,Mixed Up,bo@example.edu\n", "duplicate_id", "Row 3"),
+        (b"001,Ada Test,\n009,Ada Again,ada@example.edu\n", "duplicate_id", "Rows 2 and 3"),
+        (b"003,New One,\nsimulated.1,Odd Id,\n", "invalid_roster", "Row 3"),
+    ],
+)
+def test_an_ambiguous_row_is_named_and_nothing_changes(room, rows, code, named):
+    roster.import_roster(room, FIRST)
+    before = room.store.students.all(), list(room.store.ledger.events())
+    with pytest.raises(Refusal, match=named) as caught:
+        roster.import_roster(room, b"id,name,email\n" + rows)
+    assert caught.value.code == code
+    assert (room.store.students.all(), list(room.store.ledger.events())) == before
+
+
+def test_a_late_joiner_cannot_take_an_enrolled_students_place(room):
+    roster.import_roster(room, FIRST)
+    assert refusal_of(roster.add_student, room, id="001", name="Someone Else") == "duplicate_id"
+    assert refusal_of(roster.add_student, room, id=" ", name="No Id") == "invalid_request"
+    assert refusal_of(roster.add_student, room, id="7", name="Bell\x07") == "invalid_request"
+    assert roster.add_student(room, id=" 003 ", name="Cy Test")["id"] == "003"
+
+
+def test_reissuing_for_the_unconnected_spares_the_connected_and_the_revoked(room):
+    keys = [row["key"] for row in roster.import_roster(room, FIRST + b"003,Cy Test,\n")]
+    room.store.students.holder(keys[0])
+    roster.revoke(room, student="002")
+    [slip] = roster.reissue_unconnected(room)
+    assert room.store.students.holder(slip["key"]).student == "003"
+    assert room.store.students.holder(keys[0]).student == "001"
+    assert {refusal_of(room.store.students.holder, key) for key in keys[1:]} == {"invalid_key"}

@@ -1,0 +1,96 @@
+import pytest
+
+from labhour_shared.limits import MIB, SUBMISSIONS_PER_MINUTE
+from labhour_shared.store.keys import key
+from tests.helpers import verdict
+from tests.store.calls import refusal_of
+
+
+@pytest.fixture
+def submit(store, cast):
+    cast.exercise()
+
+    def submit(student="student", packet=b"zip"):
+        cast.student(student)
+        return store.submissions.submit("ex", student, packet)
+
+    return submit
+
+
+def jobs(store):
+    return [job.args[0] for job in store.grading.queue.jobs]
+
+
+def time_passes(store):
+    for student in store.db.redis.zrange(key("due"), 0, -1):
+        store.db.redis.zadd(key("due"), {student: 0})
+    store.grading.sweep("grader", "up")
+
+
+def test_a_flood_from_one_student_takes_one_place_in_line(store, submit):
+    ids = [submit() for _ in range(SUBMISSIONS_PER_MINUTE)]
+    submit("other")
+    assert refusal_of(submit) == "too_many_submissions"
+    claim = store.grading.claim("student")
+    assert claim.submission == ids[0]
+    assert store.grading.claim("student") is None
+    store.grading.finish(claim, verdict("fail"), awaits_sandbox=False)
+    assert jobs(store) == ["student", "other", "student"]
+
+
+def test_a_lost_job_is_added_again(store, submit):
+    submit()
+    store.grading.queue.empty()
+    store.grading.sweep("grader", "up")
+    assert jobs(store) == []
+    time_passes(store)
+    assert jobs(store) == ["student"]
+
+
+def test_a_grader_that_was_given_up_for_dead_cannot_add_a_second_verdict(store, cast, submit, agrees):
+    submission = submit()
+    slow = store.grading.claim("student")
+    time_passes(store)
+    fresh = store.grading.claim("student")
+    assert fresh.attempt == 2
+    for claim, result in ((slow, "fail"), (fresh, "pass"), (fresh, "fail"), (slow, "fail")):
+        store.grading.finish(claim, verdict(result), awaits_sandbox=False)
+    assert [event["verdict"] for event in cast.events("verdict")] == ["pass"]
+    assert store.submissions.get(submission).verdict == "pass"
+    assert store.grading.backlog() == 0
+    agrees()
+
+
+def test_putting_off_is_no_attempt(store, submit):
+    submit()
+    store.grading.put_off(store.grading.claim("student"), 1000)
+    time_passes(store)
+    assert store.grading.claim("student").attempt == 1
+
+
+def test_a_regrade_replaces_the_verdict_and_keeps_the_old_one(store, cast, submit, agrees):
+    submission = submit()
+    cast.grade("student", "pass")
+    for _ in range(2):
+        store.submissions.regrade("ex", [submission], "the lab was wrong")
+    cast.grade("student", "fail")
+    assert store.grading.claim("student") is None
+    assert [one["verdict"] for _, one in store.submissions.gradings(submission)] == ["pass", "fail"]
+    assert store.room.passed("ex") == set()
+    agrees()
+
+
+def test_a_students_packets_cannot_fill_the_store_and_the_same_packet_is_kept_once(store, submit):
+    for _ in range(10):
+        submit(packet=bytes(3 * MIB))
+    submit(packet=b"1" * 3 * MIB)
+    submit(packet=b"2" * 3 * MIB)
+    assert refusal_of(submit) == "record_full"
+    submit("other")
+
+
+def test_grading_goes_on_in_a_full_store(store, cast, submit):
+    submission = submit()
+    store.db.redis.config_set("maxmemory", 1)
+    cast.grade("student", "pass")
+    assert store.submissions.get(submission).verdict == "pass"

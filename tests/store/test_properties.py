@@ -1,0 +1,164 @@
+"""Random sequences of admit, settle and expiry, on a real Redis."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from labhour_shared.errors import Refusal
+from labhour_shared.store import Ending
+from labhour_shared.store.audit import audit
+from labhour_shared.store.keys import key
+from tests.helpers import Cast
+from tests.store.calls import ask, expire
+
+STUDENTS = ("a", "b", "c")
+SLOTS, IN_FLIGHT, TURNS, BUDGET = 2, 2, 4, 600
+ALLOWANCE, CLASS_TOKENS = {"turns": 5, "tokens": 900}, 2000
+anything = st.integers(0, 1000)
+
+
+class Admission(RuleBasedStateMachine):
+    def __init__(self, store, seen):
+        super().__init__()
+        store.db.redis.flushall()
+        self.store, self.seen, self.cast = store, seen, Cast(store)
+        for name, second_call in (("ex", "wait"), ("strict", "refuse")):
+            limits = {
+                "allowance": ALLOWANCE,
+                "class_tokens": CLASS_TOKENS,
+                "bands": {"max_in_flight": [1, 2]},
+            }
+            self.cast.exercise(name, live="all", second_call=second_call, **limits)
+        self.sessions, self.waiting, self.running, self.admitted = [], [], [], 0
+        for student in STUDENTS:
+            self.open_session(student, "ex", 1)
+
+    def leases(self):
+        return [json.loads(text) for text in self.store.db.redis.hvals(key("leases"))]
+
+    def attempt(self, asked, again):
+        try:
+            call = self.store.calls.attempt(asked, again)
+        except Refusal as refusal:
+            self.seen[refusal.code] += 1
+            return
+        if isinstance(call, float):
+            self.seen["waited"] += 1
+            self.waiting.append(asked)
+        else:
+            self.admitted += 1
+            self.running.append((asked, call))
+
+    @rule(
+        student=st.sampled_from(STUDENTS),
+        exercise=st.sampled_from(["ex", "strict"]),
+        in_flight=st.integers(1, IN_FLIGHT),
+    )
+    def open_session(self, student, exercise, in_flight):
+        limits = {"max_turns": TURNS, "local_token_budget": BUDGET, "max_in_flight": in_flight}
+        self.sessions.append(self.cast.session(student, exercise, **limits))
+
+    @rule(
+        which=st.lists(anything, min_size=1, max_size=4),
+        model=st.sampled_from(["live", "live", "fixture"]),
+        prompt=st.integers(1, 300),
+        cap=st.none() | st.integers(1, 200),
+    )
+    def admit(self, which, model, prompt, cap):
+        for one in which:
+            self.attempt(
+                ask(self.sessions[one % len(self.sessions)], model, prompt, SLOTS, max_output=cap), False
+            )
+
+    @precondition(lambda self: self.waiting)
+    @rule(which=anything)
+    def ask_again(self, which):
+        self.attempt(self.waiting.pop(which % len(self.waiting)), True)
+
+    @precondition(lambda self: self.waiting)
+    @rule(which=anything, dies=st.booleans())
+    def leave(self, which, dies):
+        call_id = self.waiting.pop(which % len(self.waiting)).id
+        expire(self.store, call_id) if dies else self.store.calls.settle(call_id, None)
+
+    @precondition(lambda self: self.running)
+    @rule(which=anything, share=st.floats(0, 1), produced=st.booleans(), expired=st.booleans())
+    def settle(self, which, share, produced, expired):
+        asked, call = self.running.pop(which % len(self.running))
+        if expired:
+            expire(self.store, call.id)
+        tokens = asked.prompt_tokens + int(share * call.max_output_tokens) if produced else 0
+        for _ in range(2):
+            self.store.calls.settle(call.id, Ending("ok", tokens, 1, produced=produced))
+
+    @rule(student=st.sampled_from(STUDENTS))
+    def free(self, student):
+        self.store.room.free(student, "stuck")
+
+    @rule(on=st.booleans())
+    def fixture_only(self, on):
+        self.store.room.switch("fixture_only", on, "outage")
+
+    @rule(which=anything)
+    def close_session(self, which):
+        with suppress(Refusal):
+            self.store.sessions.close(self.sessions[which % len(self.sessions)].api_key)
+
+    @invariant()
+    def no_limit_is_exceeded(self):
+        def within(name, turns, tokens):
+            meter = Counter(
+                {field: int(n) for field, n in self.store.db.redis.hgetall(name).items() if n.isdigit()}
+            )
+            assert meter["turns"] + meter["held_turns"] <= turns
+            assert meter["tokens"] + meter["held_tokens"] <= tokens
+
+        for session in self.sessions:
+            within(key("session", session.session_id), TURNS, BUDGET)
+        for exercise in ("ex", "strict"):
+            within(key("spend", exercise), 10**6, CLASS_TOKENS)
+            for student in STUDENTS:
+                within(key("account", exercise, student), **ALLOWANCE)
+        holding = Counter(lease["student"] for lease in self.leases() if lease["state"] != "behind")
+        assert max(holding.values(), default=0) <= IN_FLIGHT
+        board = self.store.room.board("ex")
+        upstream = [
+            lease for lease in self.leases() if lease["state"] == "running" and lease["backend"] == "live"
+        ]
+        assert len(upstream) <= board.slots_busy <= SLOTS
+        assert board.queued == 0 or board.slots_busy == SLOTS
+
+    @invariant()
+    def counters_agree_with_the_ledger(self):
+        assert audit(self.store.db, self.store.ledger).mismatches == []
+
+    def teardown(self):
+        for lease in self.leases():
+            expire(self.store, lease["id"])
+        families = {name.split(":")[1] for name in self.store.db.redis.keys(key("*"))}
+        assert not families & {"leases", "lease_ends", "flight", "behind", "slots", "queue"}
+        assert len(self.cast.events("call")) == self.admitted
+
+
+def test_no_sequence_exceeds_a_limit_leaks_a_slot_or_disagrees_with_the_ledger(store):
+    seen = Counter()
+    quick = settings(
+        max_examples=30,
+        stateful_step_count=40,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(lambda: Admission(store, seen), settings=quick)
+    assert {"waited", "in_flight_exceeded", "turns_exhausted", "token_budget_exhausted"} <= seen.keys()

@@ -1,0 +1,171 @@
+"""The audit, backups, and removal."""
+
+import gzip
+import hashlib
+import io
+import json
+
+import pytest
+
+from labhour_shared.store import Ending, StoreError
+from labhour_shared.store.audit import audit
+from labhour_shared.store.backup import dump, restore
+from labhour_shared.store.keys import key
+from labhour_shared.store.removal import purge, remove_rehearsal
+from tests.store.calls import ask, call, expire, refusal_of
+
+SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox")
+
+
+def work(store, cast, student="student", exercise="ex"):
+    session = cast.session(student, exercise)
+    said = Ending("ok", 150, 1.5, "Zoë said \U0001f600", [{"name": "t", "args": {"list": [], "n": 10**20}}])
+    call(store, session, model="live", ending=said)
+    store.sessions.record_tool_call(session.session_id, "t", {}, 200, 2.5)
+    for _ in range(3):
+        refusal_of(cast.session, student, "stale")
+    store.submissions.submit(exercise, student, bytes(range(256)))
+    cast.grade(student, "pass")
+    store.submissions.submit(exercise, student, student.encode())
+    return session
+
+
+@pytest.fixture
+def session(store, cast):
+    cast.exercise(live="all")
+    return work(store, cast)
+
+
+def contents(store):
+    store.ledger.flush()
+    redis = store.db.binary
+    read = {
+        b"string": redis.get,
+        b"hash": redis.hgetall,
+        b"set": redis.smembers,
+        b"list": lambda name: redis.lrange(name, 0, -1),
+        b"zset": lambda name: redis.zrange(name, 0, -1, withscores=True),
+        b"stream": redis.xrange,
+    }
+    names = [name for name in redis.keys(key("*")) if name.decode().split(":")[1] not in SHORT_LIVED]
+    return {name: read[redis.type(name)](name) for name in names}
+
+
+def backup(store):
+    return b"".join(dump(store.db, store.ledger))
+
+
+@pytest.mark.parametrize(
+    "tamper",
+    [
+        lambda redis, session: redis.hincrby(key("session", session), "turns", -1),
+        lambda redis, session: redis.hincrby(key("session", session), "max_turns", 100),
+        lambda redis, session: redis.hincrby(key("session", session), "held_tokens", 5),
+        lambda redis, session: redis.hincrby(key("account", "ex", "student"), "tokens", -1),
+        lambda redis, session: redis.hincrby(key("account", "ex", "student"), "extra_turns", 9),
+        lambda redis, session: redis.hset(key("account", "ex", "student"), "turns", "many"),
+        lambda redis, session: redis.hincrby(key("spend", "ex"), "tokens", 1),
+        lambda redis, session: redis.delete(key("session", session)),
+        lambda redis, session: redis.sadd(key("slots"), "leaked"),
+        lambda redis, session: redis.sadd(key("flight", "student"), "leaked"),
+        lambda redis, session: redis.xdel(key("ledger"), redis.lindex(key("trail", "ex", "student"), 2)),
+        lambda redis, session: redis.hset(
+            key("submission", redis.lindex(key("submissions", "ex", "student"), 1)), "verdict", "pass"
+        ),
+    ],
+)
+def test_the_audit_notices_tampering(store, session, agrees, tamper):
+    agrees()
+    tamper(store.db.redis, session.session_id)
+    assert audit(store.db, store.ledger).mismatches
+
+
+def test_a_restored_backup_is_the_same_class(store, cast, session, agrees):
+    running = store.calls.admit(ask(session, "live"))
+    saved, before, events = backup(store), contents(store), list(store.ledger.events())
+    purge(store.db)
+    assert contents(store) == {b"lh:format": b"1"}
+    assert restore(store.db, io.BytesIO(saved)) == {"students": 1, "exercises": 1, "events": len(events)}
+    assert contents(store) == before
+    assert events[3]["tool_calls"] == [{"name": "t", "args": {"list": [], "n": 10**20}}]
+    expire(store, running.id)
+    cast.grade("student", "fail")
+    call(store, session)
+    agrees()
+
+
+def test_a_backup_is_of_one_instant_though_the_class_goes_on(store, cast, session, agrees, monkeypatch):
+    read_on = store.ledger.entries
+    monkeypatch.setattr(store.ledger, "entries", lambda last: work(store, cast, "other") and read_on(last))
+    saved = backup(store)
+    monkeypatch.undo()
+    purge(store.db)
+    restore(store.db, io.BytesIO(saved))
+    assert store.students.ids() == ["student"]
+    agrees()
+
+
+def rewritten(saved, old, new):
+    body = b"".join(gzip.decompress(saved).splitlines(keepends=True)[:-1]).replace(old, new)
+    return gzip.compress(body + json.dumps({"sha256": hashlib.sha256(body).hexdigest()}).encode() + b"\n")
+
+
+@pytest.mark.parametrize(
+    ("damage", "code"),
+    [
+        (lambda saved: b"", "invalid_backup"),
+        (lambda saved: b"id,name\n", "invalid_backup"),
+        (lambda saved: saved[:-20], "invalid_backup"),
+        (lambda saved: gzip.compress(b"[]\n"), "invalid_backup"),
+        (lambda saved: gzip.compress(gzip.decompress(saved).replace(b"pass", b"fail")), "invalid_backup"),
+        (
+            lambda saved: gzip.compress(gzip.decompress(saved).replace(b'"event":"', b'"event":"x')),
+            "invalid_backup",
+        ),
+        (lambda saved: rewritten(saved, b'"labhour_backup":1', b'"labhour_backup":2'), "data_too_new"),
+    ],
+)
+def test_a_bad_backup_is_refused_and_leaves_nothing(store, session, damage, code):
+    saved = backup(store)
+    purge(store.db)
+    assert refusal_of(restore, store.db, io.BytesIO(damage(saved))) == code
+    assert store.db.redis.keys() == [key("format")]
+
+
+def test_a_backup_that_a_browser_unpacked_still_opens(store, session):
+    saved, before = backup(store), contents(store)
+    purge(store.db)
+    restore(store.db, io.BytesIO(gzip.decompress(saved)))
+    assert contents(store) == before
+
+
+def test_restoring_over_a_class_is_refused(store, session):
+    saved, before = backup(store), contents(store)
+    assert refusal_of(restore, store.db, io.BytesIO(saved)) == "not_empty"
+    assert contents(store) == before
+
+
+def test_a_full_store_can_be_read_and_backed_up(store, cast, session):
+    store.db.redis.config_set("maxmemory", 1)
+    with pytest.raises(StoreError):
+        cast.student("other")
+    assert b"student" in gzip.decompress(backup(store))
+    assert len(list(store.ledger.events())) > 5
+
+
+def test_removing_a_rehearsal_leaves_the_class_as_it_was(store, cast, session, agrees):
+    before = contents(store)
+    cast.exercise("simulated.ex", live="all")
+    simulated = work(store, cast, "simulated.1", "simulated.ex")
+    store.calls.admit(ask(simulated, "live"))
+    assert {event.get("simulated") for event in store.ledger.events("simulated.1")} == {True}
+    assert remove_rehearsal(store.db) == 1
+    assert contents(store) == before
+    agrees()
+
+
+def test_real_and_simulated_students_stay_in_their_own_exercises(cast):
+    cast.exercise()
+    cast.exercise("simulated.ex")
+    assert refusal_of(cast.session, "student", "simulated.ex") == "exercise_id_mismatch"
+    assert refusal_of(cast.session, "simulated.1", "ex") == "exercise_id_mismatch"
