@@ -94,12 +94,8 @@ class Containers(Reachable):
     """Its live backend is the `model` container, a fixture: see stand_in_model.py."""
 
     def __init__(self, folder, **settings):
-        given = {
-            "LABHOUR_CLASS": f"labhour-test-{secrets.token_hex(4)}",
-            "LABHOUR_UPSTREAM_URL": "http://model:9000/v1",
-            "LABHOUR_UPSTREAM_KEY": stand_in_model.KEY,
-            "LABHOUR_UPSTREAM_MODEL": "stand-in",
-        }
+        given = {"LABHOUR_CLASS": f"labhour-test-{secrets.token_hex(4)}"}
+        given |= stand_in_model.settings("http://model:9000/v1")
         super().__init__(config.completed(given | port_settings() | settings), folder)
         self.name = self.values["LABHOUR_CLASS"]
         config.write(self.values, self.folder / "class.env")

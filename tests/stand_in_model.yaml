@@ -4,6 +4,6 @@ services:
     image: labhour-sandbox:${LABHOUR_CLASS}
     pull_policy: never
     init: true
-    command: [python, /stand_in_model.py, 0.0.0.0, "9000"]
-    volumes: ["./tests/stand_in_model.py:/stand_in_model.py:ro"]
+    command: [python, -m, tests.stand_in_model, 0.0.0.0, "9000"]
+    volumes: ["./tests:/tests:ro"]
     networks: [room]

@@ -44,7 +44,7 @@ def check_patch(lab: Lab, files: Files, socket: Path | None) -> Verdict:
         material = Material.of(lab)
     except Refusal:
         # The mistake's own words could quote a hidden case.
-        why = "The lab's sandbox files have a mistake, which `labhour lab check` shows to the instructor."
+        why = "The lab's sandbox files have a mistake, which `labhour lab test` shows to the instructor."
         return Verdict.unchecked(Unchecked("lab_unavailable", why, lab.name))
     where = material.spec.patch
     try:

@@ -1,0 +1,96 @@
+"""The Makefile, in copies of the checkout."""
+
+import json
+import shutil
+import socket
+import stat
+
+import pytest
+import requests
+
+from tests.containers import docker, port_settings, require_engine
+from tests.deploy.classes import checkout_in
+
+pytestmark = pytest.mark.timeout(600)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    with checkout_in(tmp_path / "my class") as checkout:
+        yield checkout
+
+
+def test_each_preflight_failure_is_one_line_and_changes_nothing(checkout):
+    ports = port_settings()
+    with socket.create_server(("127.0.0.1", int(ports["LABHOUR_PROXY_PORT"]))):
+        assert "is in use. Stop the program that has it, or set LABHOUR_PROXY_PORT" in checkout.refusal(
+            "up", **ports
+        )
+    same = ports | {"LABHOUR_TOOLS_PORT": ports["LABHOUR_PROXY_PORT"]}
+    assert "are both" in checkout.refusal("up", **same)
+    assert "not a folder" in checkout.refusal("up", LABHOUR_LABS="nowhere", **ports)
+    assert "Run `make up`" in checkout.refusal("logs")
+
+    checkout.env_file.write_text("LABHOUR_MODE=docker\nLABHOUR_CLASS=labhour-test-never-started\n")
+    for target in ("up", "down"):
+        assert "This class lives in Docker, but" in checkout.refusal(target, env=checkout.no_engine, **ports)
+    checkout.env_file.unlink()
+    assert not (checkout.folder / ".labhour/class").exists()
+
+
+def test_without_an_engine_the_class_runs_as_processes_and_stays_that_way(checkout, tmp_path):
+    first = checkout.make("up", env=checkout.no_engine, **port_settings())
+    assert "this class runs as local processes" in first.stderr
+    assert checkout.stack.url in first.stdout and checkout.stack.key not in first.stdout + first.stderr
+    assert stat.S_IMODE(checkout.env_file.stat().st_mode) == 0o600
+    key = checkout.stack.enrol("s1")["s1"]
+    saved, lock = checkout.values, checkout.folder / ".labhour/class/serve.lock"
+    server = lock.read_text()
+
+    checkout.make("up")
+    assert (checkout.values, lock.read_text()) == (saved, server)
+
+    with checkout_in(tmp_path / "copy") as copy:
+        shutil.copy(checkout.env_file, copy.env_file)
+        assert "is a copy of" in copy.refusal("up") and "is a copy of" in copy.refusal("down")
+
+    port = port_settings()["LABHOUR_CONSOLE_PORT"]
+    checkout.env_file.write_text(checkout.env_file.read_text() + f"LABHOUR_CONSOLE_PORT={port}\n")
+    checkout.make("up")
+    assert checkout.values["LABHOUR_URL"] == f"http://127.0.0.1:{port}"
+    assert (checkout.values["LABHOUR_MODE"], checkout.stack.key) == ("local", saved["LABHOUR_KEY"])
+    checkout.stack.labhour("status", key=key)
+    assert '"request_id"' in checkout.make("logs", SERVICE="console").stdout
+
+    checkout.make("down")
+    with pytest.raises(requests.ConnectionError):
+        requests.get(f"{checkout.stack.url}/healthz")
+
+
+@pytest.mark.containers
+def test_make_up_builds_starts_and_follows_changes_to_its_settings(checkout):
+    require_engine()
+    assert "in containers" in checkout.make("up", **port_settings()).stdout
+    name, key = checkout.values["LABHOUR_CLASS"], checkout.stack.enrol("s1")["s1"]
+
+    def running(service=""):
+        labels = [f"project={name}", *([f"service={service}"] if service else [])]
+        return sorted(docker("ps", "-q", *(f"--filter=label=com.docker.compose.{x}" for x in labels)).split())
+
+    def published_on():
+        bindings = json.loads(docker("inspect", *running("console")))[0]["HostConfig"]["PortBindings"]
+        return [binding["HostIp"] for port in bindings.values() for binding in port]
+
+    assert published_on() == ["127.0.0.1"]
+    before = running()
+    checkout.make("up")
+    assert running() == before
+
+    checkout.env_file.write_text(checkout.env_file.read_text() + "LABHOUR_GRADERS=2\n")
+    assert "open to the room" in checkout.make("up", LABHOUR_BIND="0.0.0.0").stdout
+    assert (published_on(), len(running("grader"))) == (["0.0.0.0"], 2)
+    checkout.stack.labhour("status", key=key)
+    assert '"request_id"' in checkout.make("logs", SERVICE="console").stdout
+
+    checkout.make("down")
+    assert running() == []
