@@ -21,7 +21,7 @@ end
 
 end_calls(student)
 flush_floods('+inf')
-local exercises = {}, redis.call('LRANGE', key('exercises'), 0, -1)
+local exercises = redis.call('LRANGE', key('exercises'), 0, -1)
 for _, one in ipairs({'', unpack(exercises)}) do
   forget_trail(one, student)
   for _, id in ipairs(redis.call('LRANGE', key('sessions', one, student), 0, -1)) do
