@@ -87,12 +87,14 @@ def test_what_git_wrote_is_read_as_git_reads_it(tmp_path, seed):
 @pytest.mark.parametrize(
     "patch",
     [
-        "--- f.py.orig\t2031-01-01 10:00:00.000000000 +0000\n+++ f.py\t2031-01-01 10:01:00.000000000 +0000\n@@ -1 +1 @@\n-a\n+b\n",
+        "--- f.py.orig\t2031-01-01 10:00:00.000000000 +0000\n"
+        "+++ f.py\t2031-01-01 10:01:00.000000000 +0000\n@@ -1 +1 @@\n-a\n+b\n",
         "--- f.py\n+++ f.py.new\n@@ -1 +1 @@\n-a\n+b\n",
         "--- a/f 2031-01-01 10:00:00 +0000\n+++ b/f 2031-01-01 10:00:00 +0000\n@@ -1 +1 @@\n-a\n+b\n",
         "--- f\n+++ f\n@@ -1 +1 @@\n-a\n+b\n--- tests/f\n+++ tests/f\n@@ -1 +1 @@\n-a\n+b\n",
         "--- /dev/null\n+++ b/d//f\n@@ -0,0 +1 @@\n+b\n\\ No newline at end of file\n",
-        f"From 0 Mon\nSubject: Fix\n\n- one\n+ two\n---\n f | 2 +-\n\n{ONE}@@ -1 +1 @@\n-a\n+b\n-- \n2.47.0\n\n",
+        f"From 0 Mon\nSubject: Fix\n\n- one\n+ two\n---\n f | 2 +-\n\n"
+        f"{ONE}@@ -1 +1 @@\n-a\n+b\n-- \n2.47.0\n\n",
         f"Here:\n```diff\n{ONE}@@ -1,3 +1,3 @@\n a\n\n-b\n+c\n```\n- I changed b.\n",
         f"{ONE}@@ -1,2 +1,2 @@\n--- a/g\n+++ b/g\n x\n",
         f"{ONE}@@ -1 +1 @@\n-a\r+b\r-c\n+d\n",

@@ -96,8 +96,9 @@ def test_no_json_anywhere_in_a_packet_crashes_a_gate(name, data):
     assert json.dumps(verdict.to_json(), allow_nan=False, ensure_ascii=False).encode()
 
 
-KEYWORDS = """type properties items prefixItems allOf anyOf not if $ref $defs $id $anchor required enum const pattern
-patternProperties additionalProperties unevaluatedProperties unevaluatedItems multipleOf contains dependentSchemas"""
+KEYWORDS = """type properties items prefixItems allOf anyOf not if $ref $defs $id $anchor required enum const
+pattern patternProperties additionalProperties unevaluatedProperties unevaluatedItems multipleOf contains
+dependentSchemas"""
 
 
 @seeded

@@ -2,11 +2,12 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 from pathlib import Path
 
 from labhour import output
 from labhour.commands import runs
-from labhour.timeline import LEGEND, Step, Timeline, draw, ledger_steps, read_steps
+from labhour.timeline import LEGEND, Step, Timeline, draw, read_steps
 from labhour_shared.text import clip, decode
 
 
@@ -30,7 +31,9 @@ def _steps(args: Namespace) -> list[Step]:
         return read_steps(decode(piped, "stdin"), "stdin")
     from labhour.client import Client
 
-    return ledger_steps(Client.signed_in().ledger(exercise=args.exercise), "the ledger")
+    with closing(Client.signed_in()) as client:
+        lines = b"".join(client.download("instructor", "ledger", exercise=args.exercise))
+    return read_steps(lines.decode("ascii"), "the ledger")
 
 
 def _overlap(args: Namespace) -> int:
