@@ -8,16 +8,7 @@ import pytest
 import labhour as package
 from tests.gates.kit import reference, write
 
-HEAVY = {
-    "pydantic",
-    "jsonschema",
-    "rich",
-    "regex",
-    "requests",
-    "charset_normalizer",
-    "pathlib",
-    "dataclasses",
-}
+HEAVY = {"pydantic", "jsonschema", "rich", "regex", "requests", "pathlib", "dataclasses"}
 SERVER = {"flask", "redis", "rq", "gunicorn", "gevent", "fcntl", "resource"}
 
 

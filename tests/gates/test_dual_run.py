@@ -150,7 +150,7 @@ def test_a_packet_must_also_satisfy_the_labs_own_schema(labhour):
     [
         (changed(TASK, task_id="mine", tools=["lookup_ticket"]), []),
         (changed(TASK, budgets={"max_tool_calls": 9, "max_retries": 0}), ["task_changed:budgets"]),
-        (changed(TASK, facts={}), ["task_changed:facts"]),
+        (changed(TASK, facts={}), ["task_changed:facts", "undeclared_assumption"]),
         (changed(TASK, tools=["lookup_ticket", "close"]), ["task_changed:tools"]),
         (changed(TASK, budgets=GONE), ["malformed_task"]),
     ],

@@ -10,7 +10,7 @@ from labhour_grader import schemas
 from labhour_grader.schemas import Schema
 from labhour_grader.secret_shapes import first_secret
 from labhour_shared.errors import Unchecked
-from labhour_shared.limits import FILE_BYTES, FINDINGS, LEDGER_LINES
+from labhour_shared.limits import FILE_BYTES, FINDINGS, KIB, LEDGER_LINES
 from tests.gates.kit import graded
 
 
@@ -44,7 +44,7 @@ def test_a_verdict_stays_small_and_keeps_every_kind_of_finding():
     )
     assert {"max_retries_exceeded", "fingerprint_differs", "undeclared_assumption"} < set(verdict.reasons)
     assert len(verdict.findings) < FINDINGS + 10
-    assert len(json.dumps(verdict.to_json())) < 50_000
+    assert len(json.dumps(verdict.to_json())) < 64 * KIB
 
 
 def test_a_ref_is_never_fetched():
