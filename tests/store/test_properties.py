@@ -22,8 +22,8 @@ from tests.helpers import Cast
 from tests.store.calls import ask, expire
 
 STUDENTS = ("a", "b", "c")
-SLOTS, IN_FLIGHT, TURNS, BUDGET = 2, 2, 4, 600
-ALLOWANCE, CLASS_TOKENS = {"turns": 5, "tokens": 900}, 2000
+SLOTS, IN_FLIGHT, TURNS, BUDGET = 2, 2, 2, 400
+ALLOWANCE, CLASS_TOKENS = {"turns": 3, "tokens": 600}, 1200
 anything = st.integers(0, 1000)
 
 
@@ -161,4 +161,4 @@ def test_no_sequence_exceeds_a_limit_leaks_a_slot_or_disagrees_with_the_ledger(s
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(lambda: Admission(store, seen), settings=quick)
-    assert {"waited", "in_flight_exceeded", "turns_exhausted", "token_budget_exhausted"} <= seen.keys()
+    assert {"waited", "in_flight_exceeded", "turns_exhausted", "token_budget_exhausted"} <= seen.keys(), seen

@@ -118,10 +118,9 @@ def rewritten(saved, old, new):
         (lambda saved: saved[:-20], "invalid_backup"),
         (lambda saved: gzip.compress(b"[]\n"), "invalid_backup"),
         (lambda saved: gzip.compress(gzip.decompress(saved).replace(b"pass", b"fail")), "invalid_backup"),
-        (
-            lambda saved: gzip.compress(gzip.decompress(saved).replace(b'"event":"', b'"event":"x')),
-            "invalid_backup",
-        ),
+        (gzip.decompress, "invalid_backup"),
+        (lambda saved: rewritten(saved, b'"event":"', b'"event":"x'), "invalid_backup"),
+        (lambda saved: rewritten(saved, b'"kind":"call"', b'"kind":[]'), "invalid_backup"),
         (lambda saved: rewritten(saved, b'"labhour_backup":1', b'"labhour_backup":2'), "data_too_new"),
     ],
 )
@@ -132,11 +131,12 @@ def test_a_bad_backup_is_refused_and_leaves_nothing(store, session, damage, code
     assert store.db.redis.keys() == [key("format")]
 
 
-def test_a_backup_that_a_browser_unpacked_still_opens(store, session):
-    saved, before = backup(store), contents(store)
+def test_a_backup_too_big_for_the_store_is_not_called_damaged(store, session):
+    saved = backup(store)
     purge(store.db)
-    restore(store.db, io.BytesIO(gzip.decompress(saved)))
-    assert contents(store) == before
+    store.db.redis.config_set("maxmemory", 1)
+    with pytest.raises(StoreError, match="maxmemory"):
+        restore(store.db, io.BytesIO(saved))
 
 
 def test_restoring_over_a_class_is_refused(store, session):

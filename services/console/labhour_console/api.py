@@ -108,8 +108,8 @@ def restore() -> Json:
 def _route(operation: Callable[..., Any]) -> Callable[[], Response]:
     def view() -> Response:
         arguments = read_json(MIB)
-        if not isinstance(arguments, dict):
-            raise Refusal("invalid_request", "The arguments must be a JSON object.")
+        if not isinstance(arguments, dict) or "room" in arguments:
+            raise Refusal("invalid_request", "The arguments must be a JSON object of the operation's own.")
         return Response(json.dumps(operation(classroom(), **arguments)), mimetype="application/json")
 
     return view

@@ -15,6 +15,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import IO, Any
 
+from redis.exceptions import DataError, OutOfMemoryError, ResponseError
+
 from labhour_shared.errors import Refusal
 from labhour_shared.jsonio import compact
 from labhour_shared.limits import MIB
@@ -28,6 +30,11 @@ _SKIPPED = dict.fromkeys(("rate", "wake", "probe", "graders", "sandbox", "ledger
 _STAGING = "restoring:"
 _LINE_BYTES = 64 * MIB
 _BATCH_BYTES = MIB // 4
+# Records are staged before the checksum is read, so Redis may be the first to notice a damaged one.
+_DAMAGE = (
+    *(OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, RecursionError),
+    *(DataError, ResponseError),
+)
 
 
 def dump(db: Connection, ledger: Ledger) -> Iterator[bytes]:
@@ -84,10 +91,15 @@ def _stage(db: Connection, file: IO[bytes], staging: str) -> None:
             if (batched := batched + size) > _BATCH_BYTES:
                 batch.execute()
                 batched = 0
-    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, RecursionError):
-        message = "This file is not a labhour backup, or it is damaged or cut short. Nothing was changed."
+        batch.execute()
+    except OutOfMemoryError:
+        raise
+    except _DAMAGE:
+        message = (
+            "This file is not a labhour backup, or it is damaged, cut short or unpacked (if so, gzip it "
+            "again). Nothing was changed."
+        )
         raise Refusal("invalid_backup", message) from None
-    batch.execute()
 
 
 def _records(file: IO[bytes]) -> Iterator[tuple[int, Any]]:

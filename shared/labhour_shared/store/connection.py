@@ -77,6 +77,8 @@ class Connection:
         self.binary = client(url, 32, text=False, timeout=30)
         self.waiting = client(url, 8192)
         """For blocking reads, which hold a connection each."""
+        self.jobs = client(url, 8, text=False, timeout=15)
+        """RQ's."""
         self._scripts: dict[str, Script] = {}
 
     def run(self, name: str, given: Mapping[str, Any], *more: str | bytes, on: Any = None) -> Any:
@@ -99,7 +101,7 @@ class Connection:
         return int(seconds * 1000 + microseconds // 1000)
 
     def close(self) -> None:
-        for one in (self.redis, self.binary, self.waiting):
+        for one in (self.redis, self.binary, self.waiting, self.jobs):
             one.connection_pool.disconnect()
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from labhour_shared.jsonio import compact
 from labhour_shared.limits import GRADING_SECONDS
-from labhour_shared.store.connection import CLAIM_LASTS_MS, Connection, StoreError, client
+from labhour_shared.store.connection import CLAIM_LASTS_MS, Connection, StoreError
 from labhour_shared.store.keys import key
 from labhour_shared.store.ledger import event_data
 from labhour_shared.text import clip
@@ -45,7 +45,7 @@ class Grading:
         from rq import Queue
         from rq.serializers import JSONSerializer
 
-        return Queue("grading", client(self._db.url, 8, text=False, timeout=15), serializer=JSONSerializer)
+        return Queue("grading", self._db.jobs, serializer=JSONSerializer)
 
     def enqueue(self, student: str) -> None:
         """If this fails, the sweep makes up for it."""
