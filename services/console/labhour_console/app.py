@@ -1,15 +1,17 @@
 """The console: JSON routes for the command, and pages for browsers."""
 
-from flask import Flask
+from flask import Flask, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from labhour_console.api import api
 from labhour_console.classroom import Classroom
+from labhour_console.pages import add_pages
+from labhour_console.pages.page import as_refused
 from labhour_shared.catalog import Catalog
 from labhour_shared.errors import Refusal, Unchecked
 from labhour_shared.settings import Settings
-from labhour_shared.store import Store, StoreError, as_refusal
+from labhour_shared.store import Store, StoreError
 from labhour_shared.web.app import base_app, note
 
 _KEY_CHARS = 20
@@ -23,27 +25,24 @@ def create_app(settings: Settings | None = None) -> Flask:
             f"LABHOUR_KEY must be the instructor's key, of {_KEY_CHARS} characters or more.",
         )
     store = Store.connect(settings.redis_url.get_secret_value())
-    app = base_app("console", store.check)
+    app = base_app("console", store.check, static_folder="static")
     app.extensions["labhour"] = Classroom(settings, store, Catalog(settings.labs))
     app.register_blueprint(api)
+    add_pages(app, settings)
     for kind in (Refusal, Unchecked, StoreError, HTTPException):
         app.register_error_handler(kind, _answer)
     return app
 
 
 def _refusal(error: Exception) -> Refusal:
-    match error:
-        case Refusal():
-            return error
-        case Unchecked():
-            return Refusal(error.code, error.message)
-        case StoreError():
-            return as_refusal(error)
-    assert isinstance(error, HTTPException)
+    if not isinstance(error, HTTPException):
+        return as_refused(error)
     return Refusal(error.name.lower().replace(" ", "_"), error.description or error.name, error.code or 500)
 
 
 def _answer(error: Exception) -> ResponseReturnValue:
     refusal = _refusal(error)
     note(code=refusal.code)
+    if not request.path.startswith(f"{api.url_prefix}/"):
+        return render_template("refused.html", refusal=refusal), refusal.status
     return {"error": {"code": refusal.code, "message": refusal.message, **refusal.details}}, refusal.status

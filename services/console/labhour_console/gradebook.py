@@ -85,9 +85,10 @@ def work(
 
 
 def failures_per_gate(store: Store, exercise: Exercise) -> list[tuple[str, int]]:
-    """How many submissions each gate failed, the commonest first."""
-    submissions = store.submissions.of(exercise.id, store.students.ids())
-    return Counter(gate for one in submissions for gate in one.summary.get("failed_gates", ())).most_common()
+    """How many submissions each gate failed, the commonest first. An `error` is no gate's failure."""
+    failed = [one for one in store.submissions.of(exercise.id, store.students.ids()) if one.verdict == "fail"]
+    gates = (gate for one in failed for gate in one.summary.get("failed_gates") or ["unnamed"])
+    return Counter(gates).most_common()
 
 
 def _time(submission: Submission) -> int:

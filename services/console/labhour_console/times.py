@@ -12,6 +12,11 @@ def shown(ms: int | None, zone: ZoneInfo) -> str | None:
     return None if ms is None else datetime.fromtimestamp(ms // 1000, zone).isoformat()
 
 
+def in_zone(at: str, zone: ZoneInfo) -> str:
+    """An event's `at`, with the class's offset."""
+    return datetime.fromisoformat(at).astimezone(zone).isoformat()
+
+
 def parse(text: str, zone: ZoneInfo, now: int) -> int:
     """`14:30` is today. A time without an offset is in the class's zone."""
     text = text.strip()

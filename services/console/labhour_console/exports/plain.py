@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 
 from labhour_console.exports.sheet import Record, scores
-from labhour_console.gradebook import Gradebook
+from labhour_console.gradebook import Cell, Gradebook
 
-_DETAILS = ("verdict", "evidence")
+_DETAILS = ("verdict", "evidence", "late")
 
 
 def records(book: Gradebook) -> Iterator[Record]:
-    details = [(exercise, detail) for exercise in book.exercises for detail in _DETAILS]
-    yield ["id", "name", "email", *book.exercises, *(f"{exercise} {detail}" for exercise, detail in details)]
+    details = [f"{exercise} {detail}" for exercise in book.exercises for detail in _DETAILS]
+    yield ["id", "name", "email", *book.exercises, *details]
     for row in book.rows:
-        behind = [getattr(row.cells[name], detail) if name in row.cells else None for name, detail in details]
+        behind = [text for exercise in book.exercises for text in _behind(row.cells.get(exercise, Cell()))]
         yield [row.student.id, row.student.name, row.student.email, *scores(book, row), *behind]
+
+
+def _behind(cell: Cell) -> Record:
+    return cell.verdict, cell.evidence, ("yes" if cell.late else "no") if cell.submissions else None

@@ -1,18 +1,39 @@
 """The room as the instructor watches it. Each view costs about the same for a class of any size."""
 
+import heapq
 from collections import Counter
-from contextlib import suppress
-from typing import Annotated
+from collections.abc import Iterable
+from dataclasses import asdict
+from operator import itemgetter
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from labhour_console.gradebook import column
 from labhour_console.operations import Json, Room, operation
-from labhour_console.operations.exercises import describe
-from labhour_shared.errors import Refusal
+from labhour_console.operations.exercises import describe, lesson
 from labhour_shared.store.exercises import Exercise
 from labhour_shared.store.keys import SIMULATED
+from labhour_shared.store.ledger import Event
 
 PAGE = 60
+
+
+class _Now(NamedTuple):
+    connected: set[str]
+    stuck: dict[str, list[str]]
+    calls: dict[str, Counter[str]]
+    passed: set[str]
+
+
+def _now(room: Room, exercise: str) -> _Now:
+    store = room.store
+    return _Now(
+        store.students.connected(),
+        store.room.stuck(exercise),
+        store.room.calls(),
+        store.room.passed(exercise),
+    )
 
 
 def current_exercise(room: Room, exercise: str = "") -> Exercise | None:
@@ -31,7 +52,7 @@ def board(room: Room, *, exercise: str = "") -> Json:
     switches = room.store.room.switches()
     return {
         **seen._asdict(),
-        "exercise": found and describe(room, found) | _lesson(room, found),
+        "exercise": found and describe(room, found) | lesson(room, found),
         "elapsed_ms": found and seen.now - found.started_at,
         "slots": room.settings.upstream_slots,
         "paused": switches.paused,
@@ -44,34 +65,33 @@ def watch(room: Room, *, exercise: str = "", page: Annotated[int, Field(ge=1)] =
     """The board, and one page of students: first the stuck, then the absent, then those with a call."""
     store, found = room.store, current_exercise(room, exercise)
     exercise_id, simulated = (found.id, found.simulated) if found else ("", False)
-    connected, stuck, calls = store.students.connected(), store.room.stuck(exercise_id), store.room.calls()
+    connected, stuck, calls, _ = now = _now(room, exercise_id)
     ids = [one for one in store.students.ids() if one.startswith(SIMULATED) == simulated]
     ids.sort(key=lambda one: (one not in stuck, one in connected, one not in calls))
     shown = ids[(page - 1) * PAGE : page * PAGE]
-    accounts, passed = store.accounts.some(exercise_id, shown), store.room.passed(exercise_id)
-    rows = [
-        {
-            "id": student.id,
-            "name": student.name,
-            "connected": student.id in connected,
-            "stuck_on": stuck.get(student.id, []),
-            "in_flight": (own := calls.get(student.id, Counter()))["running"],
-            "waiting": own["queued"] + own["behind"],
-            "passed": student.id in passed,
-            "volunteer": bool(accounts[student.id].volunteer),
-            "extension_minutes": accounts[student.id].extension_minutes,
-            "turns_left": found and accounts[student.id].turns_left(found.policy),
-            "tokens_left": found and accounts[student.id].tokens_left(found.policy),
-        }
-        for student in store.students.some(shown)
-    ]
     counts = {
         "absent": sum(one not in connected for one in ids),
         "stuck": sum(one in stuck for one in ids),
         "page": page,
         "pages": max(-(-len(ids) // PAGE), 1),
     }
-    return board(room, exercise=exercise_id) | counts | {"students": rows}
+    return board(room, exercise=exercise_id) | counts | {"students": _rows(room, found, shown, now)}
+
+
+@operation
+def student(room: Room, *, student: str, exercise: str = "") -> Json:
+    """One student's row of `watch`, with their partners and their cell of the gradebook."""
+    store, who, found = room.store, room.store.students.get(student), current_exercise(room, exercise)
+    [row] = _rows(room, found, [student], _now(room, found.id if found else ""))
+    partners = [one for one in store.exercises.team(found.id, student) if one != student] if found else []
+    return row | {
+        "email": who.email,
+        "simulated": who.simulated,
+        "revoked": student not in store.students.with_keys(),
+        "exercise": found and describe(room, found),
+        "partners": [one.name for one in store.students.some(partners)],
+        "grade": found and asdict(column(store, found, [student])[student]),
+    }
 
 
 @operation
@@ -80,7 +100,15 @@ def timeline(room: Room, *, student: str, exercise: str = "") -> Json:
     found = room.store.students.get(student)
     sessions: dict[str, Json] = {}
     outside = []
-    for event in room.store.ledger.events(student, exercise or None):
+    ledger = room.store.ledger
+    if exercise:
+        # A refused envelope with a mistyped id is in no exercise, and is just what a stuck student has.
+        ledger.flush()
+        trails = (ledger.trail(one, student) for one in ("", room.store.exercises.get(exercise).id))
+        events: Iterable[Event] = heapq.merge(*trails, key=itemgetter("at"))
+    else:
+        events = ledger.events(student)
+    for event in events:
         if event["kind"] == "session":
             sessions[event["session"]] = {**event, "events": []}
         elif "session" in event:
@@ -95,8 +123,22 @@ def timeline(room: Room, *, student: str, exercise: str = "") -> Json:
     }
 
 
-def _lesson(room: Room, exercise: Exercise) -> Json:
-    with suppress(Refusal):
-        spec = room.catalog.get(exercise.lab).spec
-        return {"title": spec.title, "timetable": [block.model_dump() for block in spec.timetable]}
-    return {"title": exercise.lab, "timetable": []}
+def _rows(room: Room, exercise: Exercise | None, ids: list[str], now: _Now) -> list[Json]:
+    exercise_id = exercise.id if exercise else ""
+    accounts, teams = room.store.accounts.some(exercise_id, ids), room.store.exercises.teams(exercise_id, ids)
+    return [
+        {
+            "id": one.id,
+            "name": one.name,
+            "connected": one.id in now.connected,
+            "stuck_on": now.stuck.get(one.id, []),
+            "in_flight": (own := now.calls.get(one.id, Counter()))["running"],
+            "waiting": own["queued"] + own["behind"],
+            "passed": not now.passed.isdisjoint(teams[one.id]),
+            "volunteer": bool(accounts[one.id].volunteer),
+            "extension_minutes": accounts[one.id].extension_minutes,
+            "turns_left": exercise and accounts[one.id].turns_left(exercise.policy),
+            "tokens_left": exercise and accounts[one.id].tokens_left(exercise.policy),
+        }
+        for one in room.store.students.some(ids)
+    ]

@@ -33,6 +33,24 @@ def describe(room: Room, exercise: Exercise) -> Json:
     }
 
 
+def lesson(room: Room, exercise: Exercise) -> Json:
+    """An exercise outlives its lab's folder, so a lab that cannot be read is no error here."""
+    with suppress(Refusal):
+        spec = room.catalog.get(exercise.lab).spec
+        timetable = [block.model_dump() for block in spec.timetable]
+        return {"title": spec.title, "timetable": timetable, "pairs": spec.pairs}
+    return {"title": exercise.lab, "timetable": [], "pairs": False}
+
+
+def list_labs(room: Room) -> dict[str, str]:
+    """Titles by name. A lab with a mistake is listed too, and opening it says what is wrong."""
+    titles = {name: name for name in room.catalog.names()}
+    for name in titles:
+        with suppress(Refusal):
+            titles[name] = room.catalog.get(name).spec.title
+    return titles
+
+
 @operation
 def list_exercises(room: Room) -> list[Json]:
     return [describe(room, exercise) for exercise in room.store.exercises.all()]
@@ -92,6 +110,16 @@ def extend(
     room.store.accounts.extend(exercise, room.store.students.get(student).id, minutes, reason)
     closes_at = times.shown(found.deadline(minutes), room.zone())
     return {"exercise": exercise, "student": student, "minutes": minutes, "closes_at": closes_at}
+
+
+@operation
+def list_extensions(room: Room, *, exercise: str) -> list[Json]:
+    found, zone = room.store.exercises.get(exercise), room.zone()
+    return [
+        {"student": student, "minutes": minutes, "closes_at": times.shown(found.deadline(minutes), zone)}
+        for student, account in room.store.accounts.some(exercise, room.store.students.ids()).items()
+        if (minutes := account.extension_minutes)
+    ]
 
 
 @operation

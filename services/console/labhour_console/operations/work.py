@@ -1,13 +1,15 @@
 """A student's work: what is open, what is left, packets and verdicts. The instructor may read it all."""
 
 from dataclasses import asdict
+from typing import Any
 
 from labhour_console import times
-from labhour_console.auth import Viewer
+from labhour_console.auth import Viewer, require_student
 from labhour_console.gradebook import column, work
 from labhour_console.operations import Json, Room
 from labhour_console.operations.exercises import describe
 from labhour_grader.packets import Files, pack, read_zip
+from labhour_shared import envelope as envelopes
 from labhour_shared.catalog import Catalog, Lab
 from labhour_shared.errors import Refusal
 from labhour_shared.store.exercises import Exercise
@@ -23,11 +25,12 @@ def status(room: Room, viewer: Viewer, reached_as: str) -> Json:
     return {
         "role": "student" if student else "instructor",
         "student": student and {"id": student, "name": name},
+        "console_url": room.settings.address("console", reached_as),
         "proxy_url": room.settings.address("proxy", reached_as),
         "paused": switches.paused,
         "fixture_only": switches.fixture_only,
         "exercises": [
-            describe(room, exercise) | (_standing(room, exercise, student) if student else {})
+            describe(room, exercise) | (standing(room, exercise, student) if student else {})
             for exercise in visible_exercises(room, viewer)
         ],
     }
@@ -51,6 +54,20 @@ def visible_lab(room: Room, viewer: Viewer, name: str) -> Lab:
     """An instructor's own lab stays unseen until it is opened."""
     opened = {exercise.lab for exercise in visible_exercises(room, viewer)}
     return (room.catalog if viewer.student is None or name in opened else Catalog()).get(name)
+
+
+def check_envelope(exercise: Exercise, envelope: Any) -> Json:
+    """The verdict of `labhour gate envelope`. Nothing is opened or recorded."""
+    return envelopes.check_envelope(envelope, exercise.id, exercise.policy.bands.model_dump()).to_json()
+
+
+def open_session(room: Room, viewer: Viewer, envelope: Any, reached_as: str) -> Json:
+    """As the proxy's POST /v1/sessions does."""
+    opened = room.store.sessions.open_as(require_student(viewer), envelope)
+    return opened._asdict() | {
+        "base_url": f"{room.settings.address('proxy', reached_as)}/v1",
+        "tools_url": f"{room.settings.address('tools', reached_as)}/s/{opened.session_id}",
+    }
 
 
 def submit(room: Room, student: str, exercise: Exercise, files: Files) -> Json:
@@ -115,7 +132,7 @@ def _readable(room: Room, viewer: Viewer, submission_id: str) -> Submission:
     return found
 
 
-def _standing(room: Room, exercise: Exercise, student: str) -> Json:
+def standing(room: Room, exercise: Exercise, student: str) -> Json:
     store, policy = room.store, exercise.policy
     account = store.accounts.get(exercise.id, student)
     partners = store.students.some(

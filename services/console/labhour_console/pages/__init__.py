@@ -1,0 +1,29 @@
+"""The pages for browsers. They hold no rule of their own: each calls the operations that the command does."""
+
+from flask import Flask
+
+from labhour_console.pages import (
+    board,
+    doctor,
+    exercises,
+    gradebook,
+    login,
+    room,
+    roster,
+    student,
+    submissions,
+    work,
+)
+from labhour_console.pages.protection import protect
+from labhour_console.pages.templating import prepare_templates
+from labhour_shared.settings import Settings
+
+_MODULES = (login, exercises, roster, room, board, student, gradebook, doctor, work, submissions)
+
+
+def add_pages(app: Flask, settings: Settings) -> None:
+    protect(app, settings)
+    prepare_templates(app)
+    for module in _MODULES:
+        for page in module.PAGES:
+            page.add_to(app)

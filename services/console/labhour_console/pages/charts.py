@@ -1,0 +1,76 @@
+"""Where things go in the board's timetable and scatter plot, and in a session's timeline."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from labhour_console.operations import Json
+from labhour_console.pages.templating import span
+
+
+class Block(NamedTuple):
+    title: str
+    minutes: int
+    spent_ms: int
+    left_ms: int
+    current: bool
+
+
+def timetable(blocks: Sequence[Json], elapsed_ms: int) -> list[Block]:
+    placed = []
+    for block in blocks:
+        length = block["minutes"] * 60_000
+        spent = min(max(elapsed_ms, 0), length)
+        placed.append(
+            Block(block["title"], block["minutes"], spent, length - spent, 0 <= elapsed_ms < length)
+        )
+        elapsed_ms -= length
+    return placed
+
+
+class Scatter(NamedTuple):
+    """Places are percentages of an axis. Both axes have the same logarithmic scale."""
+
+    ticks: list[tuple[float, str]]
+    points: list[tuple[float, float, bool]]
+    """Across, up, and whether the model took longer than the tool."""
+
+
+def scatter(clocks: Sequence[tuple[float, float]]) -> Scatter:
+    """The fixture answers in under a millisecond and a live model in many seconds, and both must show."""
+    low, high = -1, math.ceil(math.log10(max([10_000, *map(max, clocks)])))
+
+    def place(ms: float) -> float:
+        power = math.log10(max(ms, 10**low))
+        return round(4 + 92 * (power - low) / (high - low), 1)
+
+    return Scatter(
+        [(place(10**power), span(10**power)) for power in range(low, high + 1)],
+        [(place(generate), place(execute), generate >= execute) for generate, execute in clocks],
+    )
+
+
+class Bar(NamedTuple):
+    """Percentages of the time from a session's first event to its last."""
+
+    event: Json
+    start: float
+    queued: float
+    length: float
+
+
+def bars(events: Sequence[Json]) -> list[Bar]:
+    """An event is recorded when it ends, so its bar is drawn backwards from there."""
+    spans: list[tuple[float, float, float]] = []
+    for event in events:
+        end = datetime.fromisoformat(event["at"]).timestamp() * 1000
+        queued = event.get("t_queue_ms", 0)
+        length = event.get("t_generate_ms", 0) + event.get("t_execute_ms", 0)
+        spans.append((end - length - queued, queued, length))
+    first = min((start for start, _, _ in spans), default=0)
+    whole = max(max((sum(parts) for parts in spans), default=0) - first, 1)
+    return [
+        Bar(event, *(round(99 * part / whole, 2) for part in (start - first, queued, length)))
+        for event, (start, queued, length) in zip(events, spans, strict=True)
+    ]

@@ -1,0 +1,141 @@
+"""A page: who may see it, how it is shown, and the forms that are posted back to it."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from flask import Flask, flash, g, make_response, redirect, request, session, url_for
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.wrappers import Response
+
+from labhour_console.auth import Viewer, require_instructor, require_student, viewer_of_digest
+from labhour_console.classroom import classroom
+from labhour_console.pages.protection import csrf
+from labhour_shared.errors import Refusal, Unchecked
+from labhour_shared.limits import KIB, MIB, PACKET_ENTRIES
+from labhour_shared.store import StoreError, as_refusal
+from labhour_shared.web.app import note, read_body
+
+LOGIN = "key_digest"
+FORM_BYTES = 64 * KIB
+
+Action = Callable[..., str | Response]
+"""Takes the page's path variables. Text is a notice to show on the same page; a response is sent as it is."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """The endpoint is the name of `show`. A form's field `do` is the name of one of `actions`."""
+
+    rule: str
+    who: Literal["anyone", "signed in", "student", "instructor"]
+    show: Callable[..., ResponseReturnValue]
+    actions: Sequence[Action] = ()
+    upload_bytes: int = 0
+    needs_store: bool = True
+
+    def add_to(self, app: Flask) -> None:
+        methods = ["GET", "POST"] if self.actions else ["GET"]
+        app.add_url_rule(self.rule, self.show.__name__, self._answer, methods=methods)
+
+    def _answer(self, **where: str) -> ResponseReturnValue:
+        if self.who != "anyone":
+            if (viewer := signed_in()) is None:
+                return go_to("sign_in_page")
+            self._admit(viewer)
+        if request.method != "POST":
+            return self.show(**where)
+        try:
+            done = self._posted()(**where)
+        except (Refusal, Unchecked, StoreError) as error:
+            g.refusal = refusal = as_refused(error)
+            note(code=refusal.code)
+            return make_response(self.show(**where), refusal.status)
+        if isinstance(done, str):
+            flash(done)
+            return redirect(request.full_path.removesuffix("?"), 303)
+        return done
+
+    def _admit(self, viewer: Viewer) -> None:
+        g.viewer = viewer
+        note(student=viewer.student)
+        if self.who == "instructor":
+            require_instructor(viewer)
+        elif self.who == "student":
+            require_student(viewer)
+        if self.needs_store:
+            classroom().store.check()
+
+    def _posted(self) -> Action:
+        self._read_form()
+        try:
+            csrf.protect()
+        except CSRFError:
+            message = (
+                "This form was out of date, or cookies are blocked, so nothing was changed. Send it again."
+            )
+            raise Refusal("stale_form", message) from None
+        for action in self.actions:
+            if action.__name__ == request.form.get("do"):
+                return action
+        raise Refusal("invalid_request", "This page has no such form.")
+
+    def _read_form(self) -> None:
+        request.max_form_parts = PACKET_ENTRIES
+        try:
+            # read_body holds the sender to a size and a deadline, which the form's parser would not.
+            request.stream = io.BytesIO(read_body(self.upload_bytes + FORM_BYTES))
+            g.typed = request.form
+        except (Refusal, RequestEntityTooLarge) as error:
+            if isinstance(error, Refusal) and error.status != 413:
+                raise
+            most = f"{self.upload_bytes // MIB} MiB" if self.upload_bytes else f"{FORM_BYTES // KIB} KiB"
+            raise Refusal(
+                "request_too_large", f"That is too much to send. The most is {most}.", 413
+            ) from None
+
+
+def as_refused(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, Unchecked):
+        return Refusal(error.code, error.message)
+    assert isinstance(error, StoreError)
+    return as_refusal(error)
+
+
+def signed_in() -> Viewer | None:
+    """Asked on every request, so that a login ends with its key."""
+    try:
+        return viewer_of_digest(classroom(), session[LOGIN]) if LOGIN in session else None
+    except Refusal as refusal:
+        if refusal.code != "invalid_key":
+            raise
+        return None
+
+
+def fields(*names: str) -> dict[str, Any]:
+    """What was typed, as an operation's arguments. The operation converts and checks them."""
+    return {name: request.form.get(name, "").strip() for name in names}
+
+
+def upload(name: str) -> dict[str, bytes]:
+    """The chosen files by their names. A field that was left empty sends one without a name."""
+    return {file.filename: file.read() for file in request.files.getlist(name) if file.filename}
+
+
+def go_to(endpoint: str, **where: Any) -> Response:
+    return redirect(url_for(endpoint, **where), 303)
+
+
+def download(data: bytes, name: str, mimetype: str) -> Response:
+    response = Response(data, mimetype=mimetype)
+    response.headers.set("Content-Disposition", "attachment", filename=name)
+    return response
+
+
+def join_address() -> str:
+    return classroom().settings.address("console", request.host)

@@ -1,0 +1,35 @@
+"""A policy as a form's fields, and back. A field's name is the key's path in TOML."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from labhour_console.operations import Json
+from labhour_shared.policy import Policy
+
+_WHOLE = re.compile(r"[0-9]{1,15}|[0-9]{1,3}([,_ ][0-9]{3}){1,4}")
+
+
+def policy_from(form: Mapping[str, str]) -> Json:
+    """The keys that the form has. What is not a value of its kind stays text, for the policy to refuse."""
+    return _read(Policy().model_dump(), form, "")
+
+
+def _read(table: Json, form: Mapping[str, str], prefix: str) -> Json:
+    found: Json = {}
+    for key, example in table.items():
+        name = prefix + key
+        if isinstance(example, dict):
+            found[key] = _read(example, form, f"{name}.")
+        elif isinstance(example, tuple) and f"{name}.least" in form:
+            found[key] = [_value(form.get(f"{name}.{end}", "")) for end in ("least", "greatest")]
+        elif name in form:
+            found[key] = _value(form[name])
+    return found
+
+
+def _value(text: str) -> Any:
+    text = text.strip()
+    if _WHOLE.fullmatch(text):
+        return int(re.sub(r"\D", "", text))
+    return {"true": True, "false": False}.get(text, text)

@@ -1,0 +1,62 @@
+"""One submission's verdict and packet, for its student, their partner and the instructor."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from flask import g, render_template
+from werkzeug.wrappers import Response
+
+from labhour_console.classroom import classroom
+from labhour_console.operations import work
+from labhour_console.pages.page import Page, download
+from labhour_shared.errors import Refusal, Unchecked
+from labhour_shared.text import decode
+
+_LINES = 1000
+_CHARS = 100_000
+
+
+class Shown(NamedTuple):
+    path: str
+    text: str | None
+    """None for a file that is not text."""
+    shortened: bool
+    is_diff: bool
+
+
+def submission_page(submission: str) -> str:
+    room = classroom()
+    found = work.submission(room, g.viewer, submission)
+    files = []
+    with suppress(Refusal):  # the lab is gone or broken, and the zip can still be saved
+        files = [_shown(*file) for file in work.packet_files(room, g.viewer, submission).items()]
+    # The student's own work comes before the controls, whose paths are longer.
+    files.sort(key=lambda file: (file.path.count("/"), not file.is_diff))
+    author = room.store.students.get(found["student"])
+    return render_template("submission.html", submission=found, files=files, author=author)
+
+
+def submission_live(submission: str) -> str:
+    return render_template(
+        "parts/verdict.html", submission=work.submission(classroom(), g.viewer, submission)
+    )
+
+
+def packet_zip(submission: str) -> Response:
+    return download(work.packet(classroom(), g.viewer, submission), f"{submission}.zip", "application/zip")
+
+
+def _shown(path: str, data: bytes) -> Shown:
+    try:
+        whole = decode(data, path)
+    except Unchecked:
+        return Shown(path, None, False, False)
+    text = "\n".join(whole[:_CHARS].split("\n")[:_LINES])
+    return Shown(path, text, len(text) < len(whole), path.endswith((".patch", ".diff")))
+
+
+PAGES = [
+    Page("/submissions/<submission>", "signed in", submission_page),
+    Page("/submissions/<submission>/live", "signed in", submission_live),
+    Page("/submissions/<submission>/packet", "signed in", packet_zip),
+]

@@ -1,0 +1,71 @@
+"""What templates may call, and how values are written."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from flask import Flask, g
+from jinja2 import StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from labhour_console.addresses import is_local
+from labhour_shared.hints import hint_for
+from labhour_shared.jsonio import compact
+from labhour_shared.text import clip, printable
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+
+
+def prepare_templates(app: Flask) -> None:
+    templates = app.jinja_env
+    templates.undefined = StrictUndefined
+    templates.trim_blocks = templates.lstrip_blocks = True
+    templates.finalize = _as_text
+    templates.globals.update(typed=_typed)
+    templates.tests.update(local=is_local)
+    templates.filters.update(
+        number="{:,}".format,
+        when=_when,
+        clock=_clock,
+        span=span,
+        markdown=_markdown,
+        hint=hint_for,
+        compact=compact,
+        clip=clip,
+    )
+
+
+def span(ms: float) -> str:
+    return f"{round(ms, 1):g} ms" if ms < 1000 else f"{round(ms / 1000, 1):g} s"
+
+
+def _as_text(value: Any) -> Any:
+    """Escaping stops markup. This stops the characters that would hide or reorder the text around them."""
+    if type(value) is not str:
+        return "" if value is None else value
+    return printable(value.replace("\r\n", "\n")).encode(errors="backslashreplace").decode()
+
+
+def _typed(action: str) -> Mapping[str, str]:
+    """What was just sent in this form, if the page is being shown again."""
+    sent: Mapping[str, str] = g.get("typed", {})
+    return sent if sent.get("do") == action else {}
+
+
+def _when(moment: str, form: str = "%a %d %b, %H:%M") -> str:
+    return datetime.fromisoformat(moment).strftime(form)
+
+
+def _clock(ms: int) -> str:
+    return "{}:{:02}".format(*divmod(max(ms, 0) // 1000, 60))
+
+
+def _markdown(text: str) -> Markup:
+    """HTML in the text stays text. Its headings go one level down, under the page's own."""
+    tokens = _MARKDOWN.parse(text)
+    for token in tokens:
+        if token.type.startswith("heading_"):
+            token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"
+        token.attrs.pop("style", None)  # a column's alignment, which the content security policy forbids
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))

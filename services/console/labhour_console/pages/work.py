@@ -1,0 +1,111 @@
+"""A student's own pages: the handout, the envelope form, what is left, and the upload box."""
+
+import json
+from typing import Any
+
+from flask import g, make_response, render_template, request
+from werkzeug.wrappers import Response
+
+from labhour_console.classroom import classroom
+from labhour_console.operations import Json, exercises, work
+from labhour_console.pages.page import Page, download, go_to, upload
+from labhour_console.pages.shells import shell_lines
+from labhour_grader.packets import Files, pack, read_zip, select
+from labhour_shared import jsonio
+from labhour_shared.agent_env import agent_variables
+from labhour_shared.catalog import Lab
+from labhour_shared.errors import Refusal
+from labhour_shared.limits import ENVELOPE_BYTES, KIB, PACKET_BYTES
+from labhour_shared.store.exercises import Exercise
+from labhour_shared.text import decode
+
+
+def work_page() -> str:
+    room = classroom()
+    status = work.status(room, g.viewer, request.host)
+    titles = {one.id: exercises.lesson(room, one)["title"] for one in work.visible_exercises(room, g.viewer)}
+    return render_template("work.html", titles=titles, **status)
+
+
+def lab_page(exercise: str) -> str:
+    found, lab = _exercise(exercise)
+    handout = lab.public_files().get("handout.md")
+    starter = lab.spec.envelope
+    return render_template(
+        "lab.html",
+        lab=lab,
+        handout=handout and decode(handout, "handout.md"),
+        envelope=json.dumps(starter.under(found.id, found.policy), indent=2) if starter.write else "",
+        wanted=[place for path in lab.spec.packet.files for place in lab.spec.packet.places(path)],
+        **_standing(found),
+    )
+
+
+def lab_live(exercise: str) -> str:
+    found = work.visible_exercise(classroom(), g.viewer, exercise)
+    return render_template("parts/standing.html", **_standing(found))
+
+
+def starter_zip(exercise: str) -> Response:
+    found, lab = _exercise(exercise)
+    files = lab.starter_files() | lab.exercise_files(found.id, found.policy)
+    return download(pack(files), f"{lab.name}.zip", "application/zip")
+
+
+def envelope(exercise: str) -> Response:
+    """The form has two buttons: one only checks, and the other opens a session."""
+    room, (found, _), given = classroom(), _exercise(exercise), _typed_envelope()
+    if "open" not in request.form:
+        g.checked = work.check_envelope(found, given)
+        return make_response(lab_page(exercise))
+    opened = work.open_session(room, g.viewer, given, request.host)
+    variables = agent_variables(opened["base_url"], opened["api_key"], opened["tools_url"])
+    lines = shell_lines(variables | {"LABHOUR_SESSION": opened["session_id"]})
+    return make_response(render_template("session.html", envelope=given, lines=lines))
+
+
+def submit(exercise: str) -> Response:
+    found, lab = _exercise(exercise)
+    files = _packet(lab, upload("files") | upload("folder"))
+    sent = work.submit(classroom(), g.viewer.student, found, files)
+    return go_to("submission_page", submission=sent["id"])
+
+
+def _exercise(exercise_id: str) -> tuple[Exercise, Lab]:
+    found = work.visible_exercise(classroom(), g.viewer, exercise_id)
+    return found, classroom().catalog.get(found.lab)
+
+
+def _standing(exercise: Exercise) -> Json:
+    room, student = classroom(), g.viewer.student
+    return {
+        "exercise": exercises.describe(room, exercise) | work.standing(room, exercise, student),
+        "submissions": work.submissions(room, student, exercise),
+        **room.store.room.switches()._asdict(),
+    }
+
+
+def _typed_envelope() -> Any:
+    text = request.form.get("envelope", "")
+    if len(text.encode()) > ENVELOPE_BYTES:
+        raise Refusal("request_too_large", f"An envelope is at most {ENVELOPE_BYTES // KIB} KiB.", 413)
+    return jsonio.parse(text, "The envelope")
+
+
+def _packet(lab: Lab, chosen: Files) -> Files:
+    """A slip of the mouse is refused here, so that it does not become a fail."""
+    zips = [data for name, data in chosen.items() if name.lower().endswith(".zip")]
+    files = read_zip(lab, zips[0]) if len(zips) == len(chosen) == 1 else select(lab, chosen)
+    if not files:
+        wanted = ", ".join(lab.spec.packet.files)
+        message = f"Nothing was submitted, since none of the packet's files was chosen. They are: {wanted}."
+        raise Refusal("invalid_packet", message)
+    return files
+
+
+PAGES = [
+    Page("/work", "student", work_page),
+    Page("/work/<exercise>", "student", lab_page, (envelope, submit), PACKET_BYTES),
+    Page("/work/<exercise>/live", "student", lab_live),
+    Page("/work/<exercise>/starter", "student", starter_zip),
+]
