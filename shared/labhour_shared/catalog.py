@@ -1,6 +1,7 @@
 """Finding labs on disk and reading their files."""
 
 import hashlib
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,12 @@ import labhour_labs
 from labhour_shared.errors import Refusal, Unchecked
 from labhour_shared.lab import LabFile
 from labhour_shared.models import parse_toml, validated
+from labhour_shared.policy import Policy
 from labhour_shared.text import decode
 
 BUILT_IN = Path(labhour_labs.__file__).parent
 LAB_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+_IMPORTS_KIT = re.compile(rb"^\s*(import|from) labkit\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,23 @@ class Lab:
             for name, data in self.files().items()
             if name in ("lab.toml", "handout.md") or name.startswith("starter/")
         }
+
+    def starter_files(self) -> dict[str, bytes]:
+        """What a student's folder begins with."""
+        files = {name.removeprefix("starter/"): data for name, data in self.public_files().items()}
+        del files["lab.toml"]
+        if any(name.endswith(".py") and _IMPORTS_KIT.search(data) for name, data in files.items()):
+            files.setdefault("labkit.py", (BUILT_IN / "labkit.py").read_bytes())
+        return files
+
+    def exercise_files(self, exercise_id: str, policy: Policy) -> dict[str, bytes]:
+        """exercise.json, and envelope.json unless writing one is the lesson."""
+        values = {
+            "exercise.json": {"exercise_id": exercise_id, "lab": self.name, "policy": policy.model_dump()}
+        }
+        if self.spec.envelope.write:
+            values["envelope.json"] = self.spec.envelope.under(exercise_id, policy)
+        return {name: (json.dumps(value, indent=2) + "\n").encode() for name, value in values.items()}
 
     def sha256(self) -> str:
         digest = hashlib.sha256()

@@ -1,13 +1,11 @@
 """`labhour start`."""
 
-import json
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from labhour import output
 from labhour.client import Client, Json
@@ -15,12 +13,10 @@ from labhour.commands import runs
 from labhour.labs import COPIES, find_lab
 from labhour.running import read_envelope
 from labhour.today import read_today
-from labhour_shared.catalog import BUILT_IN, Catalog, Lab
+from labhour_shared.catalog import Catalog, Lab
 from labhour_shared.errors import Refusal, Unchecked
 
 Files = Mapping[str, bytes]
-
-_IMPORTS_KIT = re.compile(rb"^\s*(import|from) labkit\b", re.MULTILINE)
 
 
 def define_start(parser: ArgumentParser) -> None:
@@ -37,15 +33,12 @@ def start(args: Namespace) -> int:
         if served:
             _write(Path(scratch), {f"{args.lab}/{name}": data for name, data in served.items()})
         lab = Catalog(Path(scratch)).get(args.lab) if served else find_lab(args.lab, folder)
-        students = starter_files(lab)
+        students = lab.starter_files()
         ours = _lab_copy(lab, folder) if served or lab.folder.parent.name == COPIES else {}
     if exercise:
-        policy = lab.spec.policy.overridden(exercise["policy"])
-        today = {"exercise_id": exercise["id"], "lab": lab.name, "policy": policy.model_dump()}
-        ours["exercise.json"] = _json(today)
-        if lab.spec.envelope.write:
-            owner = ours if _envelope_is_untouched(lab, folder) else students
-            owner["envelope.json"] = _json(lab.spec.envelope.under(exercise["id"], policy))
+        ours |= lab.exercise_files(exercise["id"], lab.spec.policy.overridden(exercise["policy"]))
+        if "envelope.json" in ours and not _envelope_is_untouched(lab, folder):
+            students["envelope.json"] = ours.pop("envelope.json")
     there = {name for name in students.keys() - ours.keys() if _inside(folder, name).exists()}
     kept = sorted(name for name in there if (folder / name).read_bytes() != students[name])
     written = {name: data for name, data in students.items() if name not in there} | ours
@@ -58,15 +51,6 @@ def start(args: Namespace) -> int:
         "kept": kept,
     }
     return output.done(args.json, result, _summary(result, "handout.md" in students))
-
-
-def starter_files(lab: Lab) -> dict[str, bytes]:
-    """What a student's folder begins with."""
-    files = {name.removeprefix("starter/"): data for name, data in lab.public_files().items()}
-    del files["lab.toml"]
-    if any(name.endswith(".py") and _IMPORTS_KIT.search(data) for name, data in files.items()):
-        files.setdefault("labkit.py", (BUILT_IN / "labkit.py").read_bytes())
-    return files
 
 
 def _from_class(lab: str, wanted: str | None, folder: Path) -> tuple[Files | None, Json | None]:
@@ -133,10 +117,6 @@ def _write(folder: Path, files: Files) -> None:
     for path, data in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
-
-
-def _json(value: Any) -> bytes:
-    return (json.dumps(value, indent=2) + "\n").encode()
 
 
 def _summary(result: Json, has_handout: bool) -> str:
