@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from labhour import output
+from labhour.commands import Parser
 from labhour_shared.errors import Refusal, Unchecked
 
 # Each command is `define_<name>(parser)` in its module under labhour.commands.
@@ -50,7 +51,7 @@ _ALL = {name: entry for group in COMMANDS.values() for name, entry in group.item
 
 def command_parser(name: str) -> argparse.ArgumentParser:
     module, summary = _ALL[name]
-    parser = argparse.ArgumentParser(prog=f"labhour {name}", description=summary)
+    parser = Parser(prog=f"labhour {name}", description=summary)
     getattr(import_module(f"labhour.commands.{module}"), f"define_{name.replace('-', '_')}")(parser)
     return parser
 

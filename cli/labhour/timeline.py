@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from labhour_shared.errors import Unchecked
 from labhour_shared.jsonio import parse
+from labhour_shared.text import uncoloured
 
 STATES = ("start", "waiting", "retry", "end")
 LEGEND = "# in flight   2-9 that many at once   . waiting   r retry   x second start refused"
@@ -84,7 +85,7 @@ def draw(steps: Iterable[Step]) -> Timeline:
 
 def read_steps(text: str, where: str) -> list[Step]:
     """From `key=value` lines, or from the JSON Lines of `labhour ledger`."""
-    lines = [(number, line.strip()) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1)]
+    lines = [(number, line.strip()) for number, line in enumerate(re.split(r"\r\n?|\n", uncoloured(text)), 1)]
     filled = [(number, line) for number, line in lines if line and not line.startswith("#")]
     if filled and filled[0][1].startswith("{"):
         return ledger_steps((parse(line, where, number) for number, line in filled), where)

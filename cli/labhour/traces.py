@@ -37,7 +37,11 @@ def two_clock(events: Sequence[Event], lab: str | None = None) -> list[Json]:
 
 
 def _line(payload: Any, call: Event, tool: Event, lab: str | None) -> Json:
-    errors = gate_shape(payload, lab=lab).reasons
+    shape = gate_shape(payload, lab=lab)
+    if shape.verdict == "error":
+        cause = shape.findings[0]
+        raise Unchecked(cause.code, cause.message, cause.where)
+    errors = shape.reasons
     return {
         "user_text": None,  # The ledger keeps only a prompt's hash.
         "payload": payload,

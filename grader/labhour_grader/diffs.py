@@ -63,8 +63,16 @@ def read_diff(text: str) -> list[FileChange]:
         text = text.replace("\r\n", "\n")
     changes = _Reader(text.removesuffix("\n").split("\n")).read()
     if not changes and text.strip():
-        raise MalformedPatch("it has no `--- a/FILE` and `+++ b/FILE` lines")
+        raise MalformedPatch(_why_no_header(text))
     return [change for change in changes if not change.is_empty]
+
+
+def _why_no_header(text: str) -> str:
+    if re.search(r"m(diff --git|\+\+\+) ", text) and "\x1b[" in text:
+        return "it has colour codes; save it again with `git diff --no-color`"
+    if re.search(r"\r(diff --git|\+\+\+) ", text):
+        return "its lines end in a lone carriage return; save it with LF or CRLF"
+    return "it has no `--- a/FILE` and `+++ b/FILE` lines"
 
 
 def _unquoted(name: str) -> str:

@@ -38,6 +38,12 @@ def json_lines(text: str, where: str) -> list[tuple[int, Any]]:
     ]
     if len(filled) > LEDGER_LINES:
         raise Unchecked("too_many_lines", f"{where} has over {LEDGER_LINES} lines.", where)
+    if filled and filled[0][1].strip() in ("[", "{"):
+        message = (
+            f"{where} is not JSON Lines at line {filled[0][0]}, column 1: a value runs over several lines. "
+            "Write each object on one line, with no list around them."
+        )
+        raise Unchecked("invalid_json", message, where)
     return [(number, parse(line, where, number)) for number, line in filled]
 
 

@@ -65,4 +65,4 @@ def _stamped(verdict: Verdict, submission: Submission, evidence: Evidence, lab_s
         "packet_sha256": submission.packet_sha256,
         "lab_sha256": lab_sha256,
     }
-    return verdict._replace(extra={**verdict.extra, **stamps})
+    return verdict._replace(extra={"failed_gates": [], **verdict.extra, **stamps})

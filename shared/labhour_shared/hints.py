@@ -105,7 +105,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "unrequested_tool:<name>": "Offer the model only the task's tools, and refuse a call to any other.",
         "max_tool_calls_exceeded": "Stop the loop at the task's max_tool_calls.",
         "max_retries_exceeded": "Turn off retries, your client's automatic ones too.",
-        "fingerprint_differs": "Each run is valid, but they disagree. Start from the path that differs.",
+        "fingerprint_differs": "The two runs disagree. Start from the path that differs.",
         "undeclared_assumption": "Take the value from the task's facts, or declare its key on the allow "
         "list.",
         "differs_from_facts:<key>": "The runs agree and are both wrong. "
@@ -149,6 +149,17 @@ GROUPS: dict[str, dict[str, str]] = {
         "lab_unavailable": "This is not your mistake. The instructor must restore the lab's folder and "
         "regrade.",
         "invalid_lab": "The mistake is in the lab. Its author can find it with `labhour lab test`.",
+    },
+    "Commands that need the class": {
+        "not_signed_in": "Run `labhour login URL KEY`, with both from your key slip.",
+        "stack_unreachable": "Check the address and your network. `labhour check` and `labhour tools` "
+        "work without the class.",
+        "store_unavailable": "The class has lost its store. Tell the instructor, and try again.",
+        "verdict_pending": "The packet is stored, so don't send it again. `labhour status` will show the "
+        "verdict.",
+        "nothing_to_trace": "Start the agent with `labhour run`, and let it read its addresses and key from "
+        "the environment.",
+        "arguments_clipped": "Have the agent write this file itself, or send shorter arguments.",
     },
     "Warnings": {
         "live_miss_noted": "The live turn drifted, and the note names the class. The packet passes.",

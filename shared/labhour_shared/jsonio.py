@@ -10,6 +10,14 @@ from labhour_shared.limits import JSON_DEPTH, JSON_DIGITS
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
+# What people leave in a file, by the text from where the parser stopped.
+_USUAL_SLIPS = {
+    "```": "it has a Markdown fence; keep only the JSON",
+    "//|/[*]|#": "JSON has no comments",
+    "['\u2018\u2019\u201c\u201d]": "only straight double quotes make a string",
+    "True|False|None": "JSON spells these true, false and null",
+}
+
 
 class _BadToken(Exception):
     def __init__(self, token: str, why: str) -> None:
@@ -68,6 +76,15 @@ def _decode(text: str) -> Any:
     return value
 
 
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not (before or after):
+        return "it is empty"
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return "a comma stands before a closing bracket"
+    return next((why for start, why in _USUAL_SLIPS.items() if re.match(start, after)), error.msg)
+
+
 def parse(text: str, where: str, first_line: int = 1) -> Any:
     """Parse JSON that can safely be compared, stored and written again, or raise `invalid_json`."""
     try:
@@ -75,7 +92,7 @@ def parse(text: str, where: str, first_line: int = 1) -> Any:
     except json.JSONDecodeError as error:
         place = f"line {error.lineno + first_line - 1}, column {error.colno}"
         raise Unchecked(
-            "invalid_json", f"{where} is not valid JSON at {place}: {error.msg}.", where
+            "invalid_json", f"{where} is not valid JSON at {place}: {_cause(error)}.", where
         ) from None
 
 

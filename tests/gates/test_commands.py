@@ -8,7 +8,7 @@ import pytest
 import labhour as package
 from tests.gates.kit import reference, write
 
-HEAVY = {"pydantic", "jsonschema", "rich", "regex", "requests", "pathlib", "dataclasses"}
+HEAVY = {"pydantic", "jsonschema", "rich", "regex", "requests", "pathlib", "dataclasses", "shutil"}
 SERVER = {"flask", "redis", "rq", "gunicorn", "gevent", "fcntl", "resource"}
 
 

@@ -1,13 +1,20 @@
 """One module for each command or family of commands. `labhour.main` lists them."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, HelpFormatter, Namespace
 from collections.abc import Callable
 from typing import Any
 
 Run = Callable[[Namespace], int]
 
 
-class _AnyOrder(ArgumentParser):
+class Parser(ArgumentParser):
+    """Its help has a fixed width: argparse would import shutil, on every run, to ask the terminal's."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=lambda prog: HelpFormatter(prog, width=78), **options)
+
+
+class _AnyOrder(Parser):
     """Lets a list of words follow an option, as in `open LAB --id ID live=all`."""
 
     _inside = False

@@ -1,14 +1,20 @@
 """`labhour lab`: an instructor's own labs."""
 
+import subprocess
+import sys
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from labhour import output
 from labhour.commands import subcommands
 from labhour.config import labs_folder
 from labhour_grader.grading import grade, lab_mistakes
 from labhour_grader.packets import Files
-from labhour_grader.patch_check import sandbox_mistakes
+from labhour_grader.patch_check import check_patch, has_patch, sandbox_is_up, sandbox_mistakes
 from labhour_grader.schemas import schema_faults
 from labhour_shared.catalog import BUILT_IN, LAB_NAME, Catalog, Lab
 from labhour_shared.errors import Refusal
@@ -16,6 +22,7 @@ from labhour_shared.verdict import Verdict
 
 TEMPLATE = BUILT_IN / "_template"
 _PLACEHOLDER = b"NEW_LAB"
+_START_SECONDS = 30
 
 
 def define_lab(parser: ArgumentParser) -> None:
@@ -70,12 +77,29 @@ def _test(args: Namespace) -> int:
 
 
 def _graded(lab: Lab, files: Files) -> Verdict:
-    return grade(
-        lab,
-        {path: data for path, data in files.items() if lab.spec.packet.wants(path)},
-        None,
-        lab.spec.policy,
-    )
+    """As the server would, except that a patch runs here with no isolation: it is the author's own."""
+    packet = {path: data for path, data in files.items() if lab.spec.packet.wants(path)}
+    verdict = grade(lab, packet, None, lab.spec.policy)
+    if verdict.verdict != "pass" or not has_patch(lab):
+        return verdict
+    with _own_sandbox() as socket:
+        ran = check_patch(lab, packet, socket)
+    return verdict if ran.verdict == "pass" else ran
+
+
+@contextmanager
+def _own_sandbox() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        socket = Path(folder, "s")
+        command = [sys.executable, "-P", "-m", "labhour_sandbox", "--socket", str(socket), "--trusted"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as sandbox:
+            try:
+                deadline = time.monotonic() + _START_SECONDS
+                while sandbox.poll() is None and time.monotonic() < deadline and not sandbox_is_up(socket):
+                    time.sleep(0.02)
+                yield socket
+            finally:
+                sandbox.terminate()
 
 
 def _reply_mistakes(lab: Lab) -> Iterator[str]:

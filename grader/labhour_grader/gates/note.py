@@ -7,6 +7,7 @@ from pydantic import Field
 from labhour_grader.gate import Docs, Gate, Setting
 from labhour_grader.values import shown
 from labhour_shared.models import Table
+from labhour_shared.text import uncoloured
 from labhour_shared.verdict import Finding, Verdict
 
 
@@ -24,7 +25,7 @@ class Options(Table):
 def read_note(text: str, where: str) -> dict[str, list[str]]:
     """The values that each key was given. Other lines are passed over."""
     note: dict[str, list[str]] = {}
-    for line in text.splitlines():
+    for line in uncoloured(text).splitlines():
         key, _, value = line.partition(":")
         if value.strip():
             note.setdefault(key.strip().lower(), []).append(value.strip())

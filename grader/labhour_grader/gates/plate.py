@@ -10,7 +10,7 @@ from labhour_grader.diffs import FileChange, MalformedPatch, read_diff
 from labhour_grader.gate import Docs, Gate, Setting, in_order
 from labhour_grader.inputs import plain_text
 from labhour_grader.secret_shapes import first_secret
-from labhour_grader.values import is_filled
+from labhour_grader.values import is_filled, shown
 from labhour_shared.jsonio import is_integer, parse
 from labhour_shared.models import Table
 from labhour_shared.policy import Positive
@@ -40,6 +40,11 @@ def _declared(report: Any) -> list[str] | None:
     return files if isinstance(files, list) and all(isinstance(name, str) for name in files) else None
 
 
+def _kind(value: Any) -> str:
+    """The value itself, unless it is text or holds any, which could be a secret."""
+    return {str: "a string", list: "a list", dict: "an object"}.get(type(value)) or shown(value)
+
+
 def _report_faults(report: Any) -> Iterator[tuple[str, str]]:
     if _declared(report) is None:
         yield "malformed_report", "A report is an object, and its files_touched a list of strings."
@@ -51,7 +56,7 @@ def _report_faults(report: Any) -> Iterator[tuple[str, str]]:
     if report.get("tests_ran") is not True:
         yield "tests_not_executed", "tests_ran is not true."
     elif not is_integer(status):
-        yield "tests_not_executed", "tests_exit is not an integer."
+        yield "tests_not_executed", f"tests_exit is {_kind(status)}, not an integer."
     if not is_filled(report.get("stop_reason")):
         yield "missing_stop_reason", "stop_reason is absent, blank or not a string."
 
@@ -67,7 +72,10 @@ def _off_plate(docs: Docs, changes: list[FileChange], options: Options) -> Itera
             {posixpath.normpath(name) if first_secret(name) is None else "(withheld)" for name in off}
         )
         where = docs["patch" if off & in_diff else "report"].where
-        yield Finding(f"off_plate:{','.join(names)}", where, f"Only {', '.join(options.allow)} may change.")
+        message = f"Only {', '.join(options.allow)} may change."
+        if any(name != name.strip() for name in names):
+            message += " A space at the end of a file's name is part of the name, as it is for git."
+        yield Finding(f"off_plate:{','.join(names)}", where, message)
 
 
 def run(docs: Docs, options: Options, setting: Setting) -> Verdict:

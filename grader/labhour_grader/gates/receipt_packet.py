@@ -10,6 +10,7 @@ from labhour_grader.turns import Canonical, parse_turn, prompt_hash
 from labhour_grader.values import differences, shown, words
 from labhour_shared.jsonio import canonical, parse
 from labhour_shared.lab import JsonObject
+from labhour_shared.text import uncoloured
 from labhour_shared.verdict import Finding, Verdict
 
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
@@ -52,9 +53,10 @@ def _receipt_faults(doc: Doc, turn: Canonical) -> Iterator[Finding]:
 
 
 def _note_faults(note: Doc, classes: list[str]) -> Iterator[Finding]:
-    if not _DATE.search(note.value):
+    text = uncoloured(note.value)
+    if not _DATE.search(text):
         yield Finding("note_undated", note.where, "The note has no date.")
-    if not any(words(name) in words(note.value) for name in classes):
+    if not any(words(name) in words(text) for name in classes):
         yield Finding("note_class_missing", note.where, "The note does not name the class of the live miss.")
 
 

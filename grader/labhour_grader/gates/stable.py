@@ -14,6 +14,7 @@ from labhour_shared.jsonio import parse
 from labhour_shared.lab import wire_name
 from labhour_shared.models import Table
 from labhour_shared.policy import Count
+from labhour_shared.text import uncoloured
 from labhour_shared.verdict import Finding, Verdict
 
 RUNS = ("run_a", "run_b")
@@ -43,7 +44,7 @@ class Options(Table):
 
 
 def read_allowed(text: str, where: str) -> set[str]:
-    return {line.partition("#")[0].strip() for line in text.splitlines()} - {""}
+    return {line.partition("#")[0].strip() for line in uncoloured(text).splitlines()} - {""}
 
 
 def _call_faults(run: Run, task: Task, schemas: dict[str, list[Schema]]) -> Iterator[tuple[str, str]]:

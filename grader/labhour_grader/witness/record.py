@@ -20,10 +20,19 @@ class Sighting(NamedTuple):
     event: Event
 
 
-def asked(events: Iterable[Event]) -> Iterator[Sighting]:
+def asked(events: Sequence[Event]) -> Iterator[Sighting]:
+    served: dict[str, set[str]] = {}
+    for seen in executed(events):
+        served.setdefault(seen.event["session"], set()).add(wire_name(seen.name))
     for event in events:
         for call in event.get("tool_calls") or () if event["kind"] == "call" else ():
-            yield Sighting(call["name"], call["args"], event)
+            yield Sighting(_own_name(call["name"], served.get(event["session"], set())), call["args"], event)
+
+
+def _own_name(name: str, served: set[str]) -> str:
+    """Some frameworks put an MCP server's name before a tool's. What the session executed tells which."""
+    meant = [tool for tool in served if f"_{name}".endswith(f"_{tool}")]
+    return max(meant, key=len, default=name)
 
 
 def executed(events: Iterable[Event]) -> Iterator[Sighting]:
