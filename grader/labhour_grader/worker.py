@@ -28,6 +28,11 @@ WORKERS = 4
 _SWEEP_SECONDS = 1
 
 
+class _Worker(Worker):
+    def subscribe(self) -> None:
+        """Nothing sends RQ's remote commands, and the thread that listens for them holds up a stop."""
+
+
 def serve() -> None:
     logging.config.dictConfig(logs.CONFIG)
     stopping = threading.Event()
@@ -84,5 +89,5 @@ def _work() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     queue = surroundings()[1].grading.queue
     # RQ blocks for worker_ttl less 15 seconds at a time, so this one notices a lost connection soon.
-    worker = Worker([queue], connection=queue.connection, serializer=JSONSerializer, worker_ttl=20)
+    worker = _Worker([queue], connection=queue.connection, serializer=JSONSerializer, worker_ttl=20)
     worker.work(logging_level="WARNING")
