@@ -33,7 +33,7 @@ def welcome(settings: Config) -> str:
         else f"The class is open to the room. Students run:  labhour login {urls['console']} KEY",
     ]
     if not settings.upstream_url:
-        lines.append("No live model is set, so the scripted one answers. See LABHOUR_UPSTREAM_URL in .env.")
+        lines.append("No live model is set, so the scripted one answers. See docs/upstreams.md.")
     if settings.mode == "local" and not settings.trust_patches:
         lines.append("Without containers, patches are not run and get `error`. See docs/install.md.")
     return "\n".join(lines)
