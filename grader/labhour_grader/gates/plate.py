@@ -42,7 +42,8 @@ def _declared(report: Any) -> list[str] | None:
 
 def _kind(value: Any) -> str:
     """The value itself, unless it is text or holds any, which could be a secret."""
-    return {str: "a string", list: "a list", dict: "an object"}.get(type(value)) or shown(value)
+    kinds: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
+    return kinds.get(type(value)) or shown(value)
 
 
 def _report_faults(report: Any) -> Iterator[tuple[str, str]]:
