@@ -1,5 +1,7 @@
+import json
 import tomllib
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ def define_exercise(parser: ArgumentParser) -> None:
     opening.add_argument("lab", metavar="LAB")
     opening.add_argument("--id", required=True, help="today's exercise_id, such as lab-03")
     add("list", list_exercises)
+    add("show", show_exercise).add_argument("exercise", metavar="EXERCISE")
     setting = add("set", set_exercise)
     setting.add_argument("exercise", metavar="EXERCISE")
     setting.add_argument("--restart-timer", action="store_true", help="start the board's timetable from now")
@@ -60,6 +63,17 @@ def open_exercise(args: Namespace) -> int:
 def list_exercises(args: Namespace) -> int:
     """List the exercises. With --json, their policies too."""
     return operate(args, "list_exercises", lambda rows: records_table(rows, "id", "lab", "open", "closes_at"))
+
+
+def show_exercise(args: Namespace) -> int:
+    """Show an exercise's policy, extensions and pairs."""
+
+    def show(found: Json) -> str:
+        lines = [_summary(found), "", *_policy_lines(found["policy"]), ""]
+        lines += [f"Extension: {one['student']}, {one['minutes']} minutes" for one in found["extensions"]]
+        return "\n".join([*lines, *(f"Pair: {' + '.join(team)}" for team in found["teams"])]).rstrip()
+
+    return operate(args, "show_exercise", show, "exercise")
 
 
 def set_exercise(args: Namespace) -> int:
@@ -125,6 +139,15 @@ def _policy(args: Namespace) -> dict[str, Any]:
             for key, value in layer.items()
         }
     return merged
+
+
+def _policy_lines(table: Json, prefix: str = "") -> Iterator[str]:
+    """TOML that --policy would take."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _policy_lines(value, f"{key}.")
+        else:
+            yield f"{prefix}{key} = {json.dumps(value)}"
 
 
 def _summary(exercise: Json) -> str:

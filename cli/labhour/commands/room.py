@@ -17,6 +17,7 @@ _COLUMNS = (
     "turns_left",
     "tokens_left",
     "passed",
+    "volunteer",
 )
 
 
@@ -118,6 +119,8 @@ def _timeline_text(student: Json) -> str:
         rows = [(event["at"], event["kind"], _event_text(event)) for event in session["events"]]
         heading = f"Session {session['session']} at {session['at']}: {compact(session['envelope'])}"
         parts.append(f"{heading}\n{output.table(('at', 'kind', 'what'), rows)}" if rows else heading)
+    if rows := [(event["at"], event["kind"], _event_text(event)) for event in student["other_events"]]:
+        parts.append(f"Outside sessions\n{output.table(('at', 'kind', 'what'), rows)}")
     return "\n\n".join(parts)
 
 
@@ -128,4 +131,8 @@ def _event_text(event: Json) -> str:
             return "{backend} {outcome}, {tokens} tokens, {t_generate_ms} ms: ".format(**event) + said
         case "tool":
             return "{name} {status}, {t_execute_ms} ms: ".format(**event) + clip(compact(event["args"]), 60)
-    return f"{', '.join(event['codes'])} x{event['count']}"
+        case "refusal":
+            return f"{', '.join(event['codes'])} x{event['count']}"
+        case "instructor":
+            return ": ".join(filter(None, [event["action"], event.get("reason")]))
+    return " ".join(filter(None, [event.get("submission"), event.get("verdict")]))

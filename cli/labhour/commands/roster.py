@@ -1,10 +1,12 @@
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_reason, operate, records_table
+from labhour_console.addresses import is_local
 from labhour_shared.limits import ROSTER_BYTES
 
 
@@ -29,13 +31,15 @@ def define_roster(parser: ArgumentParser) -> None:
         form = command.add_mutually_exclusive_group()
         form.add_argument("--csv", action="store_true", help="print the new keys as CSV, for a mail merge")
         form.add_argument("--slips", action="store_true", help="print a slip to cut out for each new key")
+        command.add_argument(
+            "--url", help="the console's address as students reach it, for --csv and --slips"
+        )
 
 
 def import_file(args: Namespace) -> int:
     """Enrol the students in a roster. Those already enrolled keep their keys."""
-    client = Client.signed_in()
     with args.file.open("rb") as file:
-        return _print_keys(args, client, client.upload("roster", file.read(ROSTER_BYTES + 1)))
+        return _give_keys(args, lambda client: client.upload("roster", file.read(ROSTER_BYTES + 1)))
 
 
 def list_students(args: Namespace) -> int:
@@ -46,20 +50,19 @@ def list_students(args: Namespace) -> int:
 
 def add_student(args: Namespace) -> int:
     """Enrol a late joiner."""
-    client = Client.signed_in()
-    return _print_keys(
-        args, client, [client.operate("add_student", id=args.id, name=args.name, email=args.email)]
-    )
+    given = {"id": args.id, "name": args.name, "email": args.email}
+    return _give_keys(args, lambda client: [client.operate("add_student", **given)])
 
 
 def reissue(args: Namespace) -> int:
     """Give new keys. The old ones stop working, with their sessions and browser logins."""
     if args.unconnected == bool(args.students):
         args.misused("name some students, or give --unconnected")
-    client = Client.signed_in()
     if args.unconnected:
-        return _print_keys(args, client, client.operate("reissue_unconnected", reason=args.reason))
-    return _print_keys(args, client, client.operate("reissue", students=args.students, reason=args.reason))
+        return _give_keys(args, lambda client: client.operate("reissue_unconnected", reason=args.reason))
+    return _give_keys(
+        args, lambda client: client.operate("reissue", students=args.students, reason=args.reason)
+    )
 
 
 def revoke(args: Namespace) -> int:
@@ -69,15 +72,27 @@ def revoke(args: Namespace) -> int:
     )
 
 
-def _print_keys(args: Namespace, client: Client, rows: list[Json]) -> int:
+def _address(client: Client) -> str:
+    """An instructor's own sign-in is usually to this machine, which is no use on a slip."""
+    address: str = client.status()["console_url"] if is_local(client.url) else client.url
+    if is_local(address):
+        output.warn(f"labhour: {address} works only on this machine. --url gives students another address.")
+    return address
+
+
+def _give_keys(args: Namespace, make: Callable[[Client], list[Json]]) -> int:
+    client = Client.signed_in()
+    # Asked first, so that nothing can fail between making the keys and printing them.
+    url = args.url or (_address(client) if args.csv or args.slips else client.url)
+    rows = make(client)
     new = [row for row in rows if row["key"]]
     if args.csv and not args.json:
         # Imported here, since only this option needs the console's package.
         from labhour_console.exports import keys_csv
 
-        return output.print_file(keys_csv(new, client.url))
+        return output.print_file(keys_csv(new, url))
     if args.slips:
-        slips = [f"{row['name']} ({row['id']})\n\n  labhour login {client.url} {row['key']}\n" for row in new]
+        slips = [f"{row['name']} ({row['id']})\n\n  labhour login {url} {row['key']}\n" for row in new]
         return output.done(args.json, rows, f"\n{'- ' * 36}\n\n".join(slips))
     shown = [row | {"key": row["key"] or "(already enrolled)"} for row in rows]
     note = f"New keys: {len(new)}. They are shown only now, so keep them until they are handed out."

@@ -25,7 +25,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(roster.add_student, roster.list_students, roster.reissue, roster.reissue_unconnected, roster.revoke),
     *(exercises.list_exercises, exercises.open_exercise, exercises.set_exercise, exercises.close_exercise),
     *(exercises.extend, exercises.list_teams, exercises.pair, exercises.pair_the_rest),
-    exercises.list_extensions,
+    exercises.show_exercise,
     *(board.board, board.watch, board.timeline),
     *(rescue.top_up, rescue.free, rescue.volunteer, rescue.pause, rescue.fixture_only, rescue.timezone),
     *(grades.grades, grades.student_submissions, grades.export_grades, grades.override),

@@ -36,12 +36,12 @@ def _now(room: Room, exercise: str) -> _Now:
     )
 
 
-def current_exercise(room: Room, exercise: str = "") -> Exercise | None:
-    """The one named, or else the newest: an open one before a closed one, a real one before a rehearsal's."""
+def current_exercise(room: Room, exercise: str = "", *, rehearsal: bool = False) -> Exercise | None:
+    """The one named, or else the newest: open before closed, and real before simulated unless `rehearsal`."""
     if exercise:
         return room.store.exercises.get(exercise)
     newest_first = room.store.exercises.all()[::-1]
-    return max(newest_first, key=lambda one: (one.open, not one.simulated), default=None)
+    return max(newest_first, key=lambda one: (one.open, one.simulated == rehearsal), default=None)
 
 
 @operation
@@ -81,7 +81,8 @@ def watch(room: Room, *, exercise: str = "", page: Annotated[int, Field(ge=1)] =
 @operation
 def student(room: Room, *, student: str, exercise: str = "") -> Json:
     """One student's row of `watch`, with their partners and their cell of the gradebook."""
-    store, who, found = room.store, room.store.students.get(student), current_exercise(room, exercise)
+    store, who = room.store, room.store.students.get(student)
+    found = current_exercise(room, exercise, rehearsal=who.simulated)
     [row] = _rows(room, found, [student], _now(room, found.id if found else ""))
     partners = [one for one in store.exercises.team(found.id, student) if one != student] if found else []
     return row | {

@@ -57,6 +57,19 @@ def list_exercises(room: Room) -> list[Json]:
 
 
 @operation
+def show_exercise(room: Room, *, exercise: str) -> Json:
+    """With its lab's title and timetable, its extensions and its pairs."""
+    found, zone = room.store.exercises.get(exercise), room.zone()
+    extensions = [
+        {"student": student, "minutes": minutes, "closes_at": times.shown(found.deadline(minutes), zone)}
+        for student, account in room.store.accounts.some(exercise, room.store.students.ids()).items()
+        if (minutes := account.extension_minutes)
+    ]
+    teams = list_teams(room, exercise=exercise)
+    return describe(room, found) | lesson(room, found) | {"extensions": extensions, "teams": teams}
+
+
+@operation
 def open_exercise(room: Room, *, lab: str, id: str, policy: Json | None = None, closes_at: str = "") -> Json:
     """A closed exercise opens again with its policy, counters and grades."""
     if not _ID.fullmatch(id) or id.startswith(SIMULATED):
@@ -110,16 +123,6 @@ def extend(
     room.store.accounts.extend(exercise, room.store.students.get(student).id, minutes, reason)
     closes_at = times.shown(found.deadline(minutes), room.zone())
     return {"exercise": exercise, "student": student, "minutes": minutes, "closes_at": closes_at}
-
-
-@operation
-def list_extensions(room: Room, *, exercise: str) -> list[Json]:
-    found, zone = room.store.exercises.get(exercise), room.zone()
-    return [
-        {"student": student, "minutes": minutes, "closes_at": times.shown(found.deadline(minutes), zone)}
-        for student, account in room.store.accounts.some(exercise, room.store.students.ids()).items()
-        if (minutes := account.extension_minutes)
-    ]
 
 
 @operation

@@ -37,20 +37,13 @@ def set_timezone() -> str:
 
 def exercise_page(exercise: str) -> str:
     room = classroom()
-    found = room.store.exercises.get(exercise)
-    students = roster.list_students(room)
+    found, students = exercises.show_exercise(room, exercise=exercise), roster.list_students(room)
+    taking = [one for one in students if one["simulated"] == found["simulated"]]
     return render_template(
         "exercise.html",
-        exercise=exercises.describe(room, found) | exercises.lesson(room, found),
+        exercise=found,
         names={one["id"]: one["name"] for one in students},
-        choices=[("", "")]
-        + [
-            (one["id"], f"{one['name']} ({one['id']})")
-            for one in students
-            if one["simulated"] == found.simulated
-        ],
-        teams=exercises.list_teams(room, exercise=exercise),
-        extensions=exercises.list_extensions(room, exercise=exercise),
+        choices=["", *((one["id"], f"{one['name']} ({one['id']})") for one in taking)],
     )
 
 
