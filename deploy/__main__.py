@@ -44,11 +44,14 @@ def down() -> None:
     if not (values.get("LABHOUR_CLASS") or local_mode.FOLDER.served_by()):
         output.say("This checkout has no class yet.")
         return
+    name = values.get("LABHOUR_CLASS")
+    in_docker = name and (values.get("LABHOUR_MODE") == "docker" or images.exists(f"labhour:{name}"))
+    if in_docker and not local_mode.FOLDER.served_by():
+        docker_mode.require_engine()
     say("Stopping. Calls in flight may finish first.")
     # Both, in case the mode in .env was changed under a running class.
     local_mode.down(values)
-    name = values.get("LABHOUR_CLASS")
-    if name and (values.get("LABHOUR_MODE") == "docker" or images.exists(f"labhour:{name}")):
+    if in_docker:
         docker_mode.down(values)
     output.say("The class is down, and its data is kept.")
 

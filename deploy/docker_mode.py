@@ -90,7 +90,7 @@ def _host_zone() -> str:
 def up(values: Values) -> None:
     env = environment(values)
     if (url := env.get("LABHOUR_UPSTREAM_URL")) != values.get("LABHOUR_UPSTREAM_URL"):
-        say(f"The proxy reaches your model server as {url}. If it cannot, see docs/install.md.")
+        say(f"The proxy reaches your model server as {url}. If it cannot, see docs/upstreams.md.")
     say("Starting the containers.")
     options = ["--detach", "--remove-orphans", "--wait", f"--wait-timeout={_START_SECONDS}"]
     try:
