@@ -82,3 +82,11 @@ def test_a_rehearsal_is_in_no_export(room, cast, hand_in):
     cast.exercise("simulated.ex")
     assert "simulated" not in grades.export_grades(room)["csv"]
     assert "simulated.ex" in grades.grades(room)["exercises"]
+
+
+def test_an_error_is_no_gates_failure_and_a_fail_that_names_no_gate_is_still_counted(room, store, hand_in):
+    for result, gates in [("error", {"failed_gates": ["witness"]}), ("fail", {})]:
+        store.submissions.submit("ex", "student", b"zip")
+        given = {"verdict": result, "reasons": ["some_code"], **gates}
+        store.grading.finish(store.grading.claim("student"), given, awaits_sandbox=False)
+    assert grades.grades(room)["failures_per_gate"] == {"ex": {"unnamed": 1}}

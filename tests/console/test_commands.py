@@ -1,0 +1,123 @@
+"""The instructor's commands, which can do all that the pages can. They run in this process, on a real class."""
+
+import csv
+import json
+import tomllib
+import zipfile
+from contextlib import closing
+
+import pytest
+import requests
+
+from labhour.client import Client
+from labhour.main import main
+from labhour_grader.packets import pack
+from tests.deploy.classes import Served, open_session
+from tests.helpers import eventually
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with Served(tmp_path_factory.mktemp("commands")) as served:
+        yield served
+
+
+@pytest.fixture
+def labhour(running, monkeypatch, capsys, tmp_path):
+    """Runs a command on an emptied class, and gives its stdout, or its stderr where it should fail."""
+    monkeypatch.setenv("LABHOUR_URL", running.url)
+    monkeypatch.setenv("LABHOUR_KEY", running.key)
+    monkeypatch.chdir(tmp_path)
+    with closing(Client(running.url, running.key)) as client:
+        client.operate("purge", confirm="purge")
+
+    def labhour(words, *more, expect=0):
+        code, said = main([*words.split(), *more]), capsys.readouterr()
+        assert code == expect, said
+        return said.err if expect else said.out
+
+    return labhour
+
+
+@pytest.fixture
+def keys(labhour, tmp_path):
+    (tmp_path / "roster.csv").write_text("id,name\n1,Ada Test\n2,Bo Test\n3,Cy \x1b[2JTest\n")
+    labhour("exercise open two-clock --id ex live=volunteers")
+    return {row["id"]: row["key"] for row in json.loads(labhour("roster import roster.csv --json"))}
+
+
+def test_roster(labhour, running, keys):
+    assert "New keys: 0" in labhour("roster import roster.csv")
+    slip = labhour("roster add 4 Di --slips --url http://lab.example.edu:8000")
+    assert "labhour login http://lab.example.edu:8000 lh_" in slip
+    assert "duplicate_id" in labhour("roster add 4 Again", expect=1)
+    open_session(running, keys["1"], "ex")
+    labhour("roster revoke 2 --reason dropped")
+    merge = list(csv.DictReader(labhour("roster reissue --unconnected --csv").splitlines()))
+    assert [(row["id"], row["url"]) for row in merge] == [("3", running.url), ("4", running.url)]
+    listed = json.loads(labhour("roster list --json"))
+    assert [(row["connected"], row["revoked"]) for row in listed[:2]] == [(True, False), (False, True)]
+    open_session(running, json.loads(labhour("roster reissue 2 --json"))[0]["key"], "ex")
+    assert "\x1b" not in labhour("roster list") + labhour("room show") + labhour("grades list")
+
+
+def test_exercise(labhour, keys):
+    labhour("room timezone Asia/Tokyo")
+    labhour(
+        "exercise set ex allowance.turns=7 bands.max_turns=[1,9] --restart-timer --closes-at 2099-03-01T14:30"
+    )
+    assert "15:00:00+09:00" in labhour("exercise extend ex 2 --minutes 30")
+    assert labhour("exercise pair ex 1 3") == labhour("exercise pair ex --rest") == "1 + 3\n"
+    _, policy, rest = labhour("exercise show ex").split("\n\n")
+    assert tomllib.loads(policy) == json.loads(labhour("exercise list --json"))[0]["policy"]
+    assert "allowance.turns = 7" in policy and "bands.max_turns = [1, 9]" in policy
+    assert rest.splitlines() == ["Extension: 2, 30 minutes", "Pair: 1 + 3"]
+    assert "invalid_policy" in labhour("exercise set ex live=sometimes", expect=1)
+    assert "is closed" in labhour("exercise close ex")
+    assert "is open" in labhour("exercise open two-clock --id ex")
+
+
+def test_room(labhour, running, keys):
+    session = open_session(running, keys["1"], "ex")
+    assert session.call().ok
+    with pytest.raises(requests.HTTPError):
+        open_session(running, keys["2"], "last-week")
+    assert "65 turns" in labhour("room top-up ex 1 --turns 5 --reason more")
+    labhour("room volunteer ex 1 --reason demo")
+    assert "ended: 0" in labhour("room free 1 --reason hung")
+    labhour("room pause --reason listen")
+    labhour("room fixture-only --reason outage")
+    assert session.call().json()["error"]["code"] == "class_paused"
+    shown = labhour("room show")
+    assert "paused" in shown and "fixture model" in shown and "Stuck: 2. Not connected: 1." in shown
+    labhour("room pause --off --reason done")
+    assert session.call().ok
+    timeline = labhour("room timeline 1")
+    assert timeline.count("fixture ok") == 2 and "class_paused x1" in timeline and "top_up: more" in timeline
+    assert "exercise_id_mismatch" in labhour("room timeline 2 --exercise ex")
+
+
+def test_grades(labhour, running, keys):
+    with closing(Client(running.url, keys["1"])) as client:
+        submission = client.submit("ex", pack({"card.json": b"{}"}))
+        client.wait_for(submission)
+    listed = labhour("grades list")
+    assert "fail, self_reported" in listed and "card 1" in listed and "packet 1" in listed
+    assert submission in labhour("grades submissions ex 1")
+    assert "file_missing" in labhour(f"grades show {submission} --packet packet.zip")
+    with zipfile.ZipFile("packet.zip") as packet:
+        assert packet.read("card.json") == b"{}"
+    labhour("grades override ex 2 0.5 --reason oral")
+    rows = csv.DictReader(labhour("grades export").splitlines())
+    assert [(row["ex"], row["ex late"]) for row in rows] == [("0", "no"), ("0.5", ""), ("", "")]
+    assert "Points Possible" in labhour("grades export --format canvas")
+    assert labhour("grades export --format moodle").startswith("First name,Last name,ID number")
+    assert "Regraded: 1. Verdicts changed: 0." in labhour("regrade ex")
+
+
+def test_doctor(labhour, running):
+    with closing(Client(running.url, running.key)) as client:  # a purge takes the grader's heartbeat with it
+        eventually(lambda: client.operate("doctor")["ok"])
+    checks = {check["name"]: check["status"] for check in json.loads(labhour("doctor --json"))["checks"]}
+    assert {name for name, status in checks.items() if status != "ok"} == {"sandbox", "upstream"}
+    assert "No upstream is set" in labhour("doctor")
