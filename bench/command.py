@@ -2,23 +2,23 @@
 
 import json
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from bench import Row
+from bench import Row, rig
 from tests.helpers import envelope
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
     (folder / "envelope.json").write_text(json.dumps(envelope("today")))
-    labhour = str(Path(sys.executable).with_name("labhour"))
+    labhour = str(rig.installed())
+    python = str(rig.installed().with_name("python"))
     commands = [
         [labhour, "gate", "envelope", "envelope.json", "today"],
-        [sys.executable, "-c", "pass"],
-        [sys.executable, "-c", "import charset_normalizer"],
+        [python, "-c", "pass"],
+        [python, "-c", "import charset_normalizer"],
     ]
     found: list[list[float]] = [[] for _ in commands]
     for _ in range(20 * rounds):

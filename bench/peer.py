@@ -2,8 +2,6 @@
 
 import json
 import os
-import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +10,12 @@ from pathlib import Path
 import requests
 
 from bench.rig import running
-from deploy import ROOT
+from deploy import STATE
+from deploy.shell import uv
 from tests.helpers import eventually, free_ports
 
 VERSION = "1.108.22"
-_VENV = ROOT / ".labhour" / f"litellm-{VERSION}"
+_VENV = STATE / f"litellm-{VERSION}"
 _OFFLINE = (
     *("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "LITELLM_LOCAL_BLOG_POSTS"),
     *("LITELLM_LOCAL_AUTOROUTER_PRESETS", "LITELLM_LOCAL_POLICY_TEMPLATES", "LITELLM_TELEMETRY_DISABLED"),
@@ -37,10 +36,9 @@ def _install() -> Path:
     command = _VENV / "bin/litellm"
     if not command.exists():
         print(f"Installing LiteLLM {VERSION} in {_VENV}.", file=sys.stderr)
-        uv = shutil.which("uv") or str(ROOT / ".labhour/uv/bin/uv")
-        subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, _VENV], check=True)
-        package = f"litellm[proxy]=={VERSION}"
-        subprocess.run([uv, "pip", "install", "--quiet", "--python", _VENV, package], check=True)
+        uv("make a venv", "venv", "--clear", "--python", sys.executable, _VENV)
+        options = ["--python", str(_VENV), "--compile-bytecode"]
+        uv("install LiteLLM", "pip", "install", *options, f"litellm[proxy]=={VERSION}")
     return command
 
 

@@ -5,12 +5,14 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from deploy import ROOT
+from deploy import ROOT, STATE
+from deploy.shell import uv
 from labhour.client import Client
 from tests.deploy.classes import Served
 from tests.helpers import envelope
@@ -24,6 +26,16 @@ class_tokens = 1_000_000_000_000
 allowance = { turns = 1_000_000_000, tokens = 1_000_000_000_000 }
 bands = { max_turns = [1, 1_000_000_000], local_token_budget = [100, 1_000_000_000_000] }
 """
+
+
+@cache
+def installed() -> Path:
+    """The command as users have it. Beside the tests' packages, redis-py alone imports many megabytes more."""
+    venv = STATE / "bench-venv"
+    options = ["--frozen", "--no-dev", "--no-editable", "--compile-bytecode", "--reinstall-package=labhour"]
+    env = os.environ | {"UV_PROJECT_ENVIRONMENT": str(venv)}
+    uv("install labhour", "sync", "--python", sys.executable, *options, env=env)
+    return venv / "bin/labhour"
 
 
 @contextmanager
@@ -53,7 +65,7 @@ def served(folder: Path, upstream: str, slots: int) -> Iterator[Any]:
         "LABHOUR_UPSTREAM_MODEL": "mock-model",
         "LABHOUR_UPSTREAM_SLOTS": str(slots),
     }
-    with Served(folder, **settings) as stack:
+    with Served(folder, command=[str(installed())], **settings) as stack:
         stack.open("two-clock", EXERCISE, _POLICY)
         yield stack
 

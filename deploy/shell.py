@@ -49,11 +49,11 @@ def last_line(result: subprocess.CompletedProcess[str]) -> str:
     return (result.stderr.strip().splitlines() or ["no reason given"])[-1].rstrip(".")
 
 
-def uv(doing: str, *arguments: str | Path) -> None:
+def uv(doing: str, *arguments: str | Path, env: Mapping[str, str] | None = None) -> None:
     """Offline first, and wherever venv.sh found or put uv."""
     program = shutil.which("uv") or STATE / "uv/bin/uv"
-    if attempt(program, "--offline", *arguments).returncode:
-        run(doing, program, *arguments)
+    if attempt(program, "--offline", *arguments, env=env).returncode:
+        run(doing, program, *arguments, env=env)
 
 
 def is_root() -> bool:
