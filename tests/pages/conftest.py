@@ -52,7 +52,8 @@ def operate(served):
 def browser():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser")
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
+            args=["--disable-gpu"],
         )
         yield browser
         browser.close()

@@ -1,9 +1,10 @@
-"""The room as the instructor watches it. Each view costs about the same for a class of any size."""
+"""The room as the instructor watches it. The live views read counters, never the ledger."""
 
 import heapq
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import chain
 from operator import itemgetter
 from typing import Annotated, NamedTuple
 
@@ -67,11 +68,15 @@ def watch(room: Room, *, exercise: str = "", page: Annotated[int, Field(ge=1)] =
     exercise_id, simulated = (found.id, found.simulated) if found else ("", False)
     connected, stuck, calls, _ = now = _now(room, exercise_id)
     ids = [one for one in store.students.ids() if one.startswith(SIMULATED) == simulated]
-    ids.sort(key=lambda one: (one not in stuck, one in connected, one not in calls))
-    shown = ids[(page - 1) * PAGE : page * PAGE]
+    first = {
+        "stuck": [one for one in ids if one in stuck],
+        "absent": [one for one in ids if one not in connected],
+        "calling": [one for one in ids if one in calls],
+    }
+    shown = list(dict.fromkeys(chain(*first.values(), ids)))[(page - 1) * PAGE : page * PAGE]
     counts = {
-        "absent": sum(one not in connected for one in ids),
-        "stuck": sum(one in stuck for one in ids),
+        "absent": len(first["absent"]),
+        "stuck": len(first["stuck"]),
         "page": page,
         "pages": max(-(-len(ids) // PAGE), 1),
     }
