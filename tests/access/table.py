@@ -42,7 +42,8 @@ SESSION = Answers(401, 200, 400, 400, 401, 401)
 
 OPERATIONS = """
     add_student list_students reissue reissue_unconnected revoke
-    list_exercises show_exercise open_exercise set_exercise close_exercise extend list_teams pair pair_the_rest
+    list_exercises show_exercise open_exercise set_exercise close_exercise
+    extend list_teams pair pair_the_rest
     board watch timeline top_up free volunteer pause fixture_only timezone
     grades student_submissions export_grades override regrade regrade_report
     audit purge begin_rehearsal end_rehearsal doctor
@@ -59,7 +60,7 @@ TABLE = {
     "proxy POST /v1/messages": SESSION,
     "proxy POST /v1/messages/count_tokens": SESSION,
     "proxy GET /internal/upstream": anyone(401),
-    # The tools hold nothing of anyone's and take no key. Only a session's id in the path gets a call recorded.
+    # The tools hold nothing of anyone's and take no key. A session's id in the path gets a call recorded.
     "tools GET /healthz": anyone(),
     "tools POST /": anyone(),
     "tools POST /<path:path>": anyone(),

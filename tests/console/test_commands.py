@@ -1,4 +1,4 @@
-"""The instructor's commands, which can do all that the pages can. They run in this process, on a real class."""
+"""The instructor's commands do all that the pages do. They run in this process, on a real class."""
 
 import csv
 import json

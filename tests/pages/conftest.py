@@ -61,7 +61,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, served):
-    """A new browser, signed in with a key. A script's error, an alert or a breach of the CSP fails the test."""
+    """A new browser, signed in. A script's error, an alert or a breach of the CSP fails the test."""
     contexts, troubles = [], []
 
     def answer(dialog):
