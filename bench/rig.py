@@ -30,7 +30,7 @@ bands = { max_turns = [1, 1_000_000_000], local_token_budget = [100, 1_000_000_0
 
 @cache
 def installed() -> Path:
-    """The command as users have it. Beside the tests' packages, redis-py alone imports many megabytes more."""
+    """The command as users have it. Beside the tests' packages, redis-py imports megabytes more."""
     venv = STATE / "bench-venv"
     options = ["--frozen", "--no-dev", "--no-editable", "--compile-bytecode", "--reinstall-package=labhour"]
     env = os.environ | {"UV_PROJECT_ENVIRONMENT": str(venv)}
