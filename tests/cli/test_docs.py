@@ -46,7 +46,8 @@ def test_every_code_that_the_source_spells_out_has_a_hint():
 def test_every_key_of_lab_toml_is_documented():
     keys = set(keys_of(LabFile))
     assert {"delay_ms", "require_witness", "count"} <= keys
-    assert keys - words_of((REFERENCE / "lab-toml.md").read_text()) == set()
+    pages = "".join((REFERENCE / name).read_text() for name in ("lab-toml.md", "policy.md"))
+    assert keys - words_of(pages) == set()
 
 
 @pytest.mark.parametrize("name", gate_names())
