@@ -28,7 +28,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         labs = Catalog().names()
         assert labs.count(_PATCH_LAB) * _PACKETS / len(labs) == 60
         for lab in labs:
-            stack.open(lab, Catalog().get(lab).spec.offline_exercise_id)
+            stack.open(lab, _exercise(lab))
         keys = list(rig.enrol(stack, _PACKETS).values())
         for graders in (1, 2):
             stack.compose("up", "--wait", "--no-recreate", "--scale", f"grader={graders}").check_returncode()
@@ -37,9 +37,15 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
             yield Row(f"{_MEASURE}, `--scale grader={graders}`", figures, "30 s or less", seconds <= 30)
 
 
+def _exercise(lab: str) -> str:
+    """The id that the lab's reference packet carries, if it carries one."""
+    carried = Catalog().get(lab).spec.offline_exercise_id
+    return lab if carried == "offline" else carried
+
+
 def _rush(stack: Any, keys: list[str], labs: list[str]) -> float:
     """From the first upload to the last verdict. Each student waits as `labhour submit` does."""
-    packets = [(Catalog().get(lab).spec.offline_exercise_id, reference_packet(lab)) for lab in labs]
+    packets = [(_exercise(lab), reference_packet(lab)) for lab in labs]
 
     def hand_in(number: int) -> str:
         submission = submit(stack, keys[number], *packets[number % len(labs)])

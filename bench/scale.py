@@ -1,11 +1,14 @@
 """One class of 60 students and 100,000 events beside one ten times its size, measured in alternation."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+import requests
 
 from bench import Row, load, rig
 from labhour.client import Client
@@ -23,6 +26,9 @@ class Hall:
     def __init__(self, stack: Any, students: int, events: int) -> None:
         self.stack, self.keys = stack, rig.enrol(stack, students)
         self.instructor = Client(stack.url, stack.key)
+        self.browser, sign_in = requests.Session(), f"{stack.url}/sign-in"
+        token = re.findall('name="csrf_token" value="(.+?)"', self.browser.get(sign_in).text)[0]
+        self.browser.post(sign_in, {"do": "sign_in", "key": stack.key, "csrf_token": token})
         self.packet = reference_packet("two-clock")
         self.turn = iter(list(self.keys.values()) * 1000)
         with closing(Store.connect(rig.redis_url(stack))) as store:
@@ -44,14 +50,18 @@ class Hall:
     def submission(self) -> None:
         with closing(Client(self.stack.url, next(self.turn))) as client:
             submitted = client.submit(rig.EXERCISE, self.packet)
+            # Not `wait_for`, whose pauses would round the time.
             while client.submission(submitted)["pending"]:
                 time.sleep(0.005)
 
     def projector(self) -> None:
-        self.instructor.operate("board")
+        self._look_at("/board/live")
 
     def private_view(self) -> None:
-        self.instructor.operate("watch")
+        self._look_at("/room/live")
+
+    def _look_at(self, page: str) -> None:
+        assert self.browser.get(self.stack.url + page, allow_redirects=False).status_code == 200
 
     def ledger(self) -> None:
         assert sum(piece.count(b"\n") for piece in self.instructor.download("instructor", "ledger")) > 10**5

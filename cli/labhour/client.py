@@ -80,13 +80,12 @@ class Client:
 
     def wait_for(self, submission_id: str, seconds: float = 300) -> Json:
         """The submission's verdict, with `late`. A stack that restarts meanwhile is waited for."""
-        deadline, pause = time.monotonic() + seconds, 0.1
+        deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            time.sleep(pause)
-            pause = min(pause * 1.5, 1)
             try:
-                found = self.submission(submission_id)
+                found = self._api("GET", "submissions", submission_id, params={"wait": 1})
             except Unchecked:
+                time.sleep(1)
                 continue
             if not found["pending"]:
                 return {**found["verdict"], "late": found["late"]}

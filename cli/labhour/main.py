@@ -28,7 +28,7 @@ COMMANDS = {
         "fingerprint": ("fingerprint", "Print the fingerprint of each run."),
     },
     "For instructors": {
-        "roster": ("roster", "Import the roster, and manage keys and pairs."),
+        "roster": ("roster", "Import the roster, and manage keys."),
         "exercise": ("exercise", "Open, list, change and close exercises."),
         "room": ("room", "Watch the room and rescue students."),
         "grades": ("grades", "Read, override and export grades."),

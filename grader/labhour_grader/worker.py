@@ -14,6 +14,7 @@ from rq import Worker
 from rq.serializers import JSONSerializer
 
 from labhour_grader import heartbeat
+from labhour_grader.grading import lab_mistakes
 from labhour_grader.job import surroundings
 from labhour_grader.patch_check import sandbox_is_up
 from labhour_shared import logs
@@ -61,7 +62,7 @@ def _preload() -> None:
     _, _, catalog = surroundings()
     for name in catalog.names():
         with suppress(Refusal):
-            catalog.get(name)
+            lab_mistakes(catalog.get(name))  # imports its gates and compiles its schemas
     gc.freeze()
 
 

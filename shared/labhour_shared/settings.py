@@ -70,3 +70,9 @@ class Settings(BaseSettings):
         public: str | None = getattr(self, f"public_{service}_url")
         host = urlsplit(f"//{reached_as}").hostname or "127.0.0.1"
         return public or f"http://{f'[{host}]' if ':' in host else host}:{self.port(service)}"
+
+    def session_urls(self, session_id: str, reached_as: str) -> dict[str, str]:
+        return {
+            "base_url": f"{self.address('proxy', reached_as)}/v1",
+            "tools_url": f"{self.address('tools', reached_as)}/s/{session_id}",
+        }

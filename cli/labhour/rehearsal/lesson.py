@@ -77,8 +77,7 @@ def _collect(attempt: Attempt, instructor: Client) -> None:
     """A grader that has stopped answering raises Unchecked, and so ends the rehearsal."""
     if not attempt.submission:
         return
-    found = instructor.submission(attempt.submission)
-    verdict = instructor.wait_for(attempt.submission) if found["pending"] else found["verdict"]
+    verdict = instructor.wait_for(attempt.submission)
     attempt.got = Outcome(verdict["verdict"], tuple(verdict["reasons"]), verdict["evidence"])
     if not attempt.as_expected:
         attempt.trouble = " ".join(

@@ -69,6 +69,8 @@ def submit(exercise_id: str) -> tuple[Json, int]:
 
 @api.get("/submissions/<submission_id>")
 def submission(submission_id: str) -> Json:
+    if "wait" in request.args:
+        work.wait_for_verdict(classroom(), g.viewer, submission_id)
     return work.submission(classroom(), g.viewer, submission_id)
 
 

@@ -72,10 +72,7 @@ def _add_session_routes(app: Flask, store: Store, settings: Settings) -> None:
         holder = store.students.holder(bearer_key())
         note(student=holder.student)
         opened = store.sessions.open_as(holder, read_json(ENVELOPE_BYTES))
-        addresses = {
-            "base_url": f"{settings.address('proxy', request.host)}/v1",
-            "tools_url": f"{settings.address('tools', request.host)}/s/{opened.session_id}",
-        }
+        addresses = settings.session_urls(opened.session_id, request.host)
         return opened._asdict() | addresses, 201, {"Cache-Control": "no-store"}
 
     @app.get("/v1/session")

@@ -60,7 +60,8 @@ def client(url: str, connections: int, *, text: bool = True, timeout: float = 5)
     pool = BlockingConnectionPool.from_url(
         url,
         max_connections=connections,
-        timeout=timeout,
+        # Waiting for a connection means that this process is busy, not that Redis is away.
+        timeout=30,
         socket_timeout=timeout,
         socket_connect_timeout=2,
         retry=Retry(NoBackoff(), 0),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -65,6 +66,15 @@ class Submissions:
         for submission in self.some([submission_id]):
             return submission
         raise unknown_submission()
+
+    def wait(self, submission_id: str, seconds: float) -> None:
+        """Until it is graded, or for so long."""
+        deadline, pause = time.monotonic() + seconds, 0.02
+        while (
+            self._redis.hexists(key("submission", submission_id), "pending") and time.monotonic() < deadline
+        ):
+            time.sleep(pause)
+            pause = min(pause * 1.3, 1)
 
     def some(self, ids: Sequence[str]) -> list[Submission]:
         batch = self._redis.pipeline(transaction=False)

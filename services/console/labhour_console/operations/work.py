@@ -17,6 +17,8 @@ from labhour_shared.store.keys import SIMULATED
 from labhour_shared.store.ledger import Event
 from labhour_shared.store.submissions import Submission, unknown_submission
 
+_WAIT_SECONDS = 10
+
 
 def status(room: Room, viewer: Viewer, reached_as: str) -> Json:
     student = viewer.student
@@ -64,10 +66,7 @@ def check_envelope(exercise: Exercise, envelope: Any) -> Json:
 def open_session(room: Room, viewer: Viewer, envelope: Any, reached_as: str) -> Json:
     """As the proxy's POST /v1/sessions does."""
     opened = room.store.sessions.open_as(require_student(viewer), envelope)
-    return opened._asdict() | {
-        "base_url": f"{room.settings.address('proxy', reached_as)}/v1",
-        "tools_url": f"{room.settings.address('tools', reached_as)}/s/{opened.session_id}",
-    }
+    return opened._asdict() | room.settings.session_urls(opened.session_id, reached_as)
 
 
 def submit(room: Room, student: str, exercise: Exercise, files: Files) -> Json:
@@ -102,6 +101,11 @@ def submission(room: Room, viewer: Viewer, submission_id: str) -> Json:
         "verdict": gradings[-1]["verdict"] if gradings else None,
         "history": gradings[:-1],
     }
+
+
+def wait_for_verdict(room: Room, viewer: Viewer, submission_id: str) -> None:
+    """For a while. A room full of students who asked again and again would slow the grading down."""
+    room.store.submissions.wait(_readable(room, viewer, submission_id).id, _WAIT_SECONDS)
 
 
 def packet(room: Room, viewer: Viewer, submission_id: str) -> bytes:
