@@ -1,5 +1,6 @@
 """Admitting and settling model calls. The rules are in lua/admit.lua, _budget.lua and _leases.lua."""
 
+import random
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -87,7 +88,9 @@ class Calls:
         }
         answer = self._db.decide("admit", given)
         if "wait_ms" in answer:
-            return float(min(answer["wait_ms"] + 10, WAITER_LASTS_MS / 3) / 1000)
+            # At random, or those who came together would all ask together, and stall the calls that run.
+            renewal = WAITER_LASTS_MS * random.uniform(0.3, 0.6)
+            return float(min(answer["wait_ms"] + 10, renewal) / 1000)
         return Call(**answer)
 
     def settle(self, call_id: str, ending: Ending | None) -> None:

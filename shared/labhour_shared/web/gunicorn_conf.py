@@ -3,6 +3,7 @@
 from labhour_shared.logs import CONFIG
 
 worker_class = "labhour_shared.web.worker.Worker"
+logger_class = "labhour_shared.web.worker.Logger"
 workers = 1
 # A waiting call or an idle browser costs one greenlet, so there is room for far more than a class.
 worker_connections = 8192
