@@ -32,11 +32,15 @@ def main() -> None:
     print(f"Two cores of {platform.machine()}, {memory:.0f} GB, Python {platform.python_version()}.")
     print(f"Load average at the start: {os.getloadavg()[0]:.1f}. Rounds: {args.rounds}.\n")
     print("| measure | result | goal | met |\n|---|---|---|---|")
+    before = psutil.cpu_times()
     for part in args.part or PARTS:
         with TemporaryDirectory(prefix="labhour-bench-") as folder:
             for row in PARTS[part](Path(folder), args.rounds):
                 met = {True: "yes", False: "**no**", None: ""}[row.met]
                 print(f"| {row.measure} | {row.figures} | {row.goal} | {met} |", flush=True)
+    spent = [now - then for now, then in zip(psutil.cpu_times(), before, strict=True)]
+    stolen = (psutil.cpu_times().steal - before.steal) / sum(spent)
+    print(f"\nThe hypervisor, if any, took {stolen:.1%} of the cores' time.")
 
 
 main()

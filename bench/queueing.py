@@ -8,7 +8,7 @@ from statistics import median
 from bench import Row, load, rig
 from labhour_shared.store import Store
 
-_STUDENTS, _SLOTS, _CALLS, _REPLY_SECONDS = 300, 8, 2, 0.25
+_STUDENTS, _SLOTS = 300, 8
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
@@ -19,13 +19,18 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
     ):
         keys = [rig.session_key(stack, key) for key in rig.enrol(stack, _STUDENTS).values()]
         target = load.Target(f"{stack.proxy_url}/v1", keys)
-        busy, asks = [], []
-        for _ in range(rounds):
-            store.db.redis.config_resetstat()
-            run = load.run(target, _STUDENTS, calls=_CALLS, reply_seconds=_REPLY_SECONDS)
-            # Only the time for which the mock was told to work counts as busy.
-            busy.append(len(run.latencies) * _REPLY_SECONDS / _SLOTS / run.seconds)
-            scripts = store.db.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
-            asks.append(scripts / sum(run.latencies))
-    figures = f"{median(busy):.1%} busy; {median(asks):.1f} Redis scripts a second for each waiter"
-    yield Row("300 students waiting on 8 slots, 0.25 s calls", figures, "95% or more", median(busy) >= 0.95)
+        for seconds in (1, 0.25):
+            runs = [_rush(store, target, seconds) for _ in range(rounds)]
+            busy, asks = map(median, zip(*runs, strict=True))
+            figures = f"{busy:.1%} busy; {asks:.1f} Redis scripts a second for each waiter"
+            yield Row(
+                f"300 students waiting on 8 slots, {seconds} s calls", figures, "95% or more", busy >= 0.95
+            )
+
+
+def _rush(store: Store, target: load.Target, seconds: float) -> tuple[float, float]:
+    """Only the time for which the mock was told to work counts as busy."""
+    store.db.redis.config_resetstat()
+    run = load.run(target, _STUDENTS, calls=2, reply_seconds=seconds)
+    scripts = store.db.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
+    return len(run.latencies) * seconds / _SLOTS / run.seconds, scripts / sum(run.latencies)

@@ -1,6 +1,8 @@
 """The `labhour` command. It imports only the module of the command that was asked for."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -77,6 +79,7 @@ def _top_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Python's last collection would be a tenth of a gate's time.
     words = list(sys.argv[1:] if argv is None else argv)
     output.prepare_streams()
     json_first = words[:1] == ["--json"]
