@@ -19,7 +19,7 @@ demo: up ## Start the class, and take simulated students through every lab
 	@$(BIN)/python -m deploy demo
 
 test: test-tools ## Set up what is missing and run the tests; ARGS go to pytest
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-faults: dev-venv ## Kill each container while 60 simulated students work
 	@$(BIN)/python -m deploy container-tools

@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psutil
@@ -112,3 +114,14 @@ def one_core_spared() -> Iterator[int]:
 
 def resident_mb(processes: list[psutil.Process]) -> float:
     return sum(process.memory_info().rss for process in processes) / 2**20
+
+
+def median_seconds(actions: Sequence[Callable[[], object]], times: int) -> list[float]:
+    """In alternation, so that a busy moment of the machine's falls on all of them."""
+    found: list[list[float]] = [[] for _ in actions]
+    for _ in range(times):
+        for action, own in zip(actions, found, strict=True):
+            began = time.perf_counter()
+            action()
+            own.append(time.perf_counter() - began)
+    return [median(own) for own in found]

@@ -4,8 +4,8 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import requests
@@ -89,13 +89,7 @@ def _record_session(store: Store, student_key: str) -> None:
 
 
 def _medians(halls: list[Hall], action: Callable[[Hall], None], times: int) -> list[float]:
-    found: list[list[float]] = [[] for _ in halls]
-    for _ in range(times):
-        for hall, own in zip(halls, found, strict=True):
-            began = time.perf_counter()
-            action(hall)
-            own.append(time.perf_counter() - began)
-    return [median(own) for own in found]
+    return rig.median_seconds([partial(action, hall) for hall in halls], times)
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:

@@ -12,6 +12,14 @@ from tests.helpers import Cast, eventually
 pytest_plugins = ["tests.containers"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under xdist, tests that share a costly fixture run in one worker: a folder's, and the containers'."""
+    for item in items:
+        group = "containers" if item.get_closest_marker("containers") else item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def redis_server():
     # Not under tmp_path, whose name can be too long for a socket.
