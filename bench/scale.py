@@ -3,8 +3,10 @@
 import re
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ from tests.helpers import envelope
 
 _SIZES = ((60, 100_000), (600, 1_000_000))
 _TURNS = 10
+_FILLERS = 4
+"""It divides both numbers of students, so that no student is in two processes."""
 _REPLY = "The item is in stock at two depots, so there is no need to order more this week. " * 2
 _TOOL_CALL = {"name": "lookup_sku", "args": {"sku": "SKU-1001"}}
 
@@ -30,14 +34,16 @@ class Hall:
         token = re.findall('name="csrf_token" value="(.+?)"', self.browser.get(sign_in).text)[0]
         self.browser.post(sign_in, {"do": "sign_in", "key": stack.key, "csrf_token": token})
         self.packet = reference_packet("two-clock")
-        self.turn = iter(list(self.keys.values()) * 1000)
+        self.turn = cycle(self.keys.values())
         with closing(Store.connect(rig.redis_url(stack))) as store:
             before = store.room.memory()[0]
             # Only the filling skips the disk.
             store.db.redis.config_set("appendfsync", "no")
             sessions = -(-events // (2 * _TURNS + 1))
-            for _ in range(sessions):
-                _record_session(store, next(self.turn))
+            with ProcessPoolExecutor(_FILLERS) as pool:
+                keys = list(islice(cycle(self.keys.values()), sessions))
+                shares = [keys[first::_FILLERS] for first in range(_FILLERS)]
+                list(pool.map(partial(_record_sessions, store.db.url), shares))
             store.db.redis.config_set("appendfsync", "always")
             self.bytes_per_event = (store.room.memory()[0] - before) / sessions / (2 * _TURNS + 1)
         for _ in self.keys:
@@ -76,6 +82,12 @@ class Hall:
         """Of the console's worker, since it started."""
         status = Path(f"/proc/{rig.service(self.stack, 'console')[-1].pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def _record_sessions(url: str, student_keys: list[str]) -> None:
+    with closing(Store.connect(url)) as store:
+        for student_key in student_keys:
+            _record_session(store, student_key)
 
 
 def _record_session(store: Store, student_key: str) -> None:
