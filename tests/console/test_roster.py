@@ -1,6 +1,8 @@
+from itertools import permutations
+
 import pytest
 
-from labhour_console.operations import roster
+from labhour_console.operations import grades, roster
 from labhour_shared.errors import Refusal
 from tests.store.calls import refusal_of
 
@@ -48,3 +50,24 @@ def test_reissuing_for_the_unconnected_spares_the_connected_and_the_revoked(room
     assert room.store.students.holder(slip["key"]).student == "003"
     assert room.store.students.holder(keys[0]).student == "001"
     assert {refusal_of(room.store.students.holder, key) for key in keys[1:]} == {"invalid_key"}
+
+
+CANVAS = b'Student,ID,SIS User ID,SIS Login ID,Section\n"Test, Ada",31,001,ada,B\n'
+MOODLE = b"First name,Surname,ID number,Email address\nAda,Test,001,ada@example.edu\n"
+
+
+@pytest.mark.parametrize("own", [b"id,name\n001,Ada Test\n", b"ID,Name\n001,Ada Test\n"])
+@pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
+def test_each_system_gets_its_own_cells_back_whatever_else_was_imported(room, cast, own, order):
+    cast.exercise()
+    for place in order:
+        roster.import_roster(room, (CANVAS, MOODLE, own)[place])
+    assert grades.export_grades(room, format="canvas")["csv"].splitlines() == [
+        "Student,ID,SIS User ID,SIS Login ID,Section,ex",
+        "Points Possible,,,,,1",
+        '"Test, Ada",31,001,ada,B,',
+    ]
+    assert grades.export_grades(room, format="moodle")["csv"].splitlines() == [
+        "First name,Surname,ID number,Username,Email address,ex",
+        "Ada,Test,001,ada,ada@example.edu,",
+    ]

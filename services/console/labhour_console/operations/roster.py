@@ -7,6 +7,7 @@ from pydantic import StringConstraints
 
 from labhour_console.operations import Json, Remark, Room, operation
 from labhour_console.rosters import RosterRow, read_roster
+from labhour_console.rosters.columns import merged_identity
 from labhour_shared.errors import Refusal
 from labhour_shared.limits import ROSTER_ROWS
 from labhour_shared.store.keys import SIMULATED
@@ -100,9 +101,8 @@ def _merged(enrolled: Sequence[Student], rows: Sequence[RosterRow]) -> list[Stud
         if old.id in merged:
             message = f"Rows {merged[old.id][0]} and {row.row} both match the enrolled student {old.id}."
             raise Refusal("duplicate_id", message, row=row.row)
-        new = Student(
-            old.id, row.name, row.email or old.email, row.login or old.login, old.identity | row.identity
-        )
+        identity = merged_identity(old.identity, row.identity)
+        new = Student(old.id, row.name, row.email or old.email, row.login or old.login, identity)
         merged[old.id] = (row.row, new)
     if len(merged.keys() | {student.id for student in enrolled}) > ROSTER_ROWS:
         raise Refusal("invalid_roster", f"A class can have at most {ROSTER_ROWS} students.")

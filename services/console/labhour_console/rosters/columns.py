@@ -31,6 +31,16 @@ def from_canvas(headers: list[str]) -> bool:
     return any(plain(header) in ("sisuserid", "sisloginid") for header in headers)
 
 
+def merged_identity(old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
+    """The cells of two imports. Canvas's ID is its own number for a user, and no other file's id is that."""
+    if from_canvas([*old, *new]):
+        old, new = (
+            {name: cell for name, cell in cells.items() if plain(name) != "id" or from_canvas(list(cells))}
+            for cells in (old, new)
+        )
+    return old | new
+
+
 class Columns(NamedTuple):
     row: int
     headers: list[str]
