@@ -13,7 +13,6 @@ from labhour.client import Client
 from labhour.main import main
 from labhour_grader.packets import pack
 from tests.deploy.classes import Served, open_session
-from tests.helpers import eventually
 
 
 @pytest.fixture(scope="module")
@@ -115,9 +114,8 @@ def test_grades(labhour, running, keys):
     assert "Regraded: 1. Verdicts changed: 0." in labhour("regrade ex")
 
 
-def test_doctor(labhour, running):
-    with closing(Client(running.url, running.key)) as client:  # a purge takes the grader's heartbeat with it
-        eventually(lambda: client.operate("doctor")["ok"])
+def test_doctor_straight_after_a_purge(labhour):
+    labhour("purge --yes")
     checks = {check["name"]: check["status"] for check in json.loads(labhour("doctor --json"))["checks"]}
     assert {name for name, status in checks.items() if status != "ok"} == {"sandbox", "upstream"}
     assert "No upstream is set" in labhour("doctor")

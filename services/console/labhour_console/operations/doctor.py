@@ -1,5 +1,6 @@
 """Checks of each part of the stack, as the console sees it."""
 
+import time
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from labhour_shared.limits import MIB
 from labhour_shared.store import StoreError, as_refusal
 
 Result = tuple[Literal["ok", "warning", "failed"], str]
+
+_HEARTBEAT_SECONDS = 2
 
 
 @operation
@@ -57,7 +60,11 @@ def _redis(room: Room) -> Result:
 
 
 def _grader(room: Room) -> Result:
-    if graders := room.store.grading.graders():
+    # A purge takes the graders' heartbeats with it, so silence counts only once the next is overdue.
+    deadline = time.monotonic() + _HEARTBEAT_SECONDS
+    while not (graders := room.store.grading.graders()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if graders:
         return (
             "ok",
             f"Graders running: {graders}. Students waiting for a verdict: {room.store.grading.backlog()}.",
