@@ -5,7 +5,7 @@ import pytest
 
 from labhour_console import times
 from labhour_console.auth import Viewer
-from labhour_console.operations import board, exercises, rescue, work
+from labhour_console.operations import board, exercises, records, rescue, work
 from labhour_shared.catalog import BUILT_IN, Catalog
 from tests.store.calls import ask, call, refusal_of
 
@@ -98,6 +98,18 @@ def test_an_ambiguous_time_is_refused(typed):
     assert refusal_of(times.parse, typed, NEW_YORK, LATE_EVENING) == "invalid_time"
 
 
+def test_a_closing_time_that_has_passed_needs_its_date(room, monkeypatch):
+    monkeypatch.setattr(room.store.db, "now", lambda: LATE_EVENING)
+    rescue.timezone(room, name=NEW_YORK.key)
+    opened = exercises.open_exercise(room, lab="two-clock", id="a", closes_at="22:26")
+    assert opened["closes_at"] == "2027-01-15T22:26:00-05:00"
+    for typed in ("11:30", "22:25"):
+        assert refusal_of(exercises.set_exercise, room, exercise="a", closes_at=typed) == "invalid_time"
+    assert exercises.list_exercises(room) == [opened]
+    meant = exercises.set_exercise(room, exercise="a", closes_at="2027-01-15 11:30")
+    assert meant["closes_at"] == "2027-01-15T11:30:00-05:00"
+
+
 def test_the_instructor_sets_the_zone(room):
     assert rescue.timezone(room, name="asia/kolkata") == {"timezone": "Asia/Kolkata"}
     opened = exercises.open_exercise(room, lab="two-clock", id="a", closes_at="2027-01-01 09:00")
@@ -146,3 +158,16 @@ def test_a_rescue_needs_a_reason_and_is_logged_with_it(room, cast):
     rescue.top_up(room, exercise="ex", student="student", turns="5", reason="lost to an outage")
     event = cast.events("instructor")[-1]
     assert (event["action"], event["turns"], event["reason"]) == ("top_up", 5, "lost to an outage")
+
+
+def test_a_kept_rehearsal_and_the_class_are_counted_apart(room, cast):
+    cast.exercise()
+    cast.student("absent")
+    cast.session("present")
+    rehearsal = records.begin_rehearsal(room, students=3, labs=["two-clock"])
+    simulated = rehearsal["exercises"]["two-clock"]
+    for one in rehearsal["students"][:2]:
+        cast.keys[one["id"]] = one["key"]
+        cast.session(one["id"], simulated)
+    boards = [board.board(room), board.board(room, exercise=simulated)]
+    assert [(seen["connected"], seen["enrolled"]) for seen in boards] == [(1, 2), (2, 3)]

@@ -78,6 +78,16 @@ def test_every_page_has_a_strict_policy_and_is_not_cached(instructor, path):
     assert (reply.mimetype, reply.headers["Cache-Control"]) == ("text/html", "no-store")
 
 
+def test_a_kept_rehearsal_stays_out_of_the_classs_figures(instructor, cast):
+    cast.student("simulated.1")
+    cast.exercise("simulated.ex")
+    assert "1 enrolled, 0 connected, and 1 simulated" in instructor.get("/roster").text
+    cells = re.findall(
+        r'class="cell" href="/student\?id=(.+?)&amp;exercise=(.+?)"', instructor.get("/gradebook").text
+    )
+    assert cells == [("student", "ex"), ("simulated.1", "simulated.ex")]
+
+
 def test_a_login_outlives_a_restart_but_not_the_instructors_key(console, instructor):
     cookie = instructor.client.get_cookie("labhour_8000")
     for key, status in [(KEY, 200), (KEY + "-changed", 303)]:

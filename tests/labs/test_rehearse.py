@@ -32,6 +32,7 @@ def test_every_way_through_every_lab_gets_its_verdict_and_leaves_nothing(stack):
 def test_a_kept_class_is_on_the_board_and_in_no_export(authors_stack):
     printed = rehearse(authors_stack, 1, "--keep")
     assert "all graded as expected" in printed and "This stack has no sandbox" in printed
+    assert "/board?exercise=simulated.two-clock" in printed
     assert simulated(authors_stack) == ["simulated.001"]
     assert "simulated" not in authors_stack.labhour("grades", "export").stdout.lower()
 

@@ -42,7 +42,7 @@ def rehearse(args: Namespace) -> int:
         has_sandbox = _has_sandbox(client)
         try:
             attempts = _with_progress(client, args.students, has_sandbox)
-            keep = args.keep
+            board, keep = _board(client), args.keep
         finally:
             if not keep:
                 client.operate("end_rehearsal")
@@ -57,8 +57,14 @@ def rehearse(args: Namespace) -> int:
         "labs": {lab: _tally([one for one in attempts if one.lab == lab]) for lab in WAYS},
         "unexpected": surprises,
     }
-    output.done(args.json, report, _summary(report, client.url))
+    output.done(args.json, report, _summary(report, board))
     return output.FAILED if surprises else output.DONE
+
+
+def _board(client: Client) -> str:
+    """Left to itself, the board would show a real exercise where one is open."""
+    simulated = [one["id"] for one in client.status()["exercises"] if one["simulated"]]
+    return f"{client.url}/board" + "".join(f"?exercise={newest}" for newest in simulated[-1:])
 
 
 def _has_sandbox(client: Client) -> bool:
@@ -99,7 +105,7 @@ def _surprise(attempt: Attempt) -> Json:
     }
 
 
-def _summary(report: Json, url: str) -> str:
+def _summary(report: Json, board: str) -> str:
     labs, surprises = report["labs"], report["unexpected"]
     rows = [[lab, *(tally[column] for column in _COLUMNS)] for lab, tally in labs.items()]
     lines = [output.table(["lab", *_COLUMNS], rows), "", "Reasons given:"]
@@ -118,7 +124,7 @@ def _summary(report: Json, url: str) -> str:
     lines.append(
         f"{total}: {len(surprises)} unexpected." if surprises else f"{total}: all graded as expected."
     )
-    kept = f"They stay on the board at {url} until the next rehearsal, and are in no export."
+    kept = f"They stay on the board until the next rehearsal, and are in no export: {board}"
     return "\n".join(
         [*lines, kept if report["kept"] else "They have been removed; --keep leaves them on the board."]
     )

@@ -6,6 +6,9 @@ from zoneinfo import ZoneInfo
 
 from labhour_shared.errors import Refusal
 
+_TIME_OF_DAY = re.compile(r"\d?\d:\d\d")
+_MINUTE_MS = 60_000
+
 
 def shown(ms: int | None, zone: ZoneInfo) -> str | None:
     """ISO 8601, with the class's offset."""
@@ -20,7 +23,7 @@ def in_zone(at: str, zone: ZoneInfo) -> str:
 def parse(text: str, zone: ZoneInfo, now: int) -> int:
     """`14:30` is today. A time without an offset is in the class's zone."""
     text = text.strip()
-    if re.fullmatch(r"\d?\d:\d\d", text):
+    if _TIME_OF_DAY.fullmatch(text):
         text = f"{datetime.fromtimestamp(now / 1000, zone).date()} {text:0>5}"
     try:
         moment = datetime.fromisoformat(text)
@@ -37,3 +40,16 @@ def parse(text: str, zone: ZoneInfo, now: int) -> int:
             )
             raise Refusal("invalid_time", message)
     return int(moment.timestamp() * 1000)
+
+
+def closing(text: str, zone: ZoneInfo, now: int) -> int:
+    """A time that has passed needs its date: `2:30`, meant for the afternoon, would end every session."""
+    when = parse(text, zone, now)
+    if _TIME_OF_DAY.fullmatch(text.strip()) and when + _MINUTE_MS <= now:
+        meant, present = (datetime.fromtimestamp(ms // 1000, zone) for ms in (when, now))
+        message = (
+            f"{meant:%H:%M} has passed: it is {present:%H:%M} in {zone.key}, on the 24-hour clock. "
+            f"If you mean it, write the date too, as in {meant:%Y-%m-%d %H:%M}."
+        )
+        raise Refusal("invalid_time", message)
+    return when

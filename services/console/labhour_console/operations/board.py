@@ -53,12 +53,21 @@ def board(room: Room, *, exercise: str = "") -> Json:
     switches = room.store.room.switches()
     return {
         **seen._asdict(),
+        **_heads_beside_a_rehearsal(room, found),
         "exercise": found and describe(room, found) | lesson(room, found),
         "elapsed_ms": found and seen.now - found.started_at,
         "slots": room.settings.upstream_slots,
         "paused": switches.paused,
         "fixture_only": switches.fixture_only,
     }
+
+
+def _heads_beside_a_rehearsal(room: Room, shown: Exercise | None) -> dict[str, int]:
+    """The store counts real and simulated students together, and an exercise has only one kind."""
+    if not (shown and any(one.simulated for one in room.store.exercises.all())):
+        return {}
+    ids = {one for one in room.store.students.ids() if one.startswith(SIMULATED) == shown.simulated}
+    return {"enrolled": len(ids), "connected": len(ids & room.store.students.connected())}
 
 
 @operation

@@ -185,7 +185,7 @@ def _changed(room: Room, exercise: Exercise, policy: Json | None, closes_at: str
     exercise = replace(exercise, policy=exercise.policy.overridden(policy or {}))
     if not closes_at:
         return exercise
-    when = None if closes_at == "never" else times.parse(closes_at, room.zone(), room.store.db.now())
+    when = None if closes_at == "never" else times.closing(closes_at, room.zone(), room.store.db.now())
     return replace(exercise, closes_at=when)
 
 
