@@ -158,6 +158,9 @@ def test_the_board_and_the_room_follow_the_class_without_a_reload(served, visit,
     assert "Test" not in board.content()
     assert board.evaluate("document.documentElement.scrollHeight <= innerHeight")
     assert fits_a_phone(board) and fits_a_phone(room)
+    room.set_viewport_size({"width": 360, "height": 740})
+    code = room.evaluate("document.querySelector('#seats code').getBoundingClientRect().toJSON()")
+    assert code["right"] <= 360 and code["height"] < 30, "on a phone, a code is in sight and on one line"
 
     follow(room, "Ada Test")
     expect(room.locator("#timeline details li")).to_have_text(
