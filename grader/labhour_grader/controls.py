@@ -5,6 +5,7 @@ import posixpath
 from labhour_grader.checks import Given, ReadyCheck
 from labhour_grader.gate import Setting, stem
 from labhour_grader.packets import Files
+from labhour_shared.hints import hint_for
 from labhour_shared.lab import Controls, glob
 from labhour_shared.verdict import Finding
 
@@ -26,7 +27,12 @@ def control_findings(ready: ReadyCheck, given: Given, files: Files, setting: Set
             message = f"The {ready.check.gate} gate passes it."
             findings.append(Finding(f"negative_control_passed:{label}", label, message))
         elif verdict.verdict == "error":
-            findings += verdict.findings
+            # The gate's own hint would be about the student's real run, not about a control.
+            absent = {path for path in paths.values() if path not in files}
+            findings += [
+                each._replace(hint=hint_for("negative_control_missing")) if each.where in absent else each
+                for each in verdict.findings
+            ]
         else:
             failures.append(frozenset(map(stem, verdict.reasons)))
     where = _label(list(controls.files.values()))

@@ -164,7 +164,8 @@ def test_the_broken_run_must_be_a_run_that_fails():
         "negative_control_passed:traces/broken.json"
     ]
     assert verdict_of(run(), run(), **{"broken.json": {}}).reasons == ["malformed_trace"]
-    assert verdict_of(run(), run(), **{"broken.json": GONE}).reasons == ["run_missing"]
+    [absent] = verdict_of(run(), run(), **{"broken.json": GONE}).findings
+    assert absent.code == "run_missing" and "broken on purpose" in absent.hint
 
 
 def test_a_second_file_of_one_name_is_passed_over_with_a_warning(labhour):
