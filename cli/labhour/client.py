@@ -159,6 +159,8 @@ class Client:
         match body:
             case {"status": "refused", "errors": [code, *_] as codes, "findings": findings}:
                 return Refusal(code, "The envelope was refused.", status, errors=codes, findings=findings)
+            case {"error": {"code": "unknown_route"}}:
+                pass  # the proxy, at what should be the console's address
             case {"error": {"code": code, "message": message}} if status < 500:
                 details = {name: value for name, value in body["error"].items() if name not in _NOT_DETAILS}
                 return Refusal(code, message, status, **details)

@@ -90,18 +90,20 @@ def report_refusal(refusal: Refusal, as_json: bool) -> int:
             {"status": "refused", "errors": [refusal.code], "message": refusal.message, **refusal.details}
         )
     else:
-        code = "" if "findings" in refusal.details else f" [{refusal.code}]"
-        warn(
-            "\n".join(
-                [f"labhour: {refusal.message}{code}", *findings_text(refusal.details.get("findings", []))]
-            )
-        )
+        findings = findings_text(refusal.details.get("findings", []))
+        warn("\n".join([f"labhour: {refusal.message if findings else _with_code(refusal)}", *findings]))
     return FAILED
+
+
+def _with_code(cause: Refusal | Unchecked) -> str:
+    """The proxy's messages end in their code already."""
+    code = f" [{cause.code}]"
+    return cause.message.removesuffix(code) + code
 
 
 def report_unchecked(cause: Unchecked, as_json: bool) -> int:
     if as_json:
         print_json(Verdict.unchecked(cause).to_json())
     else:
-        warn(f"labhour: {cause.message} [{cause.code}]")
+        warn(f"labhour: {_with_code(cause)}")
     return UNCHECKED

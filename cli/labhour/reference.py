@@ -11,7 +11,9 @@ from labhour_shared.hints import GROUPS
 REGENERATE = ".venv/bin/python -m labhour.reference docs/reference"
 
 _COMMANDS = """\
-With `--json`, every command prints one JSON value on stdout and nothing else.
+With `--json`, every command prints one JSON value on stdout and nothing else. A refusal is
+`{"status": "refused", "errors": [codes], "message"}`, and what could not be checked is an `error` verdict.
+Wrong usage prints only to stderr.
 
 | exit code | meaning |
 |---|---|

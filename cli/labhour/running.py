@@ -36,6 +36,12 @@ def add_run_arguments(parser: ArgumentParser) -> None:
 
 
 def read_envelope(path: Path) -> Any:
+    if not path.exists():
+        message = (
+            f"{path} does not exist. Go to the lab's folder, where `labhour start` writes envelope.json "
+            "once you are signed in and the exercise is open, or name your own with --envelope."
+        )
+        raise Unchecked("file_missing", message, str(path))
     return jsonio.parse(decode(path.read_bytes(), str(path)), str(path))
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from labhour import Refusal, output
 from labhour.main import COMMANDS
 from tests.gates.kit import reference
 from tests.helpers import free_ports
@@ -136,3 +137,30 @@ def test_overlap_draws_the_ledger_for_the_instructor(course):
     student.session("python recorder.py")
     drawn = course.instructor("labhour overlap --json --exercise", exercise).json
     assert ([row["student"] for row in drawn["students"]], drawn["overlapping"]) == ([student.id], [])
+
+
+def test_a_second_import_says_how_to_get_slips(course):
+    student = course.student()
+    course.instructor.write({"again.csv": f"id,name\n{student.id},Test {student.id}\n"})
+    for form in ("", "--slips", "--csv"):
+        ran = course.instructor(f"labhour roster import again.csv {form}")
+        assert "roster reissue --unconnected" in (ran.err if form else ran.out)
+
+
+def test_login_names_the_usual_slips(course):
+    student = course.student()
+    proxy = student("labhour status --json").json["proxy_url"]
+    assert "not as labhour's console" in student("labhour login", proxy, student.key, expect=3).err
+    swapped = student("labhour login", student.key, course.stack.url, expect=2)
+    assert "address first" in swapped.err and student.key not in swapped.err
+    assert "labhour logout" in student("labhour roster list", expect=1).err
+
+
+def test_run_outside_a_labs_folder_says_where_an_envelope_comes_from(laptop):
+    assert "labhour start" in laptop()("labhour run -- python", expect=3).err
+
+
+@pytest.mark.parametrize("message", ["Wait a minute.", "Wait a minute. [too_many_sessions]"])
+def test_a_refusal_names_its_code_once_though_the_proxy_has_named_it(message, capsys):
+    assert output.report_refusal(Refusal("too_many_sessions", message), as_json=False) == 1
+    assert capsys.readouterr().err == "labhour: Wait a minute. [too_many_sessions]\n"

@@ -1,6 +1,7 @@
 """Signing in, and seeing where one stands."""
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -12,11 +13,14 @@ from labhour.commands import runs
 def define_login(parser: ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL", help="the console's address, as on your key slip")
     parser.add_argument("key", metavar="KEY")
+    parser.set_defaults(misused=parser.error)
     runs(parser, login)
 
 
 def login(args: Namespace) -> int:
     address, key = args.url.strip(), args.key.strip()
+    if re.search(r"://|:\d+/?$", key) and not re.search(r"[.:]", address):
+        args.misused("give the address first, and then the key")
     client = Client(address if "://" in address else f"http://{address}", key)
     found = client.status()
     config.save_login(client.url, key)

@@ -9,6 +9,8 @@ from labhour.commands.instructor import add_reason, operate, records_table
 from labhour_console.addresses import is_local
 from labhour_shared.limits import ROSTER_BYTES
 
+_LOST = "A key is shown only once; `labhour roster reissue --unconnected --slips` replaces unused ones."
+
 
 def define_roster(parser: ArgumentParser) -> None:
     add = subcommands(parser)
@@ -86,6 +88,8 @@ def _give_keys(args: Namespace, make: Callable[[Client], list[Json]]) -> int:
     url = args.url or (_address(client) if args.csv or args.slips else client.url)
     rows = make(client)
     new = [row for row in rows if row["key"]]
+    if rows and not new and (args.csv or args.slips):
+        output.warn(f"labhour: no key is new. {_LOST}")
     if args.csv and not args.json:
         # Imported here, since only this option needs the console's package.
         from labhour_console.exports import keys_csv
@@ -95,5 +99,6 @@ def _give_keys(args: Namespace, make: Callable[[Client], list[Json]]) -> int:
         slips = [f"{row['name']} ({row['id']})\n\n  labhour login {url} {row['key']}\n" for row in new]
         return output.done(args.json, rows, f"\n{'- ' * 36}\n\n".join(slips))
     shown = [row | {"key": row["key"] or "(already enrolled)"} for row in rows]
-    note = f"New keys: {len(new)}. They are shown only now, so keep them until they are handed out."
+    advice = "They are shown only now, so keep them until they are handed out." if new else _LOST
+    note = f"New keys: {len(new)}." + f" {advice}" * bool(rows)
     return output.done(args.json, rows, f"{records_table(shown, 'id', 'name', 'email', 'key')}\n\n{note}")

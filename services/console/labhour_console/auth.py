@@ -31,7 +31,10 @@ def viewer_of_digest(room: Classroom, key_digest: str) -> Viewer:
 
 def require_instructor(viewer: Viewer) -> None:
     if viewer.holder:
-        message = "This needs the instructor's key, and you are signed in with a student's."
+        message = (
+            "This needs the instructor's key, and you are signed in with a student's. "
+            "If you are the instructor, sign out first (`labhour logout`)."
+        )
         raise Refusal("instructor_only", message, 403)
 
 
