@@ -5,6 +5,8 @@ import logging
 from datetime import UTC, datetime
 from typing import Any
 
+from labhour_shared.redaction import without_keys
+
 
 class JsonFormatter(logging.Formatter):
     """Adds what a caller passed as `extra={"fields": {...}}`."""
@@ -19,7 +21,7 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=str)
+        return without_keys(json.dumps(line, default=str))
 
 
 CONFIG: dict[str, Any] = {

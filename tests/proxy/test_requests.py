@@ -2,6 +2,7 @@
 
 import io
 import json
+import socket
 
 import gevent
 import pytest
@@ -189,3 +190,13 @@ def test_a_body_that_never_ends_is_given_up_on(monkeypatch):
     options = {"input_stream": Stalled(b"unsent"), "environ_base": {"gunicorn.socket": None}}
     with Flask("test").test_request_context(**options), pytest.raises(Refusal, match="too long to arrive"):
         web.read_body(100)
+
+
+@pytest.mark.parametrize("head", ["GET /v1/models HTTP/1.1\r\nAuthorization Bearer {}", "GET /v1/models {}"])
+def test_a_key_in_a_malformed_request_is_not_logged(proxy, key, head):
+    logged = len(proxy.log.read_text())
+    with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as client:
+        client.sendall(f"{head.format(key)}\r\n\r\n".encode())
+        assert b" 400 " in client.recv(100)
+    assert "[key]" in proxy.log.read_text()[logged:]
+    assert key not in proxy.log.read_text()

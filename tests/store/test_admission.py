@@ -272,6 +272,13 @@ def test_no_key_is_stored_even_if_the_model_echoes_it(store, cast):
     assert event["reply"] == event["model"] == event["tool_calls"][0]["args"]["k"] == "[key] [key]"
 
 
+def test_words_that_only_resemble_a_key_are_stored_as_they_are(store, cast):
+    cast.exercise()
+    calls = [{"name": "delhi_metro_station_timetable", "args": {"to": "delhi_indira_gandhi_international"}}]
+    call(store, cast.session(), ending=Ending("ok", 1, 1, "", calls))
+    assert cast.events("call")[0]["tool_calls"] == calls
+
+
 def test_a_full_store_refuses_new_calls_and_still_settles_running_ones(store, cast, agrees):
     cast.exercise()
     session, other = cast.session(), cast.session("other")

@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 from labhour_shared.errors import Refusal
 from labhour_shared.limits import RECORDED_ARGS_CHARS, RECORDED_REPLY_CHARS, RECORDED_TOOL_CALLS
 from labhour_shared.policy import MOST
+from labhour_shared.redaction import without_keys
 from labhour_shared.store.connection import WAITER_LASTS_MS, Connection, StoreError
-from labhour_shared.store.keys import key, without_keys
+from labhour_shared.store.keys import key
 from labhour_shared.store.ledger import event_data, recorded_call
 from labhour_shared.store.sessions import Sessions
 from labhour_shared.text import clip

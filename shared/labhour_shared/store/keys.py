@@ -35,19 +35,19 @@ A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_t
     packet:SHA256       string   a zip
     packet_uses         hash     SHA256 -> how many submissions have that packet
     submission:ID       hash     student, exercise, submitted_at, packet_sha256, pending, attempts,
-                                 verdict, summary
+                                 sandbox_misses, verdict, summary
     submissions:X:S     list     submission ids
     gradings:ID         list     a time, a space and a verdict as JSON, oldest first
     todo:S              list     submissions to grade
     due, claims         zset, hash   S -> when to suspect that its job is lost, and who is grading
     awaiting_sandbox    set      submissions to grade again when the sandbox is back
 
-    codes:X, clocks:X, passed:X, failing:X, refused     what the board shows
+    codes:X, clocks:X, passed:X, failing:X              what the board shows
+    refused, refused_in                                 S -> a refusal's codes, and whose boards show it
     rate:…, wake:…, probe:…, graders, sandbox, RQ's     short-lived, and in no backup
 """
 
 import hashlib
-import re
 import secrets
 
 FORMAT = 1
@@ -57,7 +57,6 @@ SIMULATED = "simulated."
 
 STUDENT_KEY_PREFIX = "lh_"
 SESSION_KEY_PREFIX = "lhs_"
-_ANY_KEY = re.compile(r"lh[si]?_[A-Za-z0-9_-]{20,}")
 # A student may type the key from a paper slip, so it has no characters that look alike.
 _LEGIBLE = "abcdefghjkmnpqrstuvwxyz23456789"
 
@@ -77,8 +76,3 @@ def new_session_key() -> str:
 def digest(api_key: str) -> str:
     """All that is stored of a key. A session's id is its key's digest."""
     return hashlib.sha256(api_key.encode(errors="replace")).hexdigest()[:32]
-
-
-def without_keys(text: str) -> str:
-    """A model may echo a key that a student pasted into a prompt."""
-    return _ANY_KEY.sub("[key]", text)

@@ -8,8 +8,9 @@ from typing import Any
 
 from labhour_shared.jsonio import compact
 from labhour_shared.limits import RECORDED_ARGS_CHARS
+from labhour_shared.redaction import without_keys
 from labhour_shared.store.connection import Connection
-from labhour_shared.store.keys import SIMULATED, key, without_keys
+from labhour_shared.store.keys import SIMULATED, key
 from labhour_shared.text import clip
 
 Event = dict[str, Any]
