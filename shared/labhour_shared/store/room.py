@@ -73,10 +73,10 @@ class Room:
 
     def stuck(self, exercise: str) -> dict[str, list[str]]:
         """The codes of each student's latest refusal since the last success, or else of a failing packet."""
-        failing, refused = (
-            self._redis.pipeline().hgetall(key("failing", exercise)).hgetall(key("refused")).execute()
-        )
-        return {student: list(json.loads(codes)) for student, codes in (failing | refused).items()}
+        batch = self._redis.pipeline().hgetall(key("failing", exercise))
+        failing, refused, boards = batch.hgetall(key("refused")).hgetall(key("refused_in")).execute()
+        here = {one: codes for one, codes in refused.items() if exercise in json.loads(boards.get(one, "[]"))}
+        return {student: list(json.loads(codes)) for student, codes in (failing | here).items()}
 
     def passed(self, exercise: str) -> set[str]:
         return set(self._redis.smembers(key("passed", exercise)))

@@ -9,6 +9,7 @@ local function record_refusal(who, codes, data)
     redis.call('HINCRBY', key('floods'), flood, 1)
   end
   redis.call('HSET', key('refused'), who.student, cjson.encode(codes))
+  redis.call('HSET', key('refused_in'), who.student, cjson.encode(boards(who, codes)))
 end
 
 local function flush_floods(up_to)

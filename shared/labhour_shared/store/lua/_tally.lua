@@ -4,13 +4,22 @@ local function is_simulated(id)
   return string.sub(id, 1, #SIMULATED) == SIMULATED
 end
 
--- A refusal that names no exercise, as for a stale id, is counted in each that the student could have meant.
+-- The exercises whose boards show these codes. A student who names no exercise, or one that is not open,
+-- as with last week's envelope, could have meant any that is.
+local function boards(who, codes)
+  local found, astray = {who.exercise}, who.exercise == ''
+  for _, code in ipairs(codes) do astray = astray or code == 'exercise_id_mismatch' end
+  if not astray or redis.call('HGET', key('exercise', who.exercise), 'open') == '1' then return found end
+  for _, exercise in ipairs(redis.call('LRANGE', key('exercises'), 0, -1)) do
+    if is_simulated(exercise) == is_simulated(who.student)
+      and redis.call('HGET', key('exercise', exercise), 'open') == '1' then found[#found + 1] = exercise end
+  end
+  return found
+end
+
 local function tally(who, codes)
-  local exercises = who.exercise == '' and redis.call('LRANGE', key('exercises'), 0, -1) or {who.exercise}
-  for _, exercise in ipairs(exercises) do
-    local meant = exercise == who.exercise or (is_simulated(exercise) == is_simulated(who.student)
-      and redis.call('HGET', key('exercise', exercise), 'open') == '1')
-    for _, code in ipairs(meant and codes or {}) do
+  for _, exercise in ipairs(boards(who, codes)) do
+    for _, code in ipairs(exercise ~= '' and codes or {}) do
       redis.call('HINCRBY', key('codes', exercise), string.match(code, '^[^:]*'), 1)
     end
   end

@@ -39,7 +39,9 @@ for _, one in ipairs({'', unpack(exercises)}) do
   redis.call('DEL', key('sessions', one, student), key('submissions', one, student))
 end
 redis.call('HDEL', key('keys'), redis.call('HGET', key('key_of'), student) or '')
-for _, name in ipairs({'students', 'key_of', 'refused', 'claims'}) do redis.call('HDEL', key(name), student) end
+for _, name in ipairs({'students', 'key_of', 'refused', 'refused_in', 'claims'}) do
+  redis.call('HDEL', key(name), student)
+end
 redis.call('SREM', key('connected'), student)
 redis.call('ZREM', key('due'), student)
 redis.call('LREM', key('roll'), 1, student)

@@ -17,5 +17,6 @@ redis.call('HSET', key('submission', given.id), 'student', who.student, 'exercis
   'submitted_at', now, 'packet_sha256', given.packet_sha256, 'pending', 1)
 redis.call('RPUSH', key('submissions', who.exercise, who.student), given.id)
 redis.call('RPUSH', todo, given.id)
+redis.call('HDEL', key('refused'), who.student)
 record('submission', who, '{}', {submission = given.id, packet_sha256 = given.packet_sha256})
 return redis.call('ZADD', key('due'), 'NX', now + JOB_LOST_MS, who.student)
