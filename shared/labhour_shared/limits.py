@@ -19,6 +19,7 @@ FILE_BYTES = 1 * MIB
 LEDGER_LINES = 2000
 PATCHED_FILES = 100
 PATCHED_PATH_BYTES = 200
+PATCHED_BYTES = 4 * MIB  # the starter once patched; it must fit in one message to the sandbox
 PACKET_FILES = 100  # that the lab asks for
 PATTERN_SECONDS = 1
 PATTERN_CHARS = 1000
@@ -30,6 +31,7 @@ GRADING_SECONDS = 45
 SANDBOX_WAIT_SECONDS = 40  # for all the runs of one patch, and their turns
 GRADING_BYTES = 512 * MIB
 GRADING_ATTEMPTS = 3
+SANDBOX_RETRIES = 5  # of one submission in a row, each made when the sandbox is up
 
 ROSTER_BYTES = 2 * MIB
 ROSTER_ROWS = 5000

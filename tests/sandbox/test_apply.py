@@ -103,3 +103,9 @@ def test_what_git_writes_for_new_deleted_renamed_and_copied_files_is_applied(tmp
 def test_a_diff_that_does_not_fit_the_starter_is_refused_with_the_cause(diff, why):
     with pytest.raises(DoesNotApply, match=why):
         apply_patch(FILES, diff)
+
+
+def test_copies_cannot_make_more_than_the_sandbox_takes():
+    diff = "".join(f"diff --git a/big b/{n}\ncopy from big\ncopy to {n}\n" for n in range(20))
+    with pytest.raises(DoesNotApply, match="over 4 MiB"):
+        apply_patch({"big": bytes(1_000_000)}, diff)

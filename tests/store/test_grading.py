@@ -1,6 +1,6 @@
 import pytest
 
-from labhour_shared.limits import MIB, SUBMISSIONS_PER_MINUTE
+from labhour_shared.limits import MIB, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
 from labhour_shared.store.keys import key
 from tests.helpers import verdict
 from tests.store.calls import refusal_of
@@ -66,6 +66,22 @@ def test_putting_off_is_no_attempt(store, submit):
     store.grading.put_off(store.grading.claim("student"), 1000)
     time_passes(store)
     assert store.grading.claim("student").attempt == 1
+
+
+def test_a_patch_that_the_sandbox_never_answers_for_is_not_retried_for_ever(store, submit, agrees):
+    def gradings_until_left_alone():
+        for done in range(100):
+            if (claim := store.grading.claim("student")) is None:
+                return done
+            store.grading.finish(claim, verdict("error"), awaits_sandbox=True)
+            store.grading.retry(store.grading.awaiting_sandbox())
+        return None
+
+    submission = submit()
+    assert gradings_until_left_alone() == 1 + SANDBOX_RETRIES
+    store.submissions.regrade("ex", [submission], "the sandbox was mended")
+    assert gradings_until_left_alone() == 1 + SANDBOX_RETRIES
+    agrees()
 
 
 def test_a_regrade_replaces_the_verdict_and_keeps_the_old_one(store, cast, submit, agrees):

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from labhour_grader.diffs import FileChange, Hunk, MalformedPatch, read_diff
 from labhour_grader.packets import Files
-from labhour_shared.limits import PATCHED_FILES, PATCHED_PATH_BYTES
+from labhour_shared.limits import MIB, PATCHED_BYTES, PATCHED_FILES, PATCHED_PATH_BYTES
 from labhour_shared.text import clip, decode, printable
 
 _FILE_MODES = (None, "100644", "100755")
@@ -25,6 +25,8 @@ def apply_patch(starter: Files, diff: str) -> Files:
     for change in changes:
         _check_change(change, files)
         _apply_change(change, files)
+        if sum(map(len, files.values())) > PATCHED_BYTES:
+            raise DoesNotApply(f"The patched files come to over {PATCHED_BYTES // MIB} MiB.")
     return files
 
 

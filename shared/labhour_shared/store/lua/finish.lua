@@ -13,7 +13,12 @@ redis.call('HDEL', name, 'pending', 'attempts')
 redis.call('HSET', name, 'verdict', given.verdict, 'summary', ARGV[3])
 local grading = redis.call('RPUSH', key('gradings', id), now .. ' ' .. ARGV[2])
 record('verdict', who, ARGV[3], {submission = id, grading = grading})
-if given.awaits_sandbox then redis.call('SADD', key('awaiting_sandbox'), id) end
+-- A patch that a healthy sandbox never answers for would otherwise be graded again for ever.
+if given.awaits_sandbox and redis.call('HINCRBY', name, 'sandbox_misses', 1) <= SANDBOX_RETRIES then
+  redis.call('SADD', key('awaiting_sandbox'), id)
+else
+  redis.call('HDEL', name, 'sandbox_misses')
+end
 if grading == 1 then
   redis.call('HINCRBY', account_key(who), 'packet_bytes', #ARGV[2] + #ARGV[3])
   tally(who, given.codes)
