@@ -213,6 +213,29 @@ def test_a_stream_that_breaks_off_raises_in_the_sdk(proxy, key, cast, upstream, 
     assert (call["outcome"], call["reply"], call["tokens"] > 0) == ("truncated", WORDS[0], True)
 
 
+@pytest.mark.parametrize("fault", [event({"error": {"message": "overloaded"}}), b"data: <html>\n\n"])
+def test_a_stream_that_fails_after_it_began_is_truncated(proxy, key, cast, upstream, fault):
+    async def script(exchange):
+        up_to_the_first_word(exchange)
+        exchange.stream(fault)
+
+    upstream.script = script
+    assert code_of(proxy.call(key, stream=True)) == "upstream_error"
+    call = recorded(cast)
+    assert (call["outcome"], call["reply"], call["tokens"] > 0) == ("truncated", WORDS[0], True)
+
+
+def test_a_whole_reply_that_breaks_off_may_be_retried(proxy, key, cast, upstream):
+    async def script(exchange):
+        exchange.transport.write(b'HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{"choices": [')
+        exchange.transport.close()
+
+    upstream.script = script
+    reply = proxy.call(key)
+    assert (code_of(reply), reply.headers["x-should-retry"]) == ("upstream_error", "true")
+    assert recorded(cast)["outcome"] == "upstream_error"
+
+
 @pytest.mark.parametrize("status", [200, 302, 400, 401, 403, 404, 429, 500, "mid-stream"])
 def test_the_class_key_is_in_no_reply_log_or_event(proxy, key, store, upstream, status):
     error = {"error": {"message": f"Incorrect API key provided: {CLASS_KEY}"}}

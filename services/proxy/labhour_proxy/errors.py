@@ -18,6 +18,10 @@ def upstream_error(message: str, retry: bool, **details: Any) -> Refusal:
     return Refusal("upstream_error", message, 502, retry=retry, **details)
 
 
+def broke_off() -> Refusal:
+    return upstream_error("The model's server broke off its reply. Try again.", retry=True)
+
+
 def _retry_headers(refusal: Refusal) -> dict[str, str]:
     retry = refusal.details.get("retry", refusal.status in (408, 429, 503, 504))
     headers = {"x-should-retry": "true" if retry else "false"}

@@ -9,7 +9,7 @@ from typing import Literal
 from flask import Response
 
 from labhour_proxy.backends import Frames
-from labhour_proxy.errors import upstream_error
+from labhour_proxy.errors import broke_off, upstream_error
 from labhour_proxy.wire import Wire
 from labhour_shared.errors import Refusal
 
@@ -42,7 +42,6 @@ class Relay:
     def _stream(self, frames: Frames) -> Pieces:
         wire = self._wire
         held: list[bytes] = []
-        began = False
         for frame in frames:
             shown, last = wire.read_event(frame), wire.is_last(frame)
             if shown:
@@ -54,12 +53,11 @@ class Relay:
                 self.end, self.outcome = b"".join(held), "truncated"
                 return
             if held and not wire.finished:
-                began = True
+                self.outcome = "truncated"  # However it fails from here on.
                 yield held.pop()
         else:
             if not wire.finished:
-                self.outcome = "truncated" if began else "upstream_error"
-                raise upstream_error("The model's server broke off its reply. Try again.", retry=True)
+                raise broke_off()
         self.end, self.outcome = b"".join(held), "ok"
 
 

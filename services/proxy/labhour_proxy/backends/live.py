@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import gevent
@@ -13,7 +13,7 @@ from urllib3.exceptions import HTTPError
 from werkzeug.datastructures import Headers
 
 from labhour_proxy.backends import Frames
-from labhour_proxy.errors import upstream_error
+from labhour_proxy.errors import broke_off, upstream_error
 from labhour_proxy.wire import Messages, Wire
 from labhour_proxy.wire.sse import Frame, read_frames
 from labhour_shared.errors import Refusal
@@ -56,7 +56,7 @@ class Upstream:
             if response.status != 200:
                 raise self._refusal(response, wire)
             # Each streamed token comes wrapped in an event of its own.
-            packets = _packets(response, MODEL_REPLY_BYTES + cap * KIB)
+            packets = _packets(response, MODEL_REPLY_BYTES + cap * KIB, whole=not wire.stream)
             for frame in read_frames(packets) if wire.stream else [Frame.parse(b"".join(packets))]:
                 if frame.data.get("error") or frame.name in ("error", "response.failed"):
                     raise upstream_error("The model's server reported an error. Try again.", retry=True)
@@ -147,14 +147,17 @@ class Upstream:
         return "(withheld, since it quotes the class's key)" if quotes_key else clip(text, 1000)
 
 
-def _packets(response: urllib3.BaseHTTPResponse, limit: int) -> Iterator[bytes]:
-    """The body as it arrives. A broken connection is an early end, which the reader notices."""
-    with suppress(HTTPError):
+def _packets(response: urllib3.BaseHTTPResponse, limit: int, *, whole: bool = False) -> Iterator[bytes]:
+    """The body as it arrives. Unless it must be `whole`, a broken connection is only an early end."""
+    try:
         while packet := response.read1(64 * KIB):
             limit -= len(packet)
             if limit < 0:
                 raise upstream_error("The model's reply is too large. Ask for less.", retry=False)
             yield packet
+    except HTTPError:
+        if whole:
+            raise broke_off() from None
 
 
 def _reason(body: bytes) -> str:
