@@ -62,7 +62,8 @@ def test_a_body_past_its_limit_is_refused_everywhere(stack, routes, key):
     uploads = [(f"{stack.url}/api/exercises/{EXERCISE}/submissions", key, "")]
     uploads.append((f"{stack.url}/api/instructor/roster", stack.key, ""))
     for url, own_key, _ in routes + uploads:
-        assert post(url, own_key, b" " * (limits.PACKET_BYTES + 1)).status_code == 413, url
+        reply = post(url, own_key, b" " * (limits.PACKET_BYTES + 1))
+        assert (reply.status_code, "KiB" in reply.text) == (413, True), url
 
 
 @pytest.mark.parametrize("arguments", [[], {"room": 1}, {"unheard_of": 1}, {"student": [], "exercise": {}}])

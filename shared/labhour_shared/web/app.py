@@ -13,7 +13,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from labhour_shared import jsonio
 from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.limits import BODY_READ_SECONDS
+from labhour_shared.limits import BODY_READ_SECONDS, KIB
 from labhour_shared.text import decode
 
 log = logging.getLogger("labhour.request")
@@ -99,7 +99,8 @@ def read_body(limit: int) -> bytes:
     except RequestEntityTooLarge:
         body = None
     if body is None or len(body) > limit:
-        raise Refusal("request_too_large", "The request is too large. Send less.", 413, limit_bytes=limit)
+        message = f"The request is too large: the limit is {limit // KIB:,} KiB. Send less."
+        raise Refusal("request_too_large", message, 413, limit_bytes=limit)
     return body
 
 
