@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -23,7 +24,7 @@ from tests.store.calls import ask, expire
 
 STUDENTS = ("a", "b", "c")
 SLOTS, IN_FLIGHT, TURNS, BUDGET = 2, 2, 2, 400
-ALLOWANCE, CLASS_TOKENS = {"turns": 3, "tokens": 600}, 1200
+ALLOWANCE, CLASS_TOKENS = {"turns": 3, "tokens": 350}, 500
 anything = st.integers(0, 1000)
 
 
@@ -41,7 +42,7 @@ class Admission(RuleBasedStateMachine):
             self.cast.exercise(name, live="all", second_call=second_call, **limits)
         self.sessions, self.waiting, self.running, self.admitted = [], [], [], 0
         for student in STUDENTS:
-            self.open_session(student, "ex", 1)
+            self.open_session(student, "strict" if student == "a" else "ex", 1)
 
     def leases(self):
         return [json.loads(text) for text in self.store.db.redis.hvals(key("leases"))]
@@ -58,6 +59,10 @@ class Admission(RuleBasedStateMachine):
         else:
             self.admitted += 1
             self.running.append((asked, call))
+
+    @initialize(which=st.lists(anything, max_size=5))
+    def begin_with_a_rush(self, which):
+        self.admit(which, "live", 20, 20)
 
     @rule(
         student=st.sampled_from(STUDENTS),
@@ -79,6 +84,17 @@ class Admission(RuleBasedStateMachine):
             self.attempt(
                 ask(self.sessions[one % len(self.sessions)], model, prompt, SLOTS, max_output=cap), False
             )
+
+    @rule(which=anything, model=st.sampled_from(["live", "fixture"]), prompt=st.sampled_from([20, 250]))
+    def loop(self, which, model, prompt):
+        """Calls in sequence, which run into a budget far sooner than single steps do."""
+        session = self.sessions[which % len(self.sessions)]
+        for _ in range(TURNS + 1):
+            running = len(self.running)
+            self.attempt(ask(session, model, prompt, SLOTS, max_output=20), False)
+            if len(self.running) == running:
+                return
+            self.settle(running, share=1, produced=True, expired=False)
 
     @precondition(lambda self: self.waiting)
     @rule(which=anything)
