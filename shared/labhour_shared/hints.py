@@ -57,7 +57,8 @@ GROUPS: dict[str, dict[str, str]] = {
         "again.",
     },
     "envelope": {
-        "exercise_id_mismatch": "Take today's id from the board or from `labhour status`.",
+        "exercise_id_mismatch": "Take today's id from the board or from `labhour status`. "
+        "An exercise past its closing time opens no session.",
         "max_turns_outside_class_band": "Fix the file: an integer within the band. Don't retry the model.",
         "local_token_budget_outside_class_band": "Fix the file: an integer within the band. "
         "Don't retry the model.",
