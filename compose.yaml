@@ -107,6 +107,7 @@ services:
     environment:
       <<: *settings
       LABHOUR_KEY: ${LABHOUR_KEY:?run make up}
+      LABHOUR_HAS_UPSTREAM: ${LABHOUR_UPSTREAM_URL:+true}
       # The host's, until the instructor gives the class another.
       TZ: ${TZ:-UTC}
     ports:

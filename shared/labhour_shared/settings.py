@@ -45,6 +45,8 @@ class Settings(BaseSettings):
     # Set by compose.yaml and by `labhour serve`.
     key: SecretStr = SecretStr("")
     """The instructor's key. Only the console has it."""
+    has_upstream: bool = False
+    """For the console, which is not told the upstream's address."""
     redis_url: SecretStr = SecretStr("")
     proxy_host: str = "127.0.0.1"
     tools_host: str = "127.0.0.1"

@@ -171,3 +171,8 @@ def test_a_kept_rehearsal_and_the_class_are_counted_apart(room, cast):
         cast.session(one["id"], simulated)
     boards = [board.board(room), board.board(room, exercise=simulated)]
     assert [(seen["connected"], seen["enrolled"]) for seen in boards] == [(1, 2), (2, 3)]
+
+
+def test_a_class_without_an_upstream_promises_no_live_model(room, cast):
+    cast.student()
+    assert work.standing(room, cast.exercise(live="all"), "student")["live"] is False

@@ -78,6 +78,8 @@ def play_the_story(stack, folder, restart):
     stack.open("two-clock", CLOCKS, 'live = "all"')
     stack.labhour("exercise", "open", "session-envelope", "--id", ENVELOPES)
     stack.labhour("start", "two-clock", folder, key=key)
+    status = json.loads(stack.labhour("status", "--json", key=key).stdout)
+    assert [exercise["live"] for exercise in status["exercises"] if exercise["id"] == CLOCKS] == [True]
 
     an_envelope_without_max_turns_is_refused(stack, key, folder)
     one_agent_runs_on_both_backends(stack, key, folder)

@@ -35,6 +35,7 @@ def tiers(settings: StackSettings, folder: Path, key: str, trust_patches: bool) 
     values = {
         **settings.model_dump(exclude={"graders", "redis_memory"}),
         "key": key,
+        "has_upstream": settings.upstream_url is not None,
         "upstream_key": settings.upstream_key.get_secret_value(),
         "labs": settings.labs and settings.labs.resolve(),
         "redis_url": "unix://?path=redis.sock",

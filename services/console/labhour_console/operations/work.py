@@ -146,7 +146,7 @@ def standing(room: Room, exercise: Exercise, student: str) -> Json:
     del grade["override_reason"]  # the instructor's own note
     return {
         "closes_at": times.shown(exercise.deadline(account.extension_minutes), room.zone()),
-        "live": account.may_go_live(policy),
+        "live": room.settings.has_upstream and account.may_go_live(policy),
         "turns_left": account.turns_left(policy),
         "tokens_left": account.tokens_left(policy),
         "partners": [partner.name for partner in partners],
