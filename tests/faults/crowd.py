@@ -73,7 +73,7 @@ class Student:
                 pass
             if time.monotonic() > submit_at:
                 self.submit()
-                submit_at = time.monotonic() + pace.uniform(10, 20)
+                submit_at = time.monotonic() + pace.uniform(15, 30)
 
     def call(self):
         if not self.session:
