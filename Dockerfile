@@ -7,7 +7,7 @@ ARG REDIS_IMAGE
 FROM ${REDIS_IMAGE} AS redis
 # A new volume takes its owner from the folder that it covers.
 RUN install -d -o 10001 -g 10001 -m 700 /class
-COPY wheel/labhour/serving/redis.conf /etc/labhour-redis.conf
+COPY wheel/labhour_ops/serving/redis.conf /etc/labhour-redis.conf
 USER 10001:10001
 
 FROM ${PYTHON_IMAGE} AS base

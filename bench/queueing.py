@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from bench import Row, load, rig
-from labhour_shared.store import Store
+from labhour_store import Store
 
 _STUDENTS, _SLOTS = 300, 8
 

@@ -14,7 +14,7 @@ import requests
 
 from bench import Row, load, rig
 from labhour.client import Client
-from labhour_shared.store import Ask, Ending, Store
+from labhour_store import Ask, Ending, Store
 from tests.faults.crowd import reference_packet
 from tests.helpers import envelope
 

@@ -9,8 +9,8 @@ from deploy.config import Values
 from deploy.shell import say
 from deploy.welcome import welcome
 from labhour import output
-from labhour.serving.host import check_labs
-from labhour_shared.errors import Refusal, Unchecked
+from labhour_core.errors import Refusal, Unchecked
+from labhour_ops.serving.host import check_labs
 
 MODES = {"docker": docker_mode, "local": local_mode}
 

@@ -14,9 +14,9 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import PydanticBaseSettingsSource, SettingsConfigDict
 
 from deploy import ROOT
-from labhour.serving.host import StackSettings, new_instructor_key, write_private
-from labhour_shared.errors import Refusal
-from labhour_shared.text import decode
+from labhour_core.errors import Refusal
+from labhour_core.text import decode
+from labhour_ops.serving.host import StackSettings, new_instructor_key, write_private
 
 ENV_FILE = ROOT / ".env"
 Values = dict[str, str]

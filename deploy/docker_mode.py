@@ -14,8 +14,8 @@ from tzlocal import get_localzone_name
 from deploy import ROOT, config, images, tools
 from deploy.config import Values
 from deploy.shell import attempt, run, say
-from labhour.serving.host import check_ports
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
+from labhour_ops.serving.host import check_ports
 
 # Settings come through the environment: Compose would read a `$` in .env as a variable.
 COMPOSE = ("docker", "compose", "--file", str(ROOT / "compose.yaml"), "--env-file", os.devnull)

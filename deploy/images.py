@@ -10,7 +10,7 @@ from pathlib import Path
 
 from deploy import ROOT, STATE, tools
 from deploy.shell import attempt, last_line, run, say, uv
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 OFFICIAL = ("python:3.12-slim-bookworm", "redis:7.2-bookworm")
 OWN_BASE = "labhour-base:bookworm"

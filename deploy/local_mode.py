@@ -12,9 +12,9 @@ from typing import Any
 from deploy import ROOT, STATE, config, tools
 from deploy.config import Values
 from deploy.shell import say
-from labhour.serving.folder import ClassFolder
-from labhour.serving.host import SERVICES, check_ports, write_private
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
+from labhour_ops.serving.folder import ClassFolder
+from labhour_ops.serving.host import SERVICES, check_ports, write_private
 
 FOLDER = ClassFolder(STATE / "class")
 LOG = STATE / "serve.log"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from deploy import ROOT, STATE
 from labhour import output
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 
 def say(text: str) -> None:

@@ -13,8 +13,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from deploy.shell import attempt, is_root, run, say
-from labhour.serving.host import redis_server
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
+from labhour_ops.serving.host import redis_server
 
 Steps = list[Callable[[], object]]
 

@@ -5,7 +5,7 @@ import sys
 
 from deploy.config import Config
 from deploy.shell import attempt
-from labhour.serving.host import SERVICES
+from labhour_ops.serving.host import SERVICES
 
 _WHAT = {"console": "pages, sign-in and submissions", "proxy": "models", "tools": "the labs' tools"}
 

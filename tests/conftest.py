@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from labhour_shared.store import Store, StoreError
+from labhour_store import Store, StoreError
 from tests.helpers import Cast, eventually
 
 pytest_plugins = ["tests.containers"]

@@ -4,10 +4,10 @@ import socket
 import time
 from contextlib import ExitStack
 
-from labhour_shared.catalog import Catalog
-from labhour_shared.store.exercises import Exercise
-from labhour_shared.store.students import Student
-from labhour_shared.verdict import Finding, Verdict
+from labhour_core.catalog import Catalog
+from labhour_core.verdict import Finding, Verdict
+from labhour_store.exercises import Exercise
+from labhour_store.students import Student
 
 
 def eventually(condition, seconds=60, ignoring=()):

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
         gate_stable,
     )
     from labhour.client import Client
-    from labhour_shared.errors import Refusal, Unchecked
-    from labhour_shared.verdict import Finding, Verdict
+    from labhour_core.errors import Refusal, Unchecked
+    from labhour_core.verdict import Finding, Verdict
 
 __all__ = [
     "Client",
@@ -36,10 +36,10 @@ __all__ = [
 
 _HOMES = {
     "Client": "labhour.client",
-    "Finding": "labhour_shared.verdict",
-    "Refusal": "labhour_shared.errors",
-    "Unchecked": "labhour_shared.errors",
-    "Verdict": "labhour_shared.verdict",
+    "Finding": "labhour_core.verdict",
+    "Refusal": "labhour_core.errors",
+    "Unchecked": "labhour_core.errors",
+    "Verdict": "labhour_core.verdict",
 }
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from labhour import gating
 from labhour.gating import AnyPath
 from labhour.today import envelope_bands, read_today
-from labhour_grader import runs
-from labhour_grader.inputs import read_doc
-from labhour_shared.envelope import check_envelope
-from labhour_shared.errors import Unchecked
-from labhour_shared.verdict import Verdict
+from labhour_core.envelope import check_envelope
+from labhour_core.errors import Unchecked
+from labhour_core.inputs import read_doc
+from labhour_core.verdict import Verdict
+from labhour_grader.formats import runs
 
 
 def _as_file(value: Any, where: str) -> tuple[str, bytes]:

@@ -12,8 +12,8 @@ from urllib.parse import quote
 import requests
 
 from labhour import config
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.limits import KIB
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.limits import KIB
 
 Json = dict[str, Any]
 

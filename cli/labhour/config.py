@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from labhour_shared import jsonio
-from labhour_shared.text import decode
+from labhour_core import jsonio
+from labhour_core.text import decode
 
 URL, KEY = "LABHOUR_URL", "LABHOUR_KEY"
 

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from labhour.today import Today, read_today
-from labhour_grader.checks import Given, ReadyCheck
-from labhour_grader.gate import Setting, load_gate
-from labhour_grader.grading import grade
-from labhour_grader.inputs import read_file
-from labhour_grader.packets import read_packet
-from labhour_shared.catalog import Catalog, Lab
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.lab import Check
-from labhour_shared.policy import Policy
-from labhour_shared.verdict import Verdict
+from labhour_core.catalog import Catalog, Lab
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs import read_file
+from labhour_core.lab import Check
+from labhour_core.packets import read_packet
+from labhour_core.policy import Policy
+from labhour_core.verdict import Verdict
+from labhour_grader.checking.checks import Given, ReadyCheck
+from labhour_grader.checking.gate import Setting, load_gate
+from labhour_grader.checking.grading import grade
 
 AnyPath = str | os.PathLike[str]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from labhour.config import labs_folder
-from labhour_shared.catalog import Catalog, Lab
+from labhour_core.catalog import Catalog, Lab
 
 COPIES = ".labhour"
 """Where, in a student's folder, `labhour start` keeps a lab that came from the server."""

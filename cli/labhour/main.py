@@ -10,7 +10,7 @@ from importlib import import_module
 
 from labhour import output
 from labhour.commands import Parser
-from labhour_shared.errors import Refusal, Unchecked
+from labhour_core.errors import Refusal, Unchecked
 
 # Each command is `define_<name>(parser)` in its module under labhour.commands.
 COMMANDS = {

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.text import printable
-from labhour_shared.verdict import Verdict
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.text import printable
+from labhour_core.verdict import Verdict
 
 DONE = 0
 FAILED = 1

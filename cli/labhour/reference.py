@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from labhour.main import COMMANDS, command_parser
-from labhour_shared.hints import GROUPS
+from labhour_core.hints import GROUPS
 
 REGENERATE = ".venv/bin/python -m labhour.reference docs/reference"
 
@@ -37,7 +37,7 @@ stand for a name from the student's files. [The gates](gates.md) say when each c
 def pages() -> dict[str, str]:
     return {
         "commands.md": _page("Commands", "the command's parsers", _COMMANDS, _commands()),
-        "codes.md": _page("Reason codes", "`shared/labhour_shared/hints.py`", _CODES, _codes()),
+        "codes.md": _page("Reason codes", "`shared/labhour_core/hints.py`", _CODES, _codes()),
     }
 
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from labhour import config, output
 from labhour.client import Client, Session
-from labhour_shared import jsonio
-from labhour_shared.agent_env import agent_variables
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.text import decode
+from labhour_core import jsonio
+from labhour_core.agent_env import agent_variables
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.text import decode
 
 
 class _Command(Action):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from labhour_shared.errors import Unchecked
-from labhour_shared.jsonio import parse
-from labhour_shared.text import uncoloured
+from labhour_core.errors import Unchecked
+from labhour_core.jsonio import parse
+from labhour_core.text import uncoloured
 
 STATES = ("start", "waiting", "retry", "end")
 LEGEND = "# in flight   2-9 that many at once   . waiting   r retry   x second start refused"

@@ -9,10 +9,10 @@ import os
 from typing import Any, NamedTuple
 
 import labhour_labs
-from labhour_grader.inputs import read_doc, read_file
-from labhour_shared.envelope import LIMITS, Bands
-from labhour_shared.errors import Unchecked
-from labhour_shared.jsonio import is_integer
+from labhour_core.envelope import LIMITS, Bands
+from labhour_core.errors import Unchecked
+from labhour_core.inputs import read_doc, read_file
+from labhour_core.jsonio import is_integer
 
 ENVELOPE_LAB = "session-envelope"
 _LEVELS = 3  # A packet's deepest file is as in broken/one/report.json.

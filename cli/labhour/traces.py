@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 from labhour.api import gate_shape
-from labhour_grader.values import differences
+from labhour_core.errors import Unchecked
+from labhour_core.values import differences
 from labhour_grader.witness.record import Event, asked, executed, run_of, same_tool
-from labhour_shared.errors import Unchecked
 
 Json = dict[str, Any]
 

@@ -1,12 +1,12 @@
 import sys
 
-from labhour_grader import heartbeat
+from labhour_grader.worker import heartbeat
 
 if sys.argv[1:] == ["--health"]:
     sys.exit(not heartbeat.is_fresh())
 
-from labhour_grader.worker import serve
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
+from labhour_grader.worker.service import serve
 
 try:
     serve()

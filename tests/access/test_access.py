@@ -8,8 +8,8 @@ import pytest
 import requests
 
 from labhour.client import Client
-from labhour_grader.packets import pack
-from labhour_shared.settings import Settings
+from labhour_core.packets import pack
+from labhour_core.settings import Settings
 from tests.access.table import SIGN_IN, TABLE, Answers
 from tests.helpers import envelope
 

@@ -13,7 +13,7 @@ from tests.helpers import free_ports
 BARE_LAPTOP = """
 import json, os, shlex, signal, socket, sys
 
-server = "redis rq gunicorn gevent labhour_console labhour_sandbox labhour_shared.store labhour.serving"
+server = "redis rq gunicorn gevent labhour_console labhour_sandbox labhour_store labhour_ops.serving"
 posix = "fcntl grp pwd pty resource syslog termios tty"
 sys.modules.update(dict.fromkeys(f"{server} {posix}".split()))
 import subprocess

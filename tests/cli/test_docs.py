@@ -9,9 +9,9 @@ from pydantic import BaseModel
 import labhour
 from deploy import ROOT
 from labhour import reference
-from labhour_grader.gate import gate_names, load_gate
-from labhour_shared.hints import hint_for
-from labhour_shared.lab import LabFile
+from labhour_core.hints import hint_for
+from labhour_core.lab import LabFile
+from labhour_grader.checking.gate import gate_names, load_gate
 
 REFERENCE = ROOT / "docs/reference"
 

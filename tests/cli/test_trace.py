@@ -3,7 +3,7 @@ import json
 import pytest
 
 from labhour import Unchecked, traces
-from labhour_grader.turns import prompt_hash
+from labhour_grader.formats.turns import prompt_hash
 from tests.gates.kit import CATALOG, reference
 
 EAST = {"sku": "WID-2044", "warehouse": "east"}

@@ -1,8 +1,8 @@
 import pytest
 
 from labhour_console.classroom import Classroom
-from labhour_shared.catalog import Catalog
-from labhour_shared.settings import Settings
+from labhour_core.catalog import Catalog
+from labhour_core.settings import Settings
 
 
 @pytest.fixture

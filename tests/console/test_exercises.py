@@ -6,7 +6,7 @@ import pytest
 from labhour_console import times
 from labhour_console.auth import Viewer
 from labhour_console.operations import board, exercises, records, rescue, work
-from labhour_shared.catalog import BUILT_IN, Catalog
+from labhour_core.catalog import BUILT_IN, Catalog
 from tests.store.calls import ask, call, refusal_of
 
 

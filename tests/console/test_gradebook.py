@@ -3,7 +3,7 @@ import pytest
 from labhour_console.auth import Viewer
 from labhour_console.gradebook import gradebook
 from labhour_console.operations import exercises, grades, work
-from labhour_shared.store.keys import key
+from labhour_store.keys import key
 from tests.store.calls import refusal_of
 
 CLOSES, MINUTE = 1_900_000_000_000, 60_000

@@ -12,10 +12,10 @@ import pytest
 from labhour_console.app import create_app
 from labhour_console.pages import charts
 from labhour_console.pages.shells import shell_lines
-from labhour_shared.catalog import BUILT_IN
-from labhour_shared.limits import ROSTER_BYTES
-from labhour_shared.settings import Settings
-from labhour_shared.store.students import Student
+from labhour_core.catalog import BUILT_IN
+from labhour_core.limits import ROSTER_BYTES
+from labhour_core.settings import Settings
+from labhour_store.students import Student
 from tests.helpers import free_ports
 
 KEY = "lhi_an-instructors-key-for-tests"

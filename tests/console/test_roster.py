@@ -3,7 +3,7 @@ from itertools import permutations
 import pytest
 
 from labhour_console.operations import grades, roster
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 from tests.store.calls import refusal_of
 
 FIRST = b"id,name,email\n001,Ada Test,ada@example.edu\n002,Bo Test,bo@example.edu\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from deploy import config, docker_mode, tools
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 CLEAN = "# Ours\nLABHOUR_BIND=0.0.0.0\nLABHOUR_UPSTREAM_KEY=invented-$HOME\n"
 

@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager
 import requests
 
 from labhour.client import Client
-from labhour_grader.packets import pack, select
-from labhour_shared.catalog import Catalog
-from labhour_shared.errors import Refusal, Unchecked
+from labhour_core.catalog import Catalog
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.packets import pack, select
 from tests.containers import docker
 from tests.deploy.classes import open_session
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from labhour.client import Client
-from labhour_shared.store.keys import key
+from labhour_store.keys import key
 from tests.containers import docker
 from tests.deploy.classes import open_session
 from tests.faults import crowd

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from labhour_shared.errors import Unchecked
-from labhour_shared.limits import GRADING_ATTEMPTS
+from labhour_core.errors import Unchecked
+from labhour_core.limits import GRADING_ATTEMPTS
 from tests.containers import port_settings, require_engine
 from tests.deploy.classes import SLOW_LAB, checkout_in, open_session, write_slow_lab
 from tests.faults import crowd

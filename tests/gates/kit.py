@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from hypothesis import HealthCheck, settings
 
-from labhour_grader.grading import grade
-from labhour_shared.catalog import Catalog
-from labhour_shared.hints import hint_for
+from labhour_core.catalog import Catalog
+from labhour_core.hints import hint_for
+from labhour_grader.checking.grading import grade
 
 CATALOG = Catalog()
 LABS = CATALOG.names()

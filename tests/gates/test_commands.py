@@ -22,7 +22,7 @@ def imported_by(folder, *words):
 def test_the_envelope_gate_imports_nothing_heavy(tmp_path):
     write(tmp_path, reference("session-envelope"))
     modules = imported_by(tmp_path, "gate", "envelope", "pass_envelope.json", "lab-hour-03")
-    assert "labhour_shared" in modules
+    assert "labhour_core" in modules
     assert not modules & (HEAVY | SERVER)
 
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labhour import fingerprint
-from labhour_grader.diffs import MalformedPatch, read_diff
-from labhour_grader.runs import VOLATILE_KEYS
-from labhour_grader.schemas import Schema
-from labhour_shared.errors import Unchecked
+from labhour_core.errors import Unchecked
+from labhour_core.schemas import Schema
+from labhour_grader.formats.diffs import MalformedPatch, read_diff
+from labhour_grader.formats.runs import VOLATILE_KEYS
 from tests.gates.kit import LABS, graded, reference, seeded
 
 keys = st.text(max_size=4).filter(lambda key: key != "ts")

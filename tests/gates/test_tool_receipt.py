@@ -4,8 +4,8 @@ import json
 import pytest
 
 from labhour import gate_receipt
-from labhour_shared import script
-from labhour_shared.hints import GROUPS
+from labhour_core import script
+from labhour_core.hints import GROUPS
 from tests.gates.kit import CATALOG, GONE, changed, graded, reference
 
 LAB = CATALOG.get("tool-receipt").spec

@@ -2,7 +2,7 @@ import json
 import shutil
 
 from labhour.rehearsal.ways import WAYS, way_of
-from labhour_shared.catalog import BUILT_IN
+from labhour_core.catalog import BUILT_IN
 from tests.gates.kit import LABS
 
 EVERY_WAY = 15

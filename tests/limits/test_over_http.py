@@ -11,7 +11,7 @@ import pytest
 import requests
 
 from labhour_console.api import OPERATIONS
-from labhour_shared import limits
+from labhour_core import limits
 from tests.faults import crowd
 from tests.helpers import envelope
 

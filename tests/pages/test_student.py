@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from labhour_shared.limits import PACKET_BYTES
+from labhour_core.limits import PACKET_BYTES
 from tests.helpers import envelope
 from tests.pages.browsing import fits_a_phone, follow, reference, saved, send, sign_in
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 import pytest
 
-from labhour_shared.store.keys import key as redis_key
+from labhour_store.keys import key as redis_key
 from tests.helpers import eventually
 from tests.proxy.rig import APIS, code_of
 from tests.proxy.sdks import SDK_ERRORS, ask

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from labhour_shared.agent_env import agent_variables
-from labhour_shared.catalog import Catalog
+from labhour_core.agent_env import agent_variables
+from labhour_core.catalog import Catalog
 from tests.proxy.rig import PROMPT, Service, without_settings
 
 PAGE = (Path(__file__).parents[2] / "docs/frameworks.md").read_text(encoding="utf-8")

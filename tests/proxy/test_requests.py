@@ -11,10 +11,10 @@ from flask import Flask
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labhour_core.errors import Refusal
+from labhour_core.limits import MODEL_REQUEST_BYTES
 from labhour_proxy.wire import WIRES
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import MODEL_REQUEST_BYTES
-from labhour_shared.web import app as web
+from labhour_web import app as web
 from tests.proxy.rig import APIS, bearer, body_for, code_of
 
 CHAT, RESPONSES, MESSAGES = APIS

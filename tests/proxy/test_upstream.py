@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from labhour_shared.limits import MODEL_REPLY_BYTES
+from labhour_core.limits import MODEL_REPLY_BYTES
 from tests.helpers import eventually
 from tests.mock_upstream import MODEL, WORDS, chunk, event
 from tests.proxy.rig import APIS, CLASS_KEY, code_of, events_of

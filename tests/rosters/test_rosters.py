@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from labhour_console.rosters import read_roster
-from labhour_shared import limits
-from labhour_shared.errors import Refusal
+from labhour_core import limits
+from labhour_core.errors import Refusal
 
 RENEE = ("00417", "Renée Añez", "ranez@example.edu")
 TOM = ("52210", "Tom Pike, Jr.", "tpike@example.edu")

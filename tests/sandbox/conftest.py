@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from labhour_grader.patch_check import sandbox_is_up
+from labhour_grader.code import sandbox_is_up
 from tests.helpers import eventually
 
 

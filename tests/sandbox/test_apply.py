@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labhour_grader.patch_check.apply import DoesNotApply, apply_patch
+from labhour_grader.code.apply import DoesNotApply, apply_patch
 from tests.sandbox.patches import MAX_ZERO, STARTER, diff_to
 
 FILES = {"clamp_span.py": STARTER.encode()}

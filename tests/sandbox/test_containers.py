@@ -15,9 +15,9 @@ pytestmark = pytest.mark.containers
 EXERCISE = "sandboxed"
 CHECK = """
 import sys
-from labhour_grader.patch_check import check_patch
-from labhour_shared.catalog import Catalog
-from labhour_shared.settings import Settings
+from labhour_grader.code import check_patch
+from labhour_core.catalog import Catalog
+from labhour_core.settings import Settings
 files = {"run/diff.patch": sys.stdin.buffer.read()}
 print(check_patch(Catalog().get("tryout-plate"), files, Settings().sandbox_socket).verdict)
 """

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from labhour_grader.patch_check import check_patch, sandbox_is_up
+from labhour_core.catalog import Lab
+from labhour_grader.code import check_patch, sandbox_is_up
 from labhour_sandbox import protocol
 from labhour_sandbox.turns import Turns
-from labhour_shared.catalog import Lab
 from tests.helpers import eventually
 from tests.sandbox.patches import FOLDER, REFERENCE, diff_to, right_after
 

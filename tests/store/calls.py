@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from labhour_shared.errors import Refusal
-from labhour_shared.store import Ask, Ending
-from labhour_shared.store.keys import key
+from labhour_core.errors import Refusal
+from labhour_store import Ask, Ending
+from labhour_store.keys import key
 
 
 def ask(session, model="fixture", prompt_tokens=100, slots=2, **more):

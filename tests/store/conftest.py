@@ -1,6 +1,6 @@
 import pytest
 
-from labhour_shared.store.audit import audit
+from labhour_store.audit import audit
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from labhour_shared.errors import Refusal
-from labhour_shared.store import Ending, Store, StoreError, as_refusal
-from labhour_shared.store.keys import key
+from labhour_core.errors import Refusal
+from labhour_store import Ending, Store, StoreError, as_refusal
+from labhour_store.keys import key
 from tests.helpers import eventually
 from tests.store.calls import ask, call, expire, refusal_of, state
 

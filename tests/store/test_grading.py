@@ -1,7 +1,7 @@
 import pytest
 
-from labhour_shared.limits import MIB, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
-from labhour_shared.store.keys import key
+from labhour_core.limits import MIB, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
+from labhour_store.keys import key
 from tests.helpers import verdict
 from tests.store.calls import refusal_of
 

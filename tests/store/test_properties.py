@@ -15,10 +15,10 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from labhour_shared.errors import Refusal
-from labhour_shared.store import Ending
-from labhour_shared.store.audit import audit
-from labhour_shared.store.keys import key
+from labhour_core.errors import Refusal
+from labhour_store import Ending
+from labhour_store.audit import audit
+from labhour_store.keys import key
 from tests.helpers import Cast
 from tests.store.calls import ask, expire
 

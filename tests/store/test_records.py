@@ -7,11 +7,11 @@ import json
 
 import pytest
 
-from labhour_shared.store import Ending, StoreError
-from labhour_shared.store.audit import audit
-from labhour_shared.store.backup import dump, restore
-from labhour_shared.store.keys import key
-from labhour_shared.store.removal import purge, remove_rehearsal
+from labhour_store import Ending, StoreError
+from labhour_store.audit import audit
+from labhour_store.backup import dump, restore
+from labhour_store.keys import key
+from labhour_store.removal import purge, remove_rehearsal
 from tests.store.calls import ask, call, expire, refusal_of
 
 SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox")

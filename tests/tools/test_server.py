@@ -6,10 +6,10 @@ import pytest
 import requests
 from mcp import Client, MCPError
 
-from labhour_shared.catalog import BUILT_IN
-from labhour_shared.limits import TOOL_REQUEST_BYTES
-from labhour_shared.policy import Policy
-from labhour_shared.store.exercises import Exercise
+from labhour_core.catalog import BUILT_IN
+from labhour_core.limits import TOOL_REQUEST_BYTES
+from labhour_core.policy import Policy
+from labhour_store.exercises import Exercise
 from tests.proxy.rig import Service
 
 EAST = {"sku": "WID-2044", "warehouse": "east"}

@@ -11,11 +11,11 @@ from labhour.client import Client, Json
 from labhour.commands import runs
 from labhour.gating import stable_in
 from labhour.running import add_run_arguments, read_envelope, run_in_session
+from labhour_core.catalog import Catalog
+from labhour_core.errors import Unchecked
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.formats.runs import fingerprint, first_difference, read_run
 from labhour_grader.gates.stable import CLASSES, RUNS
-from labhour_grader.runs import fingerprint, first_difference, read_run
-from labhour_shared.catalog import Catalog
-from labhour_shared.errors import Unchecked
-from labhour_shared.verdict import Finding, Verdict
 
 
 def define_dual_run(parser: ArgumentParser) -> None:

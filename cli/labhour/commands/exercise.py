@@ -8,9 +8,9 @@ from typing import Any
 from labhour.client import Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
-from labhour_shared.models import parse_toml
-from labhour_shared.policy import Policy
-from labhour_shared.text import decode
+from labhour_core.models import parse_toml
+from labhour_core.policy import Policy
+from labhour_core.text import decode
 
 
 def define_exercise(parser: ArgumentParser) -> None:

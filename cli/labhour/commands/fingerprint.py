@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from labhour import output
 from labhour.commands import runs
-from labhour_grader.inputs import read_doc, read_file
-from labhour_grader.runs import fingerprint, read_run
+from labhour_core.inputs import read_doc, read_file
+from labhour_grader.formats.runs import fingerprint, read_run
 
 
 def define_fingerprint(parser: ArgumentParser) -> None:

@@ -9,10 +9,10 @@ from functools import wraps
 from labhour import output
 from labhour.commands import Run, subcommands
 from labhour.today import envelope_bands, read_today
-from labhour_grader.inputs import read_doc, read_file, read_stream
-from labhour_shared.envelope import check_envelope
-from labhour_shared.errors import Unchecked
-from labhour_shared.verdict import Verdict
+from labhour_core.envelope import check_envelope
+from labhour_core.errors import Unchecked
+from labhour_core.inputs import read_doc, read_file, read_stream
+from labhour_core.verdict import Verdict
 
 ShortForm = Callable[[Verdict], Iterable[str]]
 """The lines for stdout, which teachers' scripts read. What is meant for people goes to stderr."""

@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 from labhour import output
 from labhour.commands import subcommands
 from labhour.config import labs_folder
-from labhour_grader.grading import grade, lab_mistakes
-from labhour_grader.packets import Files
-from labhour_grader.patch_check import check_patch, has_patch, sandbox_is_up, sandbox_mistakes
-from labhour_grader.schemas import schema_faults
-from labhour_shared.catalog import BUILT_IN, LAB_NAME, Catalog, Lab
-from labhour_shared.errors import Refusal
-from labhour_shared.verdict import Verdict
+from labhour_core.catalog import BUILT_IN, LAB_NAME, Catalog, Lab
+from labhour_core.errors import Refusal
+from labhour_core.packets import Files
+from labhour_core.schemas import schema_faults
+from labhour_core.verdict import Verdict
+from labhour_grader.checking.grading import grade, lab_mistakes
+from labhour_grader.code import check_patch, has_patch, sandbox_is_up, sandbox_mistakes
 
 TEMPLATE = BUILT_IN / "_template"
 _PLACEHOLDER = b"NEW_LAB"

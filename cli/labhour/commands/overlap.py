@@ -8,7 +8,7 @@ from pathlib import Path
 from labhour import output
 from labhour.commands import runs
 from labhour.timeline import LEGEND, Step, Timeline, draw, read_steps
-from labhour_shared.text import clip, decode
+from labhour_core.text import clip, decode
 
 
 def define_overlap(parser: ArgumentParser) -> None:

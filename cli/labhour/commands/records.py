@@ -9,7 +9,7 @@ from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.commands.instructor import operate, records_table
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 
 def define_ledger(parser: ArgumentParser) -> None:

@@ -16,7 +16,7 @@ from labhour.client import Client, Json
 from labhour.commands import runs
 from labhour.rehearsal.lesson import Attempt, hold
 from labhour.rehearsal.ways import WAYS
-from labhour_shared.errors import Unchecked
+from labhour_core.errors import Unchecked
 
 _MOST_STUDENTS = 1000
 _SHOWN_SURPRISES = 10

@@ -4,8 +4,8 @@ from labhour import output
 from labhour.client import Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
-from labhour_shared.jsonio import compact
-from labhour_shared.text import clip
+from labhour_core.jsonio import compact
+from labhour_core.text import clip
 
 _COLUMNS = (
     "id",

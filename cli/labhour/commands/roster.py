@@ -7,7 +7,7 @@ from labhour.client import Client, Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_reason, operate, records_table
 from labhour_console.addresses import is_local
-from labhour_shared.limits import ROSTER_BYTES
+from labhour_core.limits import ROSTER_BYTES
 
 _LOST = "A key is shown only once; `labhour roster reissue --unconnected --slips` replaces unused ones."
 

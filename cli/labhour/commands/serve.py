@@ -8,8 +8,8 @@ from pathlib import Path
 
 from labhour import output
 from labhour.commands import runs
-from labhour_shared import logs
-from labhour_shared.errors import Refusal
+from labhour_core import logs
+from labhour_core.errors import Refusal
 
 
 def define_serve(parser: ArgumentParser) -> None:
@@ -27,9 +27,9 @@ def define_serve(parser: ArgumentParser) -> None:
 def serve(args: Namespace) -> int:
     if sys.platform == "win32":
         raise Refusal("unsupported_platform", "The stack needs Linux or macOS. On Windows, run it under WSL.")
-    from labhour.serving import children, host
-    from labhour.serving.folder import ClassFolder
-    from labhour.serving.supervisor import Supervisor
+    from labhour_ops.serving import children, host
+    from labhour_ops.serving.folder import ClassFolder
+    from labhour_ops.serving.supervisor import Supervisor
 
     settings = host.StackSettings.from_env()
     folder = ClassFolder(args.data.expanduser().resolve())

@@ -13,8 +13,8 @@ from labhour.commands import runs
 from labhour.labs import COPIES, find_lab
 from labhour.running import read_envelope
 from labhour.today import read_today
-from labhour_shared.catalog import Catalog, Lab
-from labhour_shared.errors import Refusal, Unchecked
+from labhour_core.catalog import Catalog, Lab
+from labhour_core.errors import Refusal, Unchecked
 
 Files = Mapping[str, bytes]
 

@@ -5,9 +5,9 @@ from tempfile import TemporaryDirectory
 from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
-from labhour_grader.packets import pack, read_packet
-from labhour_shared.catalog import Lab
-from labhour_shared.errors import Refusal
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal
+from labhour_core.packets import pack, read_packet
 
 
 def define_submit(parser: ArgumentParser) -> None:

@@ -14,10 +14,10 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from labhour import output
 from labhour.commands import runs
 from labhour.labs import find_lab
+from labhour_core.agent_env import agent_variables
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal
 from labhour_proxy.offline import create_offline_app
-from labhour_shared.agent_env import agent_variables
-from labhour_shared.catalog import Lab
-from labhour_shared.errors import Refusal
 from labhour_tools.routes import Scope, tools_app
 
 _HOST = "127.0.0.1"

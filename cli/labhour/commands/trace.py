@@ -9,7 +9,7 @@ from typing import Any
 from labhour import output, traces
 from labhour.client import Client
 from labhour.commands import runs
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 
 def define_trace(parser: ArgumentParser) -> None:

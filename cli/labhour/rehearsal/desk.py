@@ -8,11 +8,11 @@ from typing import Any
 import requests
 
 from labhour.client import Client, Json, Session
-from labhour_shared.catalog import Lab
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.jsonio import parse
-from labhour_shared.lab import Tool
-from labhour_shared.text import decode
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.jsonio import parse
+from labhour_core.lab import Tool
+from labhour_core.text import decode
 
 _SECONDS = 120
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from labhour.client import Client, Json
 from labhour.rehearsal.desk import Desk
 from labhour.rehearsal.ways import WAYS, Outcome, Way, way_of
-from labhour_grader.packets import pack
-from labhour_shared.catalog import Catalog
-from labhour_shared.errors import Refusal, Unchecked
+from labhour_core.catalog import Catalog
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.packets import pack
 
 _AT_ONCE = 30
 

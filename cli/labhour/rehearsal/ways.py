@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from labhour import traces
 from labhour.api import gate_receipt
 from labhour.rehearsal.desk import Desk
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 Work = Callable[[Desk], None]
 

@@ -1,10 +1,10 @@
 """A turn that was broken on purpose fails the receipt gate, and its `class` says how."""
 
-from labhour_grader.gate import Docs, Gate, Setting
+from labhour_core.values import is_filled, shown, words
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, Setting
+from labhour_grader.formats.turns import parse_turn
 from labhour_grader.gates import receipt
-from labhour_grader.turns import parse_turn
-from labhour_grader.values import is_filled, shown, words
-from labhour_shared.verdict import Finding, Verdict
 
 
 def run(docs: Docs, options: receipt.Options, setting: Setting) -> Verdict:

@@ -1,9 +1,9 @@
 """An envelope is for today's exercise and within its bands."""
 
-from labhour_grader.gate import Docs, Gate, NoOptions, Setting
-from labhour_shared.envelope import check_envelope
-from labhour_shared.jsonio import parse
-from labhour_shared.verdict import Verdict
+from labhour_core.envelope import check_envelope
+from labhour_core.jsonio import parse
+from labhour_core.verdict import Verdict
+from labhour_grader.checking.gate import Docs, Gate, NoOptions, Setting
 
 
 def run(docs: Docs, options: NoOptions, setting: Setting) -> Verdict:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from labhour_grader.gate import Docs, Gate, Setting, in_order
+from labhour_core.inputs import json_lines
+from labhour_core.policy import Positive
+from labhour_core.values import ABSENT, is_number, shown
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, Setting, in_order
 from labhour_grader.gates import shape
-from labhour_grader.inputs import json_lines
-from labhour_grader.values import ABSENT, is_number, shown
-from labhour_shared.policy import Positive
-from labhour_shared.verdict import Finding, Verdict
 
 GENERATE, EXECUTE = CLOCKS = ("t_generate_ms", "t_execute_ms")
 NEEDED = {

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labhour_grader.gate import Docs, Gate, Setting
-from labhour_grader.values import shown
-from labhour_shared.models import Table
-from labhour_shared.text import uncoloured
-from labhour_shared.verdict import Finding, Verdict
+from labhour_core.models import Table
+from labhour_core.text import uncoloured
+from labhour_core.values import shown
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, Setting
 
 
 class Line(Table):

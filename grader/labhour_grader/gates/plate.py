@@ -6,15 +6,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from labhour_grader.diffs import FileChange, MalformedPatch, read_diff
-from labhour_grader.gate import Docs, Gate, Setting, in_order
-from labhour_grader.inputs import plain_text
-from labhour_grader.secret_shapes import first_secret
-from labhour_grader.values import is_filled, shown
-from labhour_shared.jsonio import is_integer, parse
-from labhour_shared.models import Table
-from labhour_shared.policy import Positive
-from labhour_shared.verdict import Finding, Verdict
+from labhour_core.inputs import plain_text
+from labhour_core.jsonio import is_integer, parse
+from labhour_core.models import Table
+from labhour_core.policy import Positive
+from labhour_core.values import is_filled, shown
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, Setting, in_order
+from labhour_grader.formats.diffs import FileChange, MalformedPatch, read_diff
+from labhour_grader.formats.secret_shapes import first_secret
 
 ORDER = (
     "malformed_report",

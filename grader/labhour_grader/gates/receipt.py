@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from labhour_grader.gate import Docs, Gate, NamedTool, Setting
-from labhour_grader.inputs import Doc
-from labhour_grader.turns import Canonical, Miss, canonicalize, parse_turn, prompt_hash, read_turn
-from labhour_grader.values import ABSENT, differences, shown
-from labhour_shared.models import Table
-from labhour_shared.verdict import Finding, Verdict
+from labhour_core.inputs import Doc
+from labhour_core.models import Table
+from labhour_core.values import ABSENT, differences, shown
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
+from labhour_grader.formats.turns import Canonical, Miss, canonicalize, parse_turn, prompt_hash, read_turn
 
 SIDES = ("fixture", "live")
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from labhour_grader.gate import Docs, Gate, Setting
+from labhour_core.inputs import Doc, plain_text
+from labhour_core.jsonio import canonical, parse
+from labhour_core.lab import JsonObject
+from labhour_core.text import uncoloured
+from labhour_core.values import differences, shown, words
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, Setting
+from labhour_grader.formats.turns import Canonical, parse_turn, prompt_hash
 from labhour_grader.gates import receipt
-from labhour_grader.inputs import Doc, plain_text
-from labhour_grader.turns import Canonical, parse_turn, prompt_hash
-from labhour_grader.values import differences, shown, words
-from labhour_shared.jsonio import canonical, parse
-from labhour_shared.lab import JsonObject
-from labhour_shared.text import uncoloured
-from labhour_shared.verdict import Finding, Verdict
 
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 _MONTH = r"(?:0?[1-9]|1[0-2])"

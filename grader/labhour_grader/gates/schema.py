@@ -4,14 +4,14 @@ from typing import Any, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from labhour_grader.gate import Docs, Gate, NamedTool, Setting
-from labhour_grader.inputs import json_lines, plain_text
-from labhour_grader.schemas import Schema
-from labhour_shared.errors import Unchecked
-from labhour_shared.jsonio import parse
-from labhour_shared.lab import JsonObject
-from labhour_shared.models import Table
-from labhour_shared.verdict import Finding, Verdict
+from labhour_core.errors import Unchecked
+from labhour_core.inputs import json_lines, plain_text
+from labhour_core.jsonio import parse
+from labhour_core.lab import JsonObject
+from labhour_core.models import Table
+from labhour_core.schemas import Schema
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
 
 
 class Options(Table):

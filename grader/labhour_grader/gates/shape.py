@@ -2,13 +2,13 @@
 
 from typing import Any, Literal, NamedTuple
 
-from labhour_grader.gate import Docs, Gate, Setting
-from labhour_grader.patterns import compiled, matches
-from labhour_grader.values import ABSENT, differences, shown
-from labhour_shared.errors import Unchecked
-from labhour_shared.jsonio import parse
-from labhour_shared.models import Table
-from labhour_shared.verdict import Finding, Verdict
+from labhour_core.errors import Unchecked
+from labhour_core.jsonio import parse
+from labhour_core.models import Table
+from labhour_core.patterns import compiled, matches
+from labhour_core.values import ABSENT, differences, shown
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, Setting
 
 
 class Options(Table):

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 from pydantic import StrictBool
 
-from labhour_grader.gate import Docs, Gate, Setting, in_order, stem
+from labhour_core.jsonio import parse
+from labhour_core.lab import wire_name
+from labhour_core.models import Table
+from labhour_core.policy import Count
+from labhour_core.schemas import Schema
+from labhour_core.text import uncoloured
+from labhour_core.values import ABSENT, differences, shown, words
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, Setting, in_order, stem
+from labhour_grader.formats.runs import VOLATILE_KEYS, WRAPPER, Run, fingerprint, first_difference, read_run
 from labhour_grader.gates.task import Task, read_task
-from labhour_grader.runs import VOLATILE_KEYS, WRAPPER, Run, fingerprint, first_difference, read_run
-from labhour_grader.schemas import Schema
-from labhour_grader.values import ABSENT, differences, shown, words
-from labhour_shared.jsonio import parse
-from labhour_shared.lab import wire_name
-from labhour_shared.models import Table
-from labhour_shared.policy import Count
-from labhour_shared.text import uncoloured
-from labhour_shared.verdict import Finding, Verdict
 
 RUNS = ("run_a", "run_b")
 CLASSES = {

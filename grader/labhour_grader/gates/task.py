@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from labhour_grader.gate import Docs, Gate, NoOptions, Setting
-from labhour_grader.values import differences, shown
-from labhour_shared.errors import Unchecked
-from labhour_shared.jsonio import is_integer, parse
-from labhour_shared.lab import LabFile, wire_name
-from labhour_shared.verdict import Finding, Verdict
+from labhour_core.errors import Unchecked
+from labhour_core.jsonio import is_integer, parse
+from labhour_core.lab import LabFile, wire_name
+from labhour_core.values import differences, shown
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.gate import Docs, Gate, NoOptions, Setting
 
 
 class Task(NamedTuple):

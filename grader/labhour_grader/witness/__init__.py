@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from labhour_grader.checks import ReadyCheck
-from labhour_grader.grading import inputs_in
-from labhour_grader.inputs import read_doc
-from labhour_grader.packets import Files
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs import read_doc
+from labhour_core.packets import Files
+from labhour_grader.checking.checks import ReadyCheck
+from labhour_grader.checking.grading import inputs_in
 from labhour_grader.witness.claims import CLAIMS
 from labhour_grader.witness.record import Claim, Event, Record
-from labhour_shared.catalog import Lab
-from labhour_shared.errors import Refusal, Unchecked
 
 
 class Evidence(NamedTuple):

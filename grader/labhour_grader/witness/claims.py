@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from labhour_grader.gate import Docs
+from labhour_core.envelope import FIELDS
+from labhour_core.inputs import json_lines
+from labhour_core.jsonio import parse
+from labhour_core.lab import Tool, wire_name
+from labhour_core.values import shown
+from labhour_grader.checking.gate import Docs
+from labhour_grader.formats.runs import ToolCall, fingerprint, read_run
 from labhour_grader.gates import ledger, schema, stable
-from labhour_grader.inputs import json_lines
-from labhour_grader.runs import ToolCall, fingerprint, read_run
-from labhour_grader.values import shown
 from labhour_grader.witness.record import Claim, Record, Sighting, Unspent, asked, executed, run_of, same_tool
 from labhour_grader.witness.turns import turn_claims
-from labhour_shared.envelope import FIELDS
-from labhour_shared.jsonio import parse
-from labhour_shared.lab import Tool, wire_name
 
 
 def _ledger(docs: Docs, options: Any, record: Record) -> Iterator[Claim]:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from labhour_shared.jsonio import canonical
-from labhour_shared.lab import LabFile, wire_name
+from labhour_core.jsonio import canonical
+from labhour_core.lab import LabFile, wire_name
 
 Event = Mapping[str, Any]
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from labhour_grader.gate import Docs
+from labhour_core.jsonio import parse
+from labhour_core.lab import Tool
+from labhour_core.values import differences, shown
+from labhour_grader.checking.gate import Docs
+from labhour_grader.formats.turns import Turn, canonicalize, prompt_hash, read_turn
 from labhour_grader.gates import receipt
-from labhour_grader.turns import Turn, canonicalize, prompt_hash, read_turn
-from labhour_grader.values import differences, shown
 from labhour_grader.witness.record import SPENT, Claim, Record, asked, executed, same_tool
-from labhour_shared.jsonio import parse
-from labhour_shared.lab import Tool
 
 
 def turn_claims(docs: Docs, options: receipt.Options, record: Record) -> Iterator[Claim]:

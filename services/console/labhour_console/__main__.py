@@ -1,3 +1,3 @@
-from labhour_shared.web.launch import launch
+from labhour_web.launch import launch
 
 launch("console", "labhour_console.app:create_app()")

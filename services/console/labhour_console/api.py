@@ -10,11 +10,11 @@ from flask import Blueprint, Response, g, request
 from labhour_console.auth import require_instructor, require_student, viewer_of_key
 from labhour_console.classroom import classroom
 from labhour_console.operations import Json, board, doctor, exercises, grades, records, rescue, roster, work
-from labhour_grader.packets import read_zip
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import MIB, PACKET_BYTES, ROSTER_BYTES
-from labhour_shared.store import backup
-from labhour_shared.web.app import bearer_key, note, read_body, read_json
+from labhour_core.errors import Refusal
+from labhour_core.limits import MIB, PACKET_BYTES, ROSTER_BYTES
+from labhour_core.packets import read_zip
+from labhour_store import backup
+from labhour_web.app import bearer_key, note, read_body, read_json
 
 api = Blueprint("api", __name__, url_prefix="/api")
 instructor = Blueprint("instructor", __name__, url_prefix="/instructor")

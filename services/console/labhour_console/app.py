@@ -8,11 +8,11 @@ from labhour_console.api import api
 from labhour_console.classroom import Classroom
 from labhour_console.pages import add_pages
 from labhour_console.pages.page import as_refused
-from labhour_shared.catalog import Catalog
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.settings import Settings
-from labhour_shared.store import Store, StoreError
-from labhour_shared.web.app import base_app, note
+from labhour_core.catalog import Catalog
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.settings import Settings
+from labhour_store import Store, StoreError
+from labhour_web.app import base_app, note
 
 _KEY_CHARS = 20
 

@@ -4,9 +4,9 @@ import hmac
 from typing import NamedTuple
 
 from labhour_console.classroom import Classroom
-from labhour_shared.errors import Refusal
-from labhour_shared.store.keys import digest
-from labhour_shared.store.students import Holder
+from labhour_core.errors import Refusal
+from labhour_store.keys import digest
+from labhour_store.students import Holder
 
 
 class Viewer(NamedTuple):

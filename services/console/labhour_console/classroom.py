@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 from flask import current_app
 from tzlocal import get_localzone_name
 
-from labhour_shared.catalog import Catalog
-from labhour_shared.settings import Settings
-from labhour_shared.store import Store
+from labhour_core.catalog import Catalog
+from labhour_core.settings import Settings
+from labhour_store import Store
 
 
 @dataclass(frozen=True, eq=False)

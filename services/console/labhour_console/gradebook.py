@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from labhour_shared.store import Store
-from labhour_shared.store.accounts import Account
-from labhour_shared.store.exercises import Exercise
-from labhour_shared.store.students import Student
-from labhour_shared.store.submissions import Override, Submission
+from labhour_store import Store
+from labhour_store.accounts import Account
+from labhour_store.exercises import Exercise
+from labhour_store.students import Student
+from labhour_store.submissions import Override, Submission
 
 _SCORES: Mapping[str | None, float] = {"pass": 1, "fail": 0}
 _RANKS: Mapping[str | None, int] = {"pass": 3, "fail": 2, "error": 1}

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 _TIME_OF_DAY = re.compile(r"\d?\d:\d\d")
 _MINUTE_MS = 60_000

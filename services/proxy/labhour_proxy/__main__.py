@@ -1,3 +1,3 @@
-from labhour_shared.web.launch import launch
+from labhour_web.launch import launch
 
 launch("proxy", "labhour_proxy.app:create_app()")

@@ -7,19 +7,19 @@ from typing import NoReturn
 import gevent
 from flask import Flask, Response, request
 
+from labhour_core.catalog import Catalog
+from labhour_core.errors import Refusal
+from labhour_core.limits import ENVELOPE_BYTES
+from labhour_core.script import model_names
+from labhour_core.settings import Settings
 from labhour_proxy.backends.live import Upstream
 from labhour_proxy.calls import Calls
 from labhour_proxy.errors import handle_errors, refusal_reply
 from labhour_proxy.wire import WIRES, Messages
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
-from labhour_shared.catalog import Catalog
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import ENVELOPE_BYTES
-from labhour_shared.script import model_names
-from labhour_shared.settings import Settings
-from labhour_shared.store import Store, StoreError, as_refusal
-from labhour_shared.web.app import base_app, bearer_key, note, read_json
+from labhour_store import Store, StoreError, as_refusal
+from labhour_web.app import base_app, bearer_key, note, read_json
 
 log = logging.getLogger(__name__)
 

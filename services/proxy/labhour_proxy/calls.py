@@ -6,17 +6,17 @@ import time
 import gevent
 from flask import Response, after_this_request, request
 
+from labhour_core.catalog import Catalog
+from labhour_core.errors import Refusal
+from labhour_core.limits import KIB, MODEL_REQUEST_BYTES
+from labhour_core.script import fault_of
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.backends.live import Upstream
 from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.watch import Interrupted, Watch
 from labhour_proxy.wire import Wire
-from labhour_shared.catalog import Catalog
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import KIB, MODEL_REQUEST_BYTES
-from labhour_shared.script import fault_of
-from labhour_shared.store import Ask, Call, Ending, Outcome, Store, StoreError
-from labhour_shared.web.app import bearer_key, note, read_utf8_json
+from labhour_store import Ask, Call, Ending, Outcome, Store, StoreError
+from labhour_web.app import bearer_key, note, read_utf8_json
 
 _READ_ON_TRUST_BYTES = 64 * KIB
 

@@ -5,10 +5,10 @@ from typing import Any
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
+from labhour_core.errors import Refusal
+from labhour_core.jsonio import compact
 from labhour_proxy.wire import WIRES, Chat, Messages
-from labhour_shared.errors import Refusal
-from labhour_shared.jsonio import compact
-from labhour_shared.web.app import note
+from labhour_web.app import note
 
 # Anthropic's SDK sleeps for as long as it is told to.
 _RETRY_AFTER_SECONDS = {429: "1", 502: "1", 503: "2"}

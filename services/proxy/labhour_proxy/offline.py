@@ -4,16 +4,16 @@ from functools import partial
 
 from flask import Flask, Response
 
+from labhour_core.catalog import Lab
+from labhour_core.limits import MODEL_REQUEST_BYTES
+from labhour_core.script import model_names
 from labhour_proxy.backends import fixture
 from labhour_proxy.errors import handle_errors
 from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.wire import WIRES, Wire
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
-from labhour_shared.catalog import Lab
-from labhour_shared.limits import MODEL_REQUEST_BYTES
-from labhour_shared.script import model_names
-from labhour_shared.web.app import base_app, read_utf8_json
+from labhour_web.app import base_app, read_utf8_json
 
 
 def create_offline_app(lab: Lab) -> Flask:

@@ -8,10 +8,10 @@ from typing import Literal
 
 from flask import Response
 
+from labhour_core.errors import Refusal
 from labhour_proxy.backends import Frames
 from labhour_proxy.errors import broke_off, upstream_error
 from labhour_proxy.wire import Wire
-from labhour_shared.errors import Refusal
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 import gevent
 
+from labhour_core.errors import Refusal
 from labhour_proxy.relay import Pieces
-from labhour_shared.errors import Refusal
 
 Cause = Literal["disconnected", "timed_out"]
 

@@ -1,3 +1,3 @@
-from labhour_shared.web.launch import launch
+from labhour_web.launch import launch
 
 launch("tools", "labhour_tools.app:create_app()")

@@ -5,10 +5,10 @@ from functools import partial
 
 from flask import Flask, Response
 
-from labhour_shared.catalog import Catalog
-from labhour_shared.errors import Refusal
-from labhour_shared.settings import Settings
-from labhour_shared.store import Store, StoreError, as_refusal
+from labhour_core.catalog import Catalog
+from labhour_core.errors import Refusal
+from labhour_core.settings import Settings
+from labhour_store import Store, StoreError, as_refusal
 from labhour_tools.routes import Scope, refusal_reply, tools_app
 
 

@@ -3,9 +3,9 @@
 import time
 from typing import Any, NamedTuple
 
-from labhour_grader.schemas import schema_faults
-from labhour_shared.jsonio import canonical
-from labhour_shared.lab import Tool
+from labhour_core.jsonio import canonical
+from labhour_core.lab import Tool
+from labhour_core.schemas import schema_faults
 
 FAULTS = ("slow", "500")
 _SHOWN_FAULTS = 10

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from labhour_shared.jsonio import compact
-from labhour_shared.lab import Tool
+from labhour_core.jsonio import compact
+from labhour_core.lab import Tool
 from labhour_tools.fixtures import Result
 
 Json = dict[str, Any]

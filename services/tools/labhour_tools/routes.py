@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
-from labhour_shared.catalog import Lab
-from labhour_shared.errors import Refusal
-from labhour_shared.jsonio import compact
-from labhour_shared.lab import Tool
-from labhour_shared.limits import TOOL_REQUEST_BYTES
-from labhour_shared.web.app import base_app, note, read_utf8_json
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal
+from labhour_core.jsonio import compact
+from labhour_core.lab import Tool
+from labhour_core.limits import TOOL_REQUEST_BYTES
 from labhour_tools import fixtures, mcp
 from labhour_tools.fixtures import Result
+from labhour_web.app import base_app, note, read_utf8_json
 
 _PATH = re.compile(rf"(?:/s/([^/]+))?(?:/faults/({'|'.join(fixtures.FAULTS)})(?=/|$))?(.*)", re.DOTALL)
 

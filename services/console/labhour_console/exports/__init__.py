@@ -6,7 +6,7 @@ from typing import Any
 from labhour_console.exports import canvas, moodle, plain
 from labhour_console.exports.sheet import Record, write
 from labhour_console.gradebook import Gradebook
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 FORMATS: dict[str, Callable[[Gradebook], Iterable[Record]]] = {
     "csv": plain.records,

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ParamSpec, TypeVar
 from pydantic import InstanceOf, StringConstraints, ValidationError, validate_call
 
 from labhour_console.classroom import Classroom
-from labhour_shared.errors import Refusal
-from labhour_shared.models import explain
+from labhour_core.errors import Refusal
+from labhour_core.models import explain
 
 Json = dict[str, Any]
 Room = InstanceOf[Classroom]

@@ -13,9 +13,9 @@ from pydantic import Field
 from labhour_console.gradebook import column
 from labhour_console.operations import Json, Room, operation
 from labhour_console.operations.exercises import describe, lesson
-from labhour_shared.store.exercises import Exercise
-from labhour_shared.store.keys import SIMULATED
-from labhour_shared.store.ledger import Event
+from labhour_store.exercises import Exercise
+from labhour_store.keys import SIMULATED
+from labhour_store.ledger import Event
 
 PAGE = 60
 

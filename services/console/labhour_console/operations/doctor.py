@@ -8,9 +8,9 @@ import requests
 
 from labhour_console.operations import Json, Room, operation
 from labhour_console.operations.exercises import usable_lab
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import MIB
-from labhour_shared.store import StoreError, as_refusal
+from labhour_core.errors import Refusal
+from labhour_core.limits import MIB
+from labhour_store import StoreError, as_refusal
 
 Result = tuple[Literal["ok", "warning", "failed"], str]
 

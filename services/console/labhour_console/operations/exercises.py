@@ -9,11 +9,11 @@ from pydantic import Field
 
 from labhour_console import times
 from labhour_console.operations import Json, Remark, Room, operation
-from labhour_grader.grading import lab_mistakes
-from labhour_shared.catalog import Lab
-from labhour_shared.errors import Refusal
-from labhour_shared.store.exercises import Exercise
-from labhour_shared.store.keys import SIMULATED
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal
+from labhour_grader.checking.grading import lab_mistakes
+from labhour_store.exercises import Exercise
+from labhour_store.keys import SIMULATED
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _TEAM_SIZE = 6

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from labhour_console.operations import Json, Room, operation
 from labhour_console.operations.exercises import usable_lab
-from labhour_shared.store import removal
-from labhour_shared.store.audit import audit as audit_store
-from labhour_shared.store.exercises import Exercise
-from labhour_shared.store.keys import SIMULATED
-from labhour_shared.store.students import Student
+from labhour_store import removal
+from labhour_store.audit import audit as audit_store
+from labhour_store.exercises import Exercise
+from labhour_store.keys import SIMULATED
+from labhour_store.students import Student
 
 
 def ledger_lines(room: Room, student: str | None, exercise: str | None) -> Iterator[str]:

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 from pydantic import Field
 
 from labhour_console.operations import Json, Reason, Room, operation
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 Amount = Annotated[int, Field(ge=0, le=10**9)]
 

@@ -8,10 +8,10 @@ from pydantic import StringConstraints
 from labhour_console.operations import Json, Remark, Room, operation
 from labhour_console.rosters import RosterRow, read_roster
 from labhour_console.rosters.columns import merged_identity
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import ROSTER_ROWS
-from labhour_shared.store.keys import SIMULATED
-from labhour_shared.store.students import Student
+from labhour_core.errors import Refusal
+from labhour_core.limits import ROSTER_ROWS
+from labhour_store.keys import SIMULATED
+from labhour_store.students import Student
 
 Cell = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^\P{Cc}*$")]
 Filled = Annotated[Cell, StringConstraints(min_length=1)]

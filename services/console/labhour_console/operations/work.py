@@ -8,14 +8,14 @@ from labhour_console.auth import Viewer, require_student
 from labhour_console.gradebook import column, work
 from labhour_console.operations import Json, Room
 from labhour_console.operations.exercises import describe
-from labhour_grader.packets import Files, pack, read_zip
-from labhour_shared import envelope as envelopes
-from labhour_shared.catalog import Catalog, Lab
-from labhour_shared.errors import Refusal
-from labhour_shared.store.exercises import Exercise
-from labhour_shared.store.keys import SIMULATED
-from labhour_shared.store.ledger import Event
-from labhour_shared.store.submissions import Submission, unknown_submission
+from labhour_core import envelope as envelopes
+from labhour_core.catalog import Catalog, Lab
+from labhour_core.errors import Refusal
+from labhour_core.packets import Files, pack, read_zip
+from labhour_store.exercises import Exercise
+from labhour_store.keys import SIMULATED
+from labhour_store.ledger import Event
+from labhour_store.submissions import Submission, unknown_submission
 
 _WAIT_SECONDS = 10
 
@@ -70,7 +70,7 @@ def open_session(room: Room, viewer: Viewer, envelope: Any, reached_as: str) -> 
 
 
 def submit(room: Room, student: str, exercise: Exercise, files: Files) -> Json:
-    """`files` come from `labhour_grader.packets`, so they are the lab's and within the limits."""
+    """`files` come from `labhour_core.packets`, so they are the lab's and within the limits."""
     return {"id": room.store.submissions.submit(exercise.id, student, pack(files))}
 
 

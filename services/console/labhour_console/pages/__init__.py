@@ -16,7 +16,7 @@ from labhour_console.pages import (
 )
 from labhour_console.pages.protection import protect
 from labhour_console.pages.templating import prepare_templates
-from labhour_shared.settings import Settings
+from labhour_core.settings import Settings
 
 _MODULES = (login, exercises, roster, room, board, student, gradebook, doctor, work, submissions)
 

@@ -6,8 +6,8 @@ from werkzeug.wrappers import Response
 from labhour_console.auth import viewer_of_key
 from labhour_console.classroom import classroom
 from labhour_console.pages.page import LOGIN, Page, fields, go_to, signed_in
-from labhour_shared.errors import Refusal
-from labhour_shared.store.keys import digest
+from labhour_core.errors import Refusal
+from labhour_store.keys import digest
 
 
 def home() -> Response:

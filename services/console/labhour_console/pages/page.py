@@ -14,10 +14,10 @@ from werkzeug.wrappers import Response
 from labhour_console.auth import Viewer, require_instructor, require_student, viewer_of_digest
 from labhour_console.classroom import classroom
 from labhour_console.pages.protection import csrf
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.limits import KIB, MIB, PACKET_ENTRIES
-from labhour_shared.store import StoreError, as_refusal
-from labhour_shared.web.app import note, read_body
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.limits import KIB, MIB, PACKET_ENTRIES
+from labhour_store import StoreError, as_refusal
+from labhour_web.app import note, read_body
 
 LOGIN = "key_digest"
 FORM_BYTES = 64 * KIB

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labhour_console.operations import Json
-from labhour_shared.policy import Policy
+from labhour_core.policy import Policy
 
 _WHOLE = re.compile(r"[0-9]{1,15}|[0-9]{1,3}([,_ ][0-9]{3}){1,4}")
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from flask import Flask, Response, request
 from flask_wtf.csrf import CSRFProtect
 
-from labhour_shared.settings import Settings
+from labhour_core.settings import Settings
 
 csrf = CSRFProtect()
 

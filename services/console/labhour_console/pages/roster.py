@@ -9,8 +9,8 @@ from labhour_console.classroom import classroom
 from labhour_console.exports import keys_csv
 from labhour_console.operations import Json, roster
 from labhour_console.pages.page import Page, fields, join_address, upload
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import ROSTER_BYTES
+from labhour_core.errors import Refusal
+from labhour_core.limits import ROSTER_BYTES
 
 
 def roster_page() -> str:

@@ -9,8 +9,8 @@ from werkzeug.wrappers import Response
 from labhour_console.classroom import classroom
 from labhour_console.operations import work
 from labhour_console.pages.page import Page, download
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.text import decode
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.text import decode
 
 _LINES = 1000
 _CHARS = 100_000

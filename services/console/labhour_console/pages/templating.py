@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from labhour_console.addresses import is_local
-from labhour_shared.hints import hint_for
-from labhour_shared.jsonio import compact
-from labhour_shared.text import clip, printable
+from labhour_core.hints import hint_for
+from labhour_core.jsonio import compact
+from labhour_core.text import clip, printable
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 

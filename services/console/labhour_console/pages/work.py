@@ -10,14 +10,14 @@ from labhour_console.classroom import classroom
 from labhour_console.operations import Json, exercises, work
 from labhour_console.pages.page import Page, download, go_to, upload
 from labhour_console.pages.shells import shell_lines
-from labhour_grader.packets import Files, pack, read_zip, select
-from labhour_shared import jsonio
-from labhour_shared.agent_env import agent_variables
-from labhour_shared.catalog import Lab
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import ENVELOPE_BYTES, KIB, PACKET_BYTES
-from labhour_shared.store.exercises import Exercise
-from labhour_shared.text import decode
+from labhour_core import jsonio
+from labhour_core.agent_env import agent_variables
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal
+from labhour_core.limits import ENVELOPE_BYTES, KIB, PACKET_BYTES
+from labhour_core.packets import Files, pack, read_zip, select
+from labhour_core.text import decode
+from labhour_store.exercises import Exercise
 
 
 def work_page() -> str:

@@ -3,9 +3,9 @@
 from labhour_console.rosters.columns import Columns, find_header
 from labhour_console.rosters.rows import RosterRow, read_rows
 from labhour_console.rosters.tables import Table, read_tables
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import MIB, ROSTER_BYTES
-from labhour_shared.text import clip
+from labhour_core.errors import Refusal
+from labhour_core.limits import MIB, ROSTER_BYTES
+from labhour_core.text import clip
 
 __all__ = ["RosterRow", "read_roster"]
 

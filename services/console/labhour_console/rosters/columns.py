@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from labhour_console.rosters.tables import Line
-from labhour_shared.errors import Refusal
+from labhour_core.errors import Refusal
 
 # For each meaning, its headers as `plain` spells them. Where a file has two, the earlier one wins.
 _HEADERS = {

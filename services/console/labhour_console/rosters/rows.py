@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from labhour_console.rosters.columns import Columns, from_canvas, plain
 from labhour_console.rosters.tables import TOO_MANY, Line
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import ROSTER_ROWS
+from labhour_core.errors import Refusal
+from labhour_core.limits import ROSTER_ROWS
 
 _CELL_CHARS = 200
 _STAFF = re.compile(

@@ -9,9 +9,9 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from labhour_shared.errors import Refusal, Unchecked
-from labhour_shared.limits import MIB, ROSTER_BYTES, ROSTER_ROWS
-from labhour_shared.text import decode
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.limits import MIB, ROSTER_BYTES, ROSTER_ROWS
+from labhour_core.text import decode
 
 _UNPACKED_BYTES = 8 * ROSTER_BYTES
 _SHEETS = 20

@@ -2,12 +2,12 @@
 
 import time
 
+from labhour_core import script
+from labhour_core.lab import LabFile
 from labhour_proxy.backends import Frames
 from labhour_proxy.estimate import estimate_text
 from labhour_proxy.wire import Wire
 from labhour_proxy.wire.sse import Frame
-from labhour_shared import script
-from labhour_shared.lab import LabFile
 
 
 def frames(lab: LabFile, wire: Wire, cap: int) -> Frames:

@@ -12,14 +12,14 @@ import urllib3
 from urllib3.exceptions import HTTPError
 from werkzeug.datastructures import Headers
 
+from labhour_core.errors import Refusal
+from labhour_core.limits import KIB, MODEL_REPLY_BYTES
+from labhour_core.settings import Settings
+from labhour_core.text import clip
 from labhour_proxy.backends import Frames
 from labhour_proxy.errors import broke_off, upstream_error
 from labhour_proxy.wire import Messages, Wire
 from labhour_proxy.wire.sse import Frame, read_frames
-from labhour_shared.errors import Refusal
-from labhour_shared.limits import KIB, MODEL_REPLY_BYTES
-from labhour_shared.settings import Settings
-from labhour_shared.text import clip
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from labhour_core.errors import Refusal
+from labhour_core.jsonio import compact
+from labhour_core.script import Answer, Turn
 from labhour_proxy.estimate import IMAGE_TOKENS, estimate, estimate_text
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.sse import Frame, Json
 from labhour_proxy.wire.tally import Tally
-from labhour_shared.errors import Refusal
-from labhour_shared.jsonio import compact
-from labhour_shared.script import Answer, Turn
 
 _NEVER = ("best_of", "prediction", "audio", "web_search_options", "mcp_servers")
 # Non-ASCII stays as it is: escapes would be estimated as digits.

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
+from labhour_core.errors import Refusal
+from labhour_core.jsonio import is_integer
+from labhour_core.text import clip
 from labhour_proxy.wire.sse import Json
-from labhour_shared.errors import Refusal
-from labhour_shared.jsonio import is_integer
-from labhour_shared.text import clip
 
 _KINDS = {str: "a string", bool: "true or false", dict: "an object", list: "a list"}
 

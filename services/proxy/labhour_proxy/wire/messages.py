@@ -5,13 +5,13 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
+from labhour_core.errors import Refusal
+from labhour_core.jsonio import compact
+from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.base import Wire, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
 from labhour_proxy.wire.tally import count_of
-from labhour_shared.errors import Refusal
-from labhour_shared.jsonio import compact
-from labhour_shared.script import Answer, Turn
 
 _LEAST_THINKING = 1024
 _OWN_TOOLS = ("custom", "bash_", "text_editor_", "memory_")

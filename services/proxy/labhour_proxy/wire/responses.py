@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from labhour_core.errors import Refusal
+from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.base import Wire, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
 from labhour_proxy.wire.tally import count_of
-from labhour_shared.errors import Refusal
-from labhour_shared.script import Answer, Turn
 
 _SEND_HISTORY = "Send the whole conversation as input on each call."
 _CALLS = ("function_call", "custom_tool_call")

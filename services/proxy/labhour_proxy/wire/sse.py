@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from labhour_shared.jsonio import compact
+from labhour_core.jsonio import compact
 
 Json = dict[str, Any]
 

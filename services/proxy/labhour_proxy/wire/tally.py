@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from labhour_core import jsonio
+from labhour_core.errors import Unchecked
 from labhour_proxy.estimate import at_least, estimate_text
 from labhour_proxy.wire.sse import Json
-from labhour_shared import jsonio
-from labhour_shared.errors import Unchecked
 
 _BELIEVABLE = 10**9
 

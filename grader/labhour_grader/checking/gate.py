@@ -1,0 +1,75 @@
+"""What a gate is. Each module of `labhour_grader.gates` defines one, as `GATE`."""
+
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+
+from pydantic import BeforeValidator, ValidationInfo
+
+from labhour_core.inputs import Doc, Reader
+from labhour_core.lab import LabFile, Tool
+from labhour_core.models import Table
+from labhour_core.policy import Policy
+from labhour_core.verdict import Finding, Verdict
+from labhour_grader import gates
+
+Docs = Mapping[str, Doc]
+"""A gate's inputs by name. An optional one that is absent is left out."""
+
+OptionsT = TypeVar("OptionsT", bound=Table)
+
+
+class Setting(NamedTuple):
+    """The lab and the exercise in which a gate runs."""
+
+    lab: LabFile
+    exercise_id: str
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class Gate(Generic[OptionsT]):
+    run: Callable[[Docs, OptionsT, Setting], Verdict]
+    """May raise Unchecked."""
+    options: type[OptionsT]
+    inputs: Mapping[str, Reader]
+    optional: tuple[str, ...] = ()
+    """The inputs that may be absent."""
+    when_missing: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For an input, the code and the class that take the place of `file_missing`."""
+
+
+class NoOptions(Table):
+    pass
+
+
+def _named_tool(name: Any, info: ValidationInfo) -> Tool:
+    lab: LabFile = (info.context or {})["lab"]
+    tool = lab.tool(name) if isinstance(name, str) else None
+    if tool is None:
+        raise ValueError(f"no tool is named {name}")
+    return tool
+
+
+NamedTool = Annotated[Tool, BeforeValidator(_named_tool)]
+"""An option that names one of the lab's tools."""
+
+
+def gate_names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(gates.__path__))
+
+
+def load_gate(name: str) -> Gate[Any]:
+    gate: Gate[Any] = import_module(f"{gates.__name__}.{name}").GATE
+    return gate
+
+
+def stem(code: str) -> str:
+    """A code without the key or file that follows its colon."""
+    return code.partition(":")[0]
+
+
+def in_order(findings: Iterable[Finding], order: Sequence[str]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: order.index(stem(finding.code)))

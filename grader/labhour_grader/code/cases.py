@@ -1,0 +1,63 @@
+"""Hidden cases: their file, and whether an answer from the sandbox is the one expected."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, JsonValue, RootModel, model_validator
+
+from labhour_core import jsonio
+from labhour_core.errors import Unchecked
+from labhour_core.models import Table, validated
+from labhour_core.text import decode
+
+DottedName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
+
+
+class Case(Table):
+    module: DottedName
+    function: Annotated[str, Field(pattern=r"^[^\W\d]\w*$")]
+    args: tuple[JsonValue, ...] = ()
+    returns: JsonValue = None
+    raises: DottedName | None = None
+
+    @model_validator(mode="after")
+    def _expects_one_thing(self) -> Self:
+        if ("returns" in self.model_fields_set) == (self.raises is not None):
+            raise ValueError("give either `returns` or `raises`")
+        return self
+
+    def question(self) -> dict[str, Any]:
+        """All of the case that enters the sandbox."""
+        return {"module": self.module, "function": self.function, "args": self.args}
+
+    def is_met_by(self, line: str) -> bool:
+        match read_answer(line):
+            case {"returns": value}:
+                return self.raises is None and same(value, self.returns)
+            case {"raises": [*names]}:
+                return self.raises is not None and self.raises in names
+        return False
+
+
+class _Cases(RootModel[Annotated[list[Case], Field(min_length=1)]]):
+    pass
+
+
+def read_cases(data: bytes, where: str) -> list[Case]:
+    return validated(_Cases, jsonio.parse(decode(data, where), where), "invalid_lab", where).root
+
+
+def read_answer(line: str) -> Any:
+    """None for a line that is not JSON: patched code can write anything."""
+    try:
+        return jsonio.parse(line, "an answer")
+    except Unchecked:
+        return None
+
+
+def same(value: Any, expected: Any) -> bool:
+    """Equal as JSON: 3.0 is 3, and a boolean is never a number."""
+    if isinstance(value, list) and isinstance(expected, list):
+        return len(value) == len(expected) and all(map(same, value, expected))
+    if isinstance(value, dict) and isinstance(expected, dict):
+        return value.keys() == expected.keys() and all(same(value[key], expected[key]) for key in value)
+    return isinstance(value, bool) == isinstance(expected, bool) and bool(value == expected)

@@ -1,0 +1,1 @@
+"""The formats of students' files: diffs, runs and turns."""

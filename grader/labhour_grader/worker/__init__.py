@@ -1,0 +1,1 @@
+"""The grader service, and the job that it runs for each submission."""

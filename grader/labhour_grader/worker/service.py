@@ -1,0 +1,94 @@
+"""The grader service: a few RQ workers, kept alive, and the sweep that finds lost jobs."""
+
+import gc
+import logging
+import logging.config
+import multiprocessing
+import secrets
+import signal
+import threading
+from contextlib import suppress
+from multiprocessing.process import BaseProcess
+
+from rq import Worker
+from rq.serializers import JSONSerializer
+
+from labhour_core import logs
+from labhour_core.errors import Refusal
+from labhour_grader.checking.grading import lab_mistakes
+from labhour_grader.code import sandbox_is_up
+from labhour_grader.worker import heartbeat
+from labhour_grader.worker.job import surroundings
+from labhour_store import StoreError, as_refusal
+from labhour_store.grading import SandboxState
+
+log = logging.getLogger("labhour.grader")
+
+# More than a laptop's share of cores, since a worker that waits for the sandbox uses none.
+WORKERS = 4
+_SWEEP_SECONDS = 1
+
+
+class _Worker(Worker):
+    def subscribe(self) -> None:
+        """Nothing sends RQ's remote commands, and the thread that listens for them holds up a stop."""
+
+
+def serve() -> None:
+    logging.config.dictConfig(logs.CONFIG)
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    name, trouble = secrets.token_hex(4), ""
+    workers: list[BaseProcess] = []
+    _preload()
+    while not stopping.is_set():
+        workers = [worker for worker in workers if worker.is_alive()]
+        was, trouble = trouble, _sweep(name)
+        if trouble and trouble != was:
+            log.warning(trouble)
+        if not trouble:
+            workers += [_start_worker() for _ in range(WORKERS - len(workers))]
+            heartbeat.beat()
+        stopping.wait(_SWEEP_SECONDS)
+    for worker in workers:
+        worker.terminate()  # RQ lets the job in hand finish
+    for worker in workers:
+        worker.join()
+
+
+def _preload() -> None:
+    """What is loaded here need not be loaded again in each job's fork."""
+    _, _, catalog = surroundings()
+    for name in catalog.names():
+        with suppress(Refusal):
+            lab_mistakes(catalog.get(name))  # imports its gates and compiles its schemas
+    gc.freeze()
+
+
+def _sweep(name: str) -> str:
+    """What is wrong, or an empty string."""
+    settings, store, _ = surroundings()
+    socket = settings.sandbox_socket
+    sandbox: SandboxState = "none" if socket is None else "up" if sandbox_is_up(socket) else "down"
+    try:
+        if sandbox == "up" and (waiting := store.grading.awaiting_sandbox()):
+            store.grading.retry(waiting)
+        store.grading.sweep(name, sandbox)
+    except StoreError as error:
+        return as_refusal(error).message
+    return ""
+
+
+def _start_worker() -> BaseProcess:
+    worker = multiprocessing.get_context("fork").Process(target=_work)
+    worker.start()
+    return worker
+
+
+def _work() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    queue = surroundings()[1].grading.queue
+    # RQ blocks for worker_ttl less 15 seconds at a time, so this one notices a lost connection soon.
+    worker = _Worker([queue], connection=queue.connection, serializer=JSONSerializer, worker_ttl=20)
+    worker.work(logging_level="WARNING")

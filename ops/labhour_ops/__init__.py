@@ -1,0 +1,1 @@
+"""What runs a class and rehearses it: the supervisor of `labhour serve`, and the simulated students."""

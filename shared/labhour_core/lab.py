@@ -1,0 +1,231 @@
+"""What `lab.toml` may say."""
+
+import re
+from collections.abc import Container
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from labhour_core.envelope import LIMITS
+from labhour_core.models import Table
+from labhour_core.policy import Policy, Positive
+
+Milliseconds = Annotated[int, Field(strict=True, ge=0, le=60_000)]
+JsonObject = dict[str, JsonValue]
+
+_RESERVED_ROUTES = ("s", "faults", "mcp", "healthz", "v1")
+
+
+def wire_name(name: str) -> str:
+    """A tool's name as the model APIs accept it."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def glob(path: str) -> re.Pattern[str]:
+    """A packet's path as a pattern, with a group for its `*`. As in a shell, `*` skips hidden files."""
+    return re.compile(r"((?!\.)[^/]+)".join(map(re.escape, path.split("*"))))
+
+
+def _relative(path: str) -> str:
+    names = path.split("/")
+    if any(name in ("", ".", "..") or name.count("*") > 1 for name in names) or re.search(r"[\\:\0]", path):
+        raise ValueError("a path is relative, with / between names, no .. and at most one * in a name")
+    return path
+
+
+RelativePath = Annotated[str, AfterValidator(_relative)]
+
+
+class Block(Table):
+    minutes: Positive
+    title: str
+
+
+class StarterEnvelope(Table):
+    """What `labhour start` writes, after clamping each limit to the exercise's bands."""
+
+    write: bool = True
+    """False where writing an envelope is the lesson."""
+    max_turns: Positive = 12
+    local_token_budget: Positive = 30_000
+    timeout_seconds: Positive = 60
+    max_in_flight: Positive = 1
+
+    def under(self, exercise_id: str, policy: Policy) -> dict[str, Any]:
+        bands = policy.bands.model_dump()
+        limits = {key: min(max(getattr(self, key), bands[key][0]), bands[key][1]) for key in LIMITS}
+        return {"exercise_id": exercise_id, **limits}
+
+
+class Reply(Table):
+    when: JsonObject = Field(default_factory=dict)
+    """Arguments that must all be equal. An empty table matches every call."""
+    status: Annotated[int, Field(strict=True, ge=200, le=599)] = 200
+    body: JsonValue
+
+
+class Tool(Table):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+    description: str = ""
+    route: Annotated[str, Field(pattern=r"^/$|^(/[A-Za-z0-9_-]+)+$")] | None = None
+    """None for a tool that the student's agent runs itself."""
+    offered: bool = True
+    """False for a route that no model is told of."""
+    parameters: JsonObject
+    """A JSON Schema, Draft 2020-12."""
+    replies: tuple[Reply, ...] = ()
+    """The first that matches answers."""
+    slow_ms: Milliseconds = 1200
+    """The delay under /faults/slow/."""
+
+    @property
+    def wire_name(self) -> str:
+        return wire_name(self.name)
+
+    @model_validator(mode="after")
+    def _route_can_answer(self) -> Self:
+        if self.route is None:
+            return self
+        if self.route.split("/")[1] in _RESERVED_ROUTES:
+            raise ValueError(f"route {self.route} is the tool server's own")
+        if not self.replies or self.replies[-1].when:
+            raise ValueError("replies must end with one that has no `when`, for all other calls")
+        return self
+
+
+class Rule(Table):
+    """One answer of the scripted model to the last user message."""
+
+    contains: str = ""
+    """`{prompt}` stands for the lab's prompt. Empty matches every message."""
+    ignore_case: bool = False
+    tool: str | None = None
+    args: JsonObject = Field(default_factory=dict)
+    """A value that is exactly `{message}` becomes the user's message."""
+    text: str = ""
+
+
+class Fault(Table):
+    """How `fixture:<name>` departs from the script. A key that is absent changes nothing."""
+
+    delay_ms: Milliseconds = 0
+    tool: str | None = None
+    args: JsonObject | None = None
+    """Replaces the arguments whole."""
+    calls: Annotated[int, Field(strict=True, ge=0, le=16)] = 1
+    """How many times the tool call is made."""
+    text: str | None = None
+    """Replaces the text that follows a tool result."""
+
+
+class Script(Table):
+    rules: tuple[Rule, ...] = ()
+    """The first that matches answers."""
+    after_tool: str = "The tool answered: {result}"
+    otherwise: str = "This is the lab's scripted fixture model. It knows only the lab's prompt: {prompt}"
+    faults: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+$")], Fault] = Field(default_factory=dict)
+
+
+class Packet(Table):
+    files: Annotated[tuple[RelativePath, ...], Field(min_length=1)]
+    """Paths in the student's folder. `*` matches within one name."""
+    folders: tuple[RelativePath, ...] = ()
+    """Where else a file that is named without a folder may stand."""
+
+    def places(self, path: str) -> list[str]:
+        return [path] if "/" in path else [path, *(f"{folder}/{path}" for folder in self.folders)]
+
+    def find(self, path: str, present: Container[str]) -> str | None:
+        """The first of a file's places that a packet has."""
+        return next((place for place in self.places(path) if place in present), None)
+
+    def wants(self, path: str) -> bool:
+        return any(glob(place).fullmatch(path) for file in self.files for place in self.places(file))
+
+
+class Controls(Table):
+    """Files broken on purpose, on which the check's gate must fail."""
+
+    files: Annotated[dict[str, RelativePath], Field(min_length=1)]
+    """The inputs that a control replaces. Paths with the same name in place of `*` are one control."""
+    count: Annotated[int, Field(strict=True, ge=1, le=10)] = 1
+    """How many a packet needs, each failing with a different code."""
+
+    @model_validator(mode="after")
+    def _paths_fit_count(self) -> Self:
+        stars = {path.count("*") for path in self.files.values()}
+        if stars != {1} and (stars != {0} or self.count > 1):
+            raise ValueError("each path in files needs one *, or none has any and count is 1")
+        return self
+
+
+class Check(Table):
+    gate: str
+    files: dict[str, RelativePath] = Field(default_factory=dict)
+    """For each input that the student supplies, its path in the packet."""
+    lab_files: dict[str, RelativePath] = Field(default_factory=dict)
+    """For each input that the lab supplies, its path below starter/."""
+    options: JsonObject = Field(default_factory=dict)
+    hints: dict[str, str] = Field(default_factory=dict)
+    """This lab's own hints, by code."""
+    controls: Controls | None = None
+
+
+class Sandbox(Table):
+    """A patch that the server applies and runs, once the checks pass."""
+
+    patch: RelativePath
+    """Its path in the packet."""
+    files: Annotated[tuple[RelativePath, ...], Field(min_length=1)]
+    """The files below starter/ that it is applied to, the visible tests among them."""
+    tests: tuple[RelativePath, ...] = ()
+    """Those of `files` that are run with unittest."""
+    cases: RelativePath = "private/hidden_cases.json"
+    """The hidden cases, in the lab's folder."""
+    hint: str = ""
+    """What a student is told when a hidden case fails."""
+    seconds: Annotated[int, Field(strict=True, ge=1, le=10)] = 5
+
+
+class LabFile(Table):
+    format: Literal[1] = 1
+    title: str
+    prompt: Annotated[str, Field(min_length=1)]
+    pairs: bool = False
+    offline_exercise_id: str = "offline"
+    """The id that gates expect where no exercise.json names today's."""
+    timetable: tuple[Block, ...] = ()
+    policy: Policy = Policy()
+    envelope: StarterEnvelope = StarterEnvelope()
+    tools: tuple[Tool, ...] = ()
+    model: Script = Script()
+    packet: Packet
+    checks: Annotated[tuple[Check, ...], Field(min_length=1)]
+    sandbox: Sandbox | None = None
+
+    def tool(self, name: str) -> Tool | None:
+        """The tool with this name or wire name."""
+        return next((tool for tool in self.tools if name in (tool.name, tool.wire_name)), None)
+
+    @model_validator(mode="after")
+    def _tools_agree(self) -> Self:
+        for index, tool in enumerate(self.tools):
+            for earlier in self.tools[:index]:
+                if tool.wire_name == earlier.wire_name or (tool.route and tool.route == earlier.route):
+                    raise ValueError(f"tools[{index}]: has the name or route of {earlier.name}")
+        for index, rule in enumerate(self.model.rules):
+            if rule.tool is not None and self.tool(rule.tool) is None:
+                raise ValueError(f"model.rules[{index}].tool: no tool is named {rule.tool}")
+        return self
+
+    @model_validator(mode="after")
+    def _packet_has_what_is_checked(self) -> Self:
+        named = {"sandbox.patch": self.sandbox.patch} if self.sandbox else {}
+        for index, check in enumerate(self.checks):
+            named |= {f"checks[{index}].files.{name}": path for name, path in check.files.items()}
+            for name, path in check.controls.files.items() if check.controls else ():
+                named[f"checks[{index}].controls.files.{name}"] = path
+        for key, path in named.items():
+            if not self.packet.wants(path):
+                raise ValueError(f"{key}: {path} is not in packet.files")
+        return self

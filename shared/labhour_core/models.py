@@ -1,0 +1,43 @@
+"""The base of everything that an instructor writes in TOML, and errors that name the key at fault."""
+
+import tomllib
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from labhour_core.errors import Refusal
+
+
+class Table(BaseModel):
+    """A mistyped key is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """Each mistake as `key.path: what is wrong`."""
+    mistakes = []
+    for item in error.errors():
+        path = prefix + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in item["loc"])
+        why = (
+            "unknown key" if item["type"] == "extra_forbidden" else item["msg"].removeprefix("Value error, ")
+        )
+        mistakes.append(f"{path.lstrip('.')}: {why}" if path else why)
+    return "; ".join(mistakes)
+
+
+def validated(model: type[M], data: Any, code: str, where: str, prefix: str = "") -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise Refusal(code, f"{where}: {explain(error, prefix)}") from None
+
+
+def parse_toml(text: str, code: str, where: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(code, f"{where} is not valid TOML: {error}") from None

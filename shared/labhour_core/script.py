@@ -1,0 +1,80 @@
+"""The scripted model: a fixture that answers from a lab's `[model]` table and nothing else."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from labhour_core.errors import Refusal
+from labhour_core.jsonio import compact
+from labhour_core.lab import Fault, LabFile, Rule, wire_name
+from labhour_core.text import clip
+
+_NO_FAULT = Fault()
+
+
+class Turn(NamedTuple):
+    """All that the script reads of a request."""
+
+    message: str
+    """The text of the last user message."""
+    tool_result: str | None
+    """The last tool result, if one came after that message."""
+    offered: Sequence[str]
+    """The names of the tools that the model may call."""
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: str
+    """JSON text."""
+
+
+class Answer(NamedTuple):
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+
+
+def fault_of(lab: LabFile, model: str) -> Fault:
+    """The fault that a model name such as `fixture:slow` plants."""
+    if not model.startswith("fixture:"):
+        return _NO_FAULT
+    fault = lab.model.faults.get(model.removeprefix("fixture:"))
+    if fault is None:
+        known = ", ".join(model_names(lab))
+        raise Refusal("invalid_request", f"This lab has no such fault. Use one of: {known}.", param="model")
+    return fault
+
+
+def model_names(lab: LabFile) -> list[str]:
+    return ["fixture", *(f"fixture:{name}" for name in lab.model.faults)]
+
+
+def answer(lab: LabFile, turn: Turn, fault: Fault = _NO_FAULT) -> Answer:
+    if turn.tool_result is not None:
+        template = lab.model.after_tool if fault.text is None else fault.text
+        return Answer(template.replace("{result}", clip(turn.tool_result, 500)))
+    rule = next((rule for rule in lab.model.rules if _matches(rule, lab.prompt, turn.message)), None)
+    if rule is None or rule.tool is None:
+        return Answer((rule.text if rule else lab.model.otherwise).replace("{prompt}", lab.prompt))
+    if fault.calls == 0:
+        return Answer(fault.text or rule.text)
+    wanted = wire_name(rule.tool)
+    name = _as_offered(wanted, turn.offered)
+    if name is None:
+        return Answer(f"This scripted fixture model would call {wanted}, but no such tool was offered.")
+    args = rule.args if fault.args is None else fault.args
+    filled = {key: turn.message if value == "{message}" else value for key, value in args.items()}
+    call = ToolCall(wire_name(fault.tool) if fault.tool else name, compact(filled))
+    return Answer(rule.text, (call,) * fault.calls)
+
+
+def _matches(rule: Rule, prompt: str, message: str) -> bool:
+    """Line breaks and runs of spaces don't count, since a pasted prompt is often wrapped."""
+    wanted, said = (" ".join(text.split()) for text in (rule.contains.replace("{prompt}", prompt), message))
+    return wanted.casefold() in said.casefold() if rule.ignore_case else wanted in said
+
+
+def _as_offered(wanted: str, offered: Sequence[str]) -> str | None:
+    """Some frameworks put an MCP server's name before its tools' names."""
+    exact = (name for name in offered if wire_name(name) == wanted)
+    prefixed = (name for name in offered if name.endswith(f"_{wanted}"))
+    return next(exact, None) or next(prefixed, None)

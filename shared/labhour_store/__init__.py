@@ -1,0 +1,53 @@
+"""The class's state in Redis. Nothing outside this package knows a Redis key; keys.py lists them."""
+
+from labhour_store.accounts import Accounts
+from labhour_store.calls import Ask, Call, Calls, Ending, Outcome
+from labhour_store.connection import Connection, StoreError, as_refusal
+from labhour_store.exercises import Exercises
+from labhour_store.grading import Grading
+from labhour_store.keys import FORMAT, key
+from labhour_store.ledger import Ledger
+from labhour_store.probes import Probes
+from labhour_store.refusals import refusal
+from labhour_store.room import Room
+from labhour_store.sessions import Sessions
+from labhour_store.students import Students
+from labhour_store.submissions import Submissions
+
+__all__ = ["Ask", "Call", "Ending", "Outcome", "Store", "StoreError", "as_refusal"]
+
+
+class Store:
+    """Any method may raise StoreError, which `as_refusal` explains."""
+
+    def __init__(self, db: Connection) -> None:
+        self.db = db
+        self.ledger = Ledger(db)
+        self.students = Students(db, self.ledger)
+        self.exercises = Exercises(db, self.ledger)
+        self.accounts = Accounts(db, self.ledger)
+        self.sessions = Sessions(db, self.students, self.exercises, self.accounts)
+        self.calls = Calls(db, self.sessions)
+        self.grading = Grading(db)
+        self.submissions = Submissions(db, self.ledger, self.grading)
+        self.room = Room(db, self.ledger)
+        self.probes = Probes(db)
+
+    @classmethod
+    def connect(cls, url: str) -> "Store":
+        """Nothing is sent until the store is used."""
+        return cls(Connection(url))
+
+    def check(self) -> None:
+        """Refuse if Redis is away, or holds data of a later format. An empty store is given this one."""
+        try:
+            found = self.db.redis.get(key("format"))
+            if found is None:
+                self.db.redis.setnx(key("format"), FORMAT)
+        except StoreError as error:
+            raise as_refusal(error) from None
+        if found is not None and int(found) > FORMAT:
+            raise refusal("data_too_new")
+
+    def close(self) -> None:
+        self.db.close()

@@ -1,0 +1,110 @@
+"""Recomputing every counter from the ledger, one student at a time, while the class runs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from labhour_core.envelope import LIMITS
+from labhour_store.connection import Connection
+from labhour_store.keys import key
+from labhour_store.ledger import Event, Ledger
+
+_METER = ("turns", "tokens", "held_turns", "held_tokens")
+_ACCOUNT = (*_METER, "extra_turns", "extra_tokens", "extension_minutes", "volunteer")
+_VERDICTS = ("pass", "fail", "error")
+
+Counters = Counter[tuple[str, str]]
+"""By whose counter it is, and its name."""
+
+
+class Mismatch(NamedTuple):
+    counter: str
+    stored: int
+    expected: int
+
+
+class Audit(NamedTuple):
+    events: int
+    counters: int
+    mismatches: list[Mismatch]
+
+
+def audit(db: Connection, ledger: Ledger) -> Audit:
+    events, counters, mismatches = 0, 0, []
+    trails = {tuple(trail.split(":", 1)) for trail in db.redis.smembers(key("trails"))}
+    roll = db.redis.lrange(key("roll"), 0, -1)
+    accounts = {
+        (exercise, student) for exercise in db.redis.lrange(key("exercises"), 0, -1) for student in roll
+    }
+    for exercise, student in sorted(trails | accounts):
+        found = db.decide("audit_student", {"exercise": exercise, "student": student})
+        stored = _stored(found)
+        expected = _recomputed(ledger.trail(exercise, student, found["length"]), found["running"].values())
+        stored["ledger", "events"] = found["length"]
+        names = sorted(stored.keys() | expected.keys())
+        mismatches += [
+            Mismatch(f"{student} in {exercise}, {name[0]}: {name[1]}", stored[name], expected[name])
+            for name in names
+            if stored[name] != expected[name]
+        ]
+        events, counters = events + found["length"], counters + len(names)
+    totals = [Mismatch(*row) for row in db.decide("audit_class", {})]
+    return Audit(
+        events, counters + len(totals), mismatches + [row for row in totals if row.stored != row.expected]
+    )
+
+
+def _number(fields: Mapping[str, str], name: str) -> int:
+    """No counter is ever negative, so -1 stands for anything that is not a count."""
+    text = fields.get(name, "0")
+    return int(text) if text.isdecimal() else -1
+
+
+def _stored(found: Mapping[str, Any]) -> Counters:
+    stored: Counters = Counter({("allowance", name): _number(found["account"], name) for name in _ACCOUNT})
+    for session_id, session in found["sessions"].items():
+        stored.update(
+            {(f"session {session_id}", name): _number(session, name) for name in (*_METER, *LIMITS)}
+        )
+    for submission_id, submission in found["submissions"].items():
+        whose = f"submission {submission_id}"
+        stored.update({(whose, "submitted"): 1, (whose, "gradings"): submission["gradings"]})
+        stored.update({(whose, name): int(submission["verdict"] == name) for name in _VERDICTS})
+    return stored
+
+
+def _recomputed(events: Iterator[Event], running: Iterable[Mapping[str, Any]]) -> Counters:
+    expected: Counters = Counter()
+    for event in events:
+        expected["ledger", "events"] += 1
+        _apply(expected, event)
+    for lease in running:
+        for whose in [f"session {lease['session']}", *(["allowance"] if lease["backend"] == "live" else [])]:
+            expected.update({(whose, "held_turns"): 1, (whose, "held_tokens"): lease["held_tokens"]})
+    return expected
+
+
+def _apply(expected: Counters, event: Event) -> None:
+    session, submission = f"session {event.get('session')}", f"submission {event.get('submission')}"
+    match event["kind"], event.get("action"):
+        case "session", _:
+            expected.update({(session, limit): event["envelope"][limit] for limit in LIMITS})
+        case "call", _:
+            expected[session, "turns"] += 1
+            expected[session, "tokens"] += event["tokens"]
+            if event["backend"] == "live":
+                expected["allowance", "turns"] += event["allowance_turn"]
+                expected["allowance", "tokens"] += event["tokens"]
+        case "submission", _:
+            expected[submission, "submitted"] += 1
+        case "verdict", _:
+            expected[submission, "gradings"] += 1
+            for name in _VERDICTS:
+                expected[submission, name] = int(event["verdict"] == name)
+        case "instructor", "top_up":
+            expected["allowance", "extra_turns"] += event["turns"]
+            expected["allowance", "extra_tokens"] += event["tokens"]
+        case "instructor", "extend":
+            expected["allowance", "extension_minutes"] = event["minutes"]
+        case "instructor", "volunteer":
+            expected["allowance", "volunteer"] = int(event["on"])

@@ -1,0 +1,125 @@
+"""Exercises, and who works with whom in each."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from labhour_core.errors import Refusal
+from labhour_core.policy import Policy
+from labhour_store.connection import Connection
+from labhour_store.keys import SIMULATED, key
+from labhour_store.ledger import Ledger, iso
+
+_policy = lru_cache(maxsize=256)(Policy.model_validate_json)
+
+
+@dataclass(frozen=True)
+class Exercise:
+    id: str
+    lab: str
+    policy: Policy
+    open: bool
+    started_at: int
+    """Where the timetable starts."""
+    closes_at: int | None = None
+    """After this, and a student's extension, sessions end and submissions are late."""
+
+    @property
+    def simulated(self) -> bool:
+        return self.id.startswith(SIMULATED)
+
+    def deadline(self, extension_minutes: int) -> int | None:
+        return None if self.closes_at is None else self.closes_at + extension_minutes * 60_000
+
+
+def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
+    closes_at = int(fields["closes_at"]) if "closes_at" in fields else None
+    policy = _policy(fields["policy"])
+    return Exercise(
+        exercise_id, fields["lab"], policy, fields["open"] == "1", int(fields["started_at"]), closes_at
+    )
+
+
+class Exercises:
+    def __init__(self, db: Connection, ledger: Ledger) -> None:
+        self._redis = db.redis
+        self._ledger = ledger
+
+    def all(self) -> list[Exercise]:
+        ids = self._redis.lrange(key("exercises"), 0, -1)
+        batch = self._redis.pipeline(transaction=False)
+        for exercise_id in ids:
+            batch.hgetall(key("exercise", exercise_id))
+        return [_exercise(one, fields) for one, fields in zip(ids, batch.execute(), strict=True) if fields]
+
+    def find(self, exercise_id: str) -> Exercise | None:
+        fields = self._redis.hgetall(key("exercise", exercise_id))
+        return _exercise(exercise_id, fields) if fields else None
+
+    def get(self, exercise_id: str) -> Exercise:
+        if exercise := self.find(exercise_id):
+            return exercise
+        ids = ", ".join(one.id for one in self.all() if one.open and not one.simulated) or "none"
+        raise Refusal("unknown_exercise", f"No exercise has the id {exercise_id!r}. Open now: {ids}.", 404)
+
+    def open_labs(self) -> list[str]:
+        return list(dict.fromkeys(exercise.lab for exercise in self.all() if exercise.open))
+
+    def save(self, exercise: Exercise, action: str, reason: str = "") -> None:
+        """Closing an exercise ends its sessions for good, even if it is opened again."""
+        name = key("exercise", exercise.id)
+        fields = {
+            "lab": exercise.lab,
+            "policy": exercise.policy.model_dump_json(),
+            "open": int(exercise.open),
+            "started_at": exercise.started_at,
+        }
+
+        def attempt(change: Any) -> None:
+            is_new = not change.exists(name)
+            change.multi()
+            if is_new:
+                change.rpush(key("exercises"), exercise.id)
+            change.hset(name, mapping=fields)
+            change.hincrby(name, "epoch", int(not exercise.open))
+            if exercise.closes_at is None:
+                change.hdel(name, "closes_at")
+            else:
+                change.hset(name, "closes_at", exercise.closes_at)
+            self._ledger.note(
+                change,
+                action,
+                exercise=exercise.id,
+                lab=exercise.lab,
+                policy=exercise.policy.model_dump(),
+                closes_at=None if exercise.closes_at is None else iso(exercise.closes_at),
+                reason=reason,
+            )
+
+        self._redis.transaction(attempt, name)
+
+    def teams(self, exercise_id: str, students: Sequence[str]) -> dict[str, list[str]]:
+        """For each student, all the members of their team, which may be that student alone."""
+        teams = self._redis.hmget(key("teams", exercise_id), students) if students else []
+        return {one: json.loads(team) if team else [one] for one, team in zip(students, teams, strict=True)}
+
+    def team(self, exercise_id: str, student: str) -> list[str]:
+        return self.teams(exercise_id, [student])[student]
+
+    def form_teams(self, exercise_id: str, teams: Sequence[Sequence[str]], reason: str) -> None:
+        """Each member leaves any earlier team. A team of one works alone."""
+        name = key("teams", exercise_id)
+        moved = {student for team in teams for student in team}
+
+        def attempt(change: Any) -> None:
+            left = [[one for one in team if one not in moved] for team in map(json.loads, change.hvals(name))]
+            change.multi()
+            change.delete(name)
+            for team in (*left, *teams):
+                for student in team if len(team) > 1 else ():
+                    change.hset(name, student, json.dumps(list(team)))
+            self._ledger.note(change, "pair", exercise=exercise_id, teams=teams, reason=reason)
+
+        self._redis.transaction(attempt, name)

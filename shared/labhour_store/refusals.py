@@ -1,0 +1,77 @@
+"""What the store's refusals say. Figures go in `details`: some agents sleep if a message holds "429"."""
+
+from typing import Any
+
+from labhour_core.errors import Refusal
+
+_REFUSALS = {
+    "invalid_key": (
+        401,
+        "This key is unknown, revoked, or belongs to a session that has closed. "
+        "Check it for typing mistakes, open a new session, or ask the instructor for a new key.",
+    ),
+    "envelope_missing": (
+        400,
+        "This is your student key, and models take a session's key. "
+        "Start your agent with `labhour run -- COMMAND`, or open a session in the console.",
+    ),
+    "unknown_session": (404, "This session is unknown or closed. Open a new one, and use its tools_url."),
+    "exercise_closed": (400, "This exercise has closed. Ask the instructor if you need more time."),
+    "live_not_allowed": (
+        400,
+        "The live model is not open to you in this exercise, or the class has none. Use the model `fixture`.",
+    ),
+    "invalid_request": (
+        400,
+        "This request needs more output tokens than the class allows a call. Ask for fewer.",
+    ),
+    "turns_exhausted": (
+        400,
+        "This session has used all of its max_turns. Stop, see why the agent needed so many, "
+        "then open a new session.",
+    ),
+    "token_budget_exhausted": (
+        400,
+        "This prompt does not fit in what is left of the session's local_token_budget. "
+        "Shorten it, or open a new session.",
+    ),
+    "allowance_exhausted": (
+        400,
+        "Your allowance of the live model in this exercise does not cover this call. "
+        "Use the model `fixture`, or ask the instructor for a top-up.",
+    ),
+    "class_budget_exhausted": (
+        400,
+        "The class's live tokens for this exercise do not cover this call. "
+        "Use the model `fixture`, and tell the instructor.",
+    ),
+    "record_full": (
+        400,
+        "You have stored as much as one student may in this exercise. "
+        "Stop whatever is looping, and ask the instructor for a top-up.",
+    ),
+    "in_flight_exceeded": (
+        429,
+        "You already have as many calls in flight as your envelope allows. "
+        "Wait for them to end, and close your other notebooks.",
+    ),
+    "budget_reserved": (
+        429,
+        "Calls in flight have reserved the tokens that are left. Try again when they end.",
+    ),
+    "too_many_calls": (
+        429,
+        "You have made more calls this minute than the class allows. Stop any loop, and wait.",
+    ),
+    "too_many_sessions": (429, "You have asked for too many sessions this minute. Stop any loop, and wait."),
+    "too_many_submissions": (429, "You have submitted too often. Wait for your verdicts, then try again."),
+    "class_paused": (503, "The instructor has paused the room. Try again when it resumes."),
+    "queue_timeout": (503, "This call waited too long for its turn. It cost nothing; try again."),
+    "store_unavailable": (503, "The class's store cannot be reached. Try again in a moment."),
+    "data_too_new": (503, "This class's data was written by a newer labhour. Upgrade labhour to open it."),
+}
+
+
+def refusal(code: str, **details: Any) -> Refusal:
+    status, message = _REFUSALS[code]
+    return Refusal(code, message, status, **details)

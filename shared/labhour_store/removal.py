@@ -1,0 +1,35 @@
+"""The only two ways in which anything leaves the store."""
+
+import time
+
+from labhour_store.connection import Connection
+from labhour_store.keys import FORMAT, SIMULATED, key
+
+
+def remove_rehearsal(db: Connection) -> int:
+    """Remove the simulated students and exercises, with their events. Returns how many students went."""
+    students, exercises = (
+        [one for one in db.redis.lrange(key(family), 0, -1) if one.startswith(SIMULATED)]
+        for family in ("roll", "exercises")
+    )
+    for student in students:
+        db.run("forget", {"student": student})
+    for exercise in exercises:
+        db.run("forget", {"exercise": exercise})
+    return len(students)
+
+
+def purge(db: Connection) -> None:
+    """Remove everything, and wait until Redis has rewritten its log, so that the data leaves the disk too."""
+    db.binary.flushdb()
+    db.redis.set(key("format"), FORMAT)
+    if _rewritten(db):
+        db.redis.bgrewriteaof()
+        _rewritten(db)
+
+
+def _rewritten(db: Connection) -> bool:
+    """Wait out any rewrite of the log. False if Redis keeps no log."""
+    while (info := db.redis.info("persistence"))["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"]:
+        time.sleep(0.05)
+    return bool(info["aof_enabled"])

@@ -1,0 +1,123 @@
+"""Packets, their verdicts, and the instructor's overrides."""
+
+import hashlib
+import json
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from labhour_core.errors import Refusal
+from labhour_store.connection import Connection
+from labhour_store.grading import Grading
+from labhour_store.keys import key
+from labhour_store.ledger import Ledger
+
+
+class Submission(NamedTuple):
+    id: str
+    student: str
+    exercise: str
+    submitted_at: int
+    packet_sha256: str
+    pending: bool
+    """It waits for a grading: its first, or another."""
+    summary: Mapping[str, Any]
+    """The latest grading's verdict, reasons, evidence, failed_gates and hashes. Empty before the first."""
+
+    @property
+    def verdict(self) -> str | None:
+        return self.summary.get("verdict")
+
+
+class Override(NamedTuple):
+    score: float
+    reason: str
+
+
+def _submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
+    return Submission(
+        submission_id,
+        fields["student"],
+        fields["exercise"],
+        int(fields["submitted_at"]),
+        fields["packet_sha256"],
+        "pending" in fields,
+        json.loads(fields.get("summary", "{}")),
+    )
+
+
+class Submissions:
+    def __init__(self, db: Connection, ledger: Ledger, grading: Grading) -> None:
+        self._db = db
+        self._redis = db.redis
+        self._ledger = ledger
+        self._grading = grading
+
+    def submit(self, exercise: str, student: str, packet: bytes) -> str:
+        """The new submission's id."""
+        submission_id = secrets.token_hex(8)
+        given = {"id": submission_id, "student": student, "exercise": exercise}
+        if self._db.decide("submit", given | {"packet_sha256": hashlib.sha256(packet).hexdigest()}, packet):
+            self._grading.enqueue(student)
+        return submission_id
+
+    def get(self, submission_id: str) -> Submission:
+        for submission in self.some([submission_id]):
+            return submission
+        raise unknown_submission()
+
+    def wait(self, submission_id: str, seconds: float) -> None:
+        """Until it is graded, or for so long."""
+        deadline, pause = time.monotonic() + seconds, 0.02
+        while (
+            self._redis.hexists(key("submission", submission_id), "pending") and time.monotonic() < deadline
+        ):
+            time.sleep(pause)
+            pause = min(pause * 1.3, 1)
+
+    def some(self, ids: Sequence[str]) -> list[Submission]:
+        batch = self._redis.pipeline(transaction=False)
+        for submission_id in ids:
+            batch.hgetall(key("submission", submission_id))
+        return [_submission(one, fields) for one, fields in zip(ids, batch.execute(), strict=True) if fields]
+
+    def of(self, exercise: str, students: Sequence[str]) -> list[Submission]:
+        """Oldest first."""
+        batch = self._redis.pipeline(transaction=False)
+        for student in students:
+            batch.lrange(key("submissions", exercise, student), 0, -1)
+        found = self.some([one for ids in batch.execute() for one in ids])
+        return sorted(found, key=lambda submission: submission.submitted_at)
+
+    def gradings(self, submission_id: str, first: int = 0) -> list[tuple[int, dict[str, Any]]]:
+        """When each verdict was given, and the verdict. The last is the one that stands."""
+        rows = [row.split(" ", 1) for row in self._redis.lrange(key("gradings", submission_id), first, -1)]
+        return [(int(at), json.loads(verdict)) for at, verdict in rows]
+
+    def packet(self, sha256: str) -> bytes:
+        return bytes(self._db.binary.get(key("packet", sha256)))
+
+    def regrade(self, exercise: str, ids: Sequence[str], reason: str) -> None:
+        change = self._redis.pipeline()
+        self._db.run("regrade", {"ids": ids}, on=change)
+        self._ledger.note(change, "regrade", exercise=exercise, submissions=len(ids), reason=reason)
+        change.execute()
+
+    def overrides(self, exercise: str) -> dict[str, Override]:
+        found = self._redis.hgetall(key("overrides", exercise))
+        return {student: Override(**json.loads(text)) for student, text in found.items()}
+
+    def override(self, exercise: str, student: str, score: float | None, reason: str) -> None:
+        """A score of None lets the verdicts count again."""
+        change = self._redis.pipeline()
+        if score is None:
+            change.hdel(key("overrides", exercise), student)
+        else:
+            change.hset(key("overrides", exercise), student, json.dumps(Override(score, reason)._asdict()))
+        self._ledger.note(change, "override", student=student, exercise=exercise, score=score, reason=reason)
+        change.execute()
+
+
+def unknown_submission() -> Refusal:
+    return Refusal("unknown_submission", "There is no such submission.", 404)

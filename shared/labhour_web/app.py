@@ -1,0 +1,122 @@
+"""A Flask app with request ids, request logs and `/healthz`. It needs neither Redis nor gevent."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import Flask, request
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from labhour_core import jsonio
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.limits import BODY_READ_SECONDS, KIB
+from labhour_core.text import decode
+
+log = logging.getLogger("labhour.request")
+
+
+def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
+    def outer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        started = time.monotonic()
+        request_id = environ["labhour.request_id"] = secrets.token_hex(8)
+
+        def start(status: str, headers: list[tuple[str, str]], exc_info: Any = None, /) -> Any:
+            # The route's pattern, not the path: a path can hold whatever a user pasted, even a key.
+            route = environ.get("labhour.route")
+            if route != "/healthz" or not status.startswith("200"):
+                fields = {
+                    "service": service,
+                    "request_id": request_id,
+                    "method": environ["REQUEST_METHOD"],
+                    "route": route,
+                    "status": int(status[:3]),
+                    "ms": round((time.monotonic() - started) * 1000, 1),
+                    **environ.get("labhour.log", {}),
+                }
+                log.info("request", extra={"fields": fields})
+            return start_response(status, [*headers, ("X-Request-Id", request_id)], exc_info)
+
+        return inner(environ, start)
+
+    return outer
+
+
+def note(**fields: Any) -> None:
+    """Add fields to this request's log line."""
+    request.environ.setdefault("labhour.log", {}).update(fields)
+
+
+def base_app(service: str, check_health: Callable[[], None], **options: Any) -> Flask:
+    """`check_health` raises a Refusal when the service cannot do its job. `options` go to Flask."""
+    options.setdefault("static_folder", None)
+    app = Flask(f"labhour_{service}", **options)
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.wsgi_app = _logged(service, app.wsgi_app)  # type: ignore[method-assign, assignment]
+
+    @app.before_request
+    def name_route() -> None:
+        request.environ["labhour.route"] = request.url_rule and request.url_rule.rule
+
+    @app.get("/healthz")
+    def healthz() -> tuple[dict[str, str], int]:
+        try:
+            check_health()
+        except Refusal as refusal:
+            return {"status": refusal.code, "service": service, "message": refusal.message}, 503
+        return {"status": "ok", "service": service}, 200
+
+    return app
+
+
+def bearer_key() -> str:
+    """The key in `Authorization: Bearer` or in Anthropic's `x-api-key`, or an empty string."""
+    scheme, _, token = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    key: str = token if scheme.lower() == "bearer" else request.environ.get("HTTP_X_API_KEY", "")
+    return key.strip()
+
+
+def _body_deadline() -> AbstractContextManager[Any]:
+    """`labhour tools` has no gevent, and no client but its own student."""
+    if "gunicorn.socket" not in request.environ:
+        return nullcontext()
+    from gevent import Timeout
+
+    late = Refusal("request_too_slow", "The request took too long to arrive. Send it again.", 408)
+    return Timeout(BODY_READ_SECONDS, late)
+
+
+def read_body(limit: int) -> bytes:
+    """The request's body, whatever its content type, or `request_too_large`."""
+    # One over, since a chunked body is cut at the maximum without a word.
+    request.max_content_length = limit + 1
+    try:
+        with _body_deadline():
+            body = request.get_data(cache=False)
+    except RequestEntityTooLarge:
+        body = None
+    if body is None or len(body) > limit:
+        message = f"The request is too large: the limit is {limit // KIB:,} KiB. Send less."
+        raise Refusal("request_too_large", message, 413, limit_bytes=limit)
+    return body
+
+
+def read_json(limit: int) -> Any:
+    """A body that a person may have saved as a file, as JSON, or `invalid_request`."""
+    try:
+        return jsonio.parse(decode(read_body(limit), "The request"), "The request")
+    except Unchecked as cause:
+        raise Refusal("invalid_request", cause.message) from None
+
+
+def read_utf8_json(limit: int) -> Any:
+    """A body that a program wrote, as JSON, or `invalid_request`. Its API fixes its encoding."""
+    try:
+        return jsonio.parse(read_body(limit).decode().removeprefix("\ufeff"), "The request")
+    except UnicodeDecodeError:
+        raise Refusal("invalid_request", "The request is not UTF-8. Send uncompressed UTF-8 JSON.") from None
+    except Unchecked as cause:
+        raise Refusal("invalid_request", cause.message) from None
