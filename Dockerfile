@@ -24,6 +24,7 @@ RUN python -m compileall -qq /opt/labhour/lib
 
 FROM base AS app
 ARG PYTHON
+RUN install -d -o 10001 -g 10001 -m 700 /blobs
 COPY dependencies /opt/labhour/lib/python${PYTHON}/site-packages
 RUN python -m compileall -qq -j 0 /opt/labhour/lib
 COPY wheel /opt/labhour/lib/python${PYTHON}/site-packages

@@ -28,6 +28,7 @@ x-app: &app
   depends_on: [redis]
   volumes:
     - &labs {type: bind, source: "${LABHOUR_LABS:-/dev/null}", target: /labs, read_only: true}
+    - blobs:/blobs
 
 x-settings: &settings
   LABHOUR_BIND: 0.0.0.0
@@ -42,6 +43,7 @@ x-settings: &settings
   LABHOUR_UPSTREAM_CAP_FIELD: ${LABHOUR_UPSTREAM_CAP_FIELD:-}
   LABHOUR_LABS: ${LABHOUR_LABS:+/labs}
   LABHOUR_REDIS_URL: redis://:${LABHOUR_REDIS_PASSWORD:?run make up}@redis:6379
+  LABHOUR_BLOBS: /blobs
   LABHOUR_PROXY_HOST: proxy
   LABHOUR_TOOLS_HOST: tools
 
@@ -128,7 +130,7 @@ services:
       LABHOUR_SANDBOX_SOCKET: /run/sandbox/sandbox.sock
     networks: [store]
     depends_on: [redis, sandbox]
-    volumes: [*labs, "sandbox-socket:/run/sandbox:ro"]
+    volumes: [*labs, "blobs:/blobs", "sandbox-socket:/run/sandbox:ro"]
     healthcheck:
       <<: *health
       test: [CMD, python, -m, labhour_grader, --health]
@@ -160,4 +162,5 @@ networks:
 
 volumes:
   class: {}
+  blobs: {}
   sandbox-socket: {}

@@ -57,7 +57,7 @@ def _names(*fields: str) -> set[str]:
     return {f"LABHOUR_{field.upper()}" for field in fields}
 
 
-_WIRING = _names("redis_url", "proxy_host", "tools_host", "sandbox_socket")
+_WIRING = _names("redis_url", "blobs", "proxy_host", "tools_host", "sandbox_socket")
 _OWN = _names("url", "key", "home", "class", "redis_password")
 _KNOWN = _names(*(field.alias or name for name, field in Config.model_fields.items())) - _WIRING
 

@@ -1,5 +1,6 @@
 """Fixtures for all tests: a real Redis, and a class on it."""
 
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -27,7 +28,8 @@ def redis_server():
         socket = Path(folder, "redis.sock")
         command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", "", "--dir", folder]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-            store = Store.connect(f"unix://{socket}")
+            store = Store.connect(f"unix://{socket}", Path(folder, "blobs"))
+            store.blobs.folder.path.mkdir()
             try:
                 eventually(store.db.redis.ping, ignoring=StoreError)
                 yield store
@@ -37,16 +39,19 @@ def redis_server():
 
 
 @pytest.fixture
-def redis_url(redis_server):
-    """A real Redis, emptied for this test."""
+def redis_url(redis_server, monkeypatch):
+    """A real Redis and a blob folder, emptied for this test. Settings made in it name the folder."""
+    for part in redis_server.blobs.folder.path.iterdir():
+        shutil.rmtree(part)
+    monkeypatch.setenv("LABHOUR_BLOBS", str(redis_server.blobs.folder.path))
     redis_server.db.redis.config_set("maxmemory", 0)
     redis_server.db.redis.flushall()
     return redis_server.db.url
 
 
 @pytest.fixture
-def store(redis_url):
-    store = Store.connect(redis_url)
+def store(redis_server, redis_url):
+    store = Store.connect(redis_url, redis_server.blobs.folder.path)
     store.check()
     yield store
     store.close()

@@ -33,6 +33,10 @@ GRADING_BYTES = 512 * MIB
 GRADING_ATTEMPTS = 3
 SANDBOX_RETRIES = 5  # of one submission in a row, each made when the sandbox is up
 
+BLOB_BYTES = 32 * MIB
+DISK_RESERVE_BYTES = 128 * MIB  # that blobs leave free, since Redis's log is on the same disk
+UNUSED_BLOB_SECONDS = 3600  # from a blob's writing until it may be collected
+
 ROSTER_BYTES = 2 * MIB
 ROSTER_ROWS = 5000
 

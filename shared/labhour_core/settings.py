@@ -48,6 +48,8 @@ class Settings(BaseSettings):
     has_upstream: bool = False
     """For the console, which is not told the upstream's address."""
     redis_url: SecretStr = SecretStr("")
+    blobs: Path | None = None
+    """The folder for what is large and never changes."""
     proxy_host: str = "127.0.0.1"
     tools_host: str = "127.0.0.1"
     """With proxy_host, where the console finds the others."""

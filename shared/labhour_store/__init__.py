@@ -1,6 +1,10 @@
-"""The class's state in Redis. Nothing outside this package knows a Redis key; keys.py lists them."""
+"""The class's state in Redis and the blob folder. Only this package knows a Redis key; see keys.py."""
 
+from pathlib import Path
+
+from labhour_core.settings import Settings
 from labhour_store.accounts import Accounts
+from labhour_store.blobs import Blobs
 from labhour_store.calls import Ask, Call, Calls, Ending, Outcome
 from labhour_store.connection import Connection, StoreError, as_refusal
 from labhour_store.exercises import Exercises
@@ -20,8 +24,9 @@ __all__ = ["Ask", "Call", "Ending", "Outcome", "Store", "StoreError", "as_refusa
 class Store:
     """Any method may raise StoreError, which `as_refusal` explains."""
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, blobs: Path | None = None) -> None:
         self.db = db
+        self.blobs = Blobs(db, blobs)
         self.ledger = Ledger(db)
         self.students = Students(db, self.ledger)
         self.exercises = Exercises(db, self.ledger)
@@ -34,9 +39,13 @@ class Store:
         self.probes = Probes(db)
 
     @classmethod
-    def connect(cls, url: str) -> "Store":
+    def connect(cls, url: str, blobs: Path | None = None) -> "Store":
         """Nothing is sent until the store is used."""
-        return cls(Connection(url))
+        return cls(Connection(url), blobs)
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Store":
+        return cls.connect(settings.redis_url.get_secret_value(), settings.blobs)
 
     def check(self) -> None:
         """Refuse if Redis is away, or holds data of a later format. An empty store is given this one."""

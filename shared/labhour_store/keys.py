@@ -32,6 +32,8 @@ A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_t
     behind:S            list     calls that wait for those
     slots, queue        set, list    live calls that hold a slot, and that wait for one
 
+    blobs:X:S           set      the SHA-256 of each file in the blob folder that is theirs
+
     packet:SHA256       string   a zip
     packet_uses         hash     SHA256 -> how many submissions have that packet
     submission:ID       hash     student, exercise, submitted_at, packet_sha256, pending, attempts,

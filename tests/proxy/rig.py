@@ -24,7 +24,8 @@ class Service:
         [self.port] = free_ports(1)
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / f"{name}-{self.port}.log"
-        settings |= {"redis_url": redis_url, f"{name}_port": self.port}
+        blobs = redis_url.removeprefix("unix://").replace("redis.sock", "blobs")
+        settings |= {"redis_url": redis_url, "blobs": blobs, f"{name}_port": self.port}
         env = without_settings() | {f"LABHOUR_{key.upper()}": str(value) for key, value in settings.items()}
         with self.log.open("wb") as log:
             command = [sys.executable, "-m", f"labhour_{name}"]

@@ -29,7 +29,7 @@ _SANDBOX_PATIENCE_MS = 15_000
 def surroundings() -> tuple[Settings, Store, Catalog]:
     """Made once, before RQ forks."""
     settings = Settings.from_env()
-    return settings, Store.connect(settings.redis_url.get_secret_value()), Catalog(settings.labs)
+    return settings, Store.open(settings), Catalog(settings.labs)
 
 
 def grade_next(student: str) -> None:

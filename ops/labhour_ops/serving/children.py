@@ -39,6 +39,7 @@ def tiers(settings: StackSettings, folder: Path, key: str, trust_patches: bool) 
         "upstream_key": settings.upstream_key.get_secret_value(),
         "labs": settings.labs and settings.labs.resolve(),
         "redis_url": "unix://?path=redis.sock",
+        "blobs": folder / "blobs",
         "proxy_host": settings.local_host,
         "tools_host": settings.local_host,
         "sandbox_socket": "sandbox.sock" if trust_patches else None,

@@ -29,7 +29,8 @@ class ClassFolder:
         if self.path.exists() and not self.path.is_dir():
             raise Refusal("not_a_folder", f"{self.path} is a file. Give --data a folder.")
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (self.path / "redis").mkdir(mode=0o700, exist_ok=True)
+        for name in ("redis", "blobs"):
+            (self.path / name).mkdir(mode=0o700, exist_ok=True)
 
     def key(self) -> str:
         saved = decode(self.key_file.read_bytes(), str(self.key_file)) if self.key_file.exists() else ""

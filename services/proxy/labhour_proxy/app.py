@@ -28,7 +28,7 @@ _REAP_EVERY_SECONDS = 0.5
 
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings.from_env()
-    store = Store.connect(settings.redis_url.get_secret_value())
+    store = Store.open(settings)
     catalog = Catalog(settings.labs)
     upstream = Upstream(settings.upstream_url, settings) if settings.upstream_url else None
     calls = Calls(store, catalog, upstream, settings.upstream_slots)

@@ -14,7 +14,7 @@ from labhour_tools.routes import Scope, refusal_reply, tools_app
 
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings.from_env()
-    store = Store.connect(settings.redis_url.get_secret_value())
+    store = Store.open(settings)
     catalog = Catalog(settings.labs)
     built_in = Catalog()
 

@@ -1,0 +1,127 @@
+"""A folder of files that never change, each named by its SHA-256. It knows nothing of Redis."""
+
+import errno
+import fcntl
+import hashlib
+import os
+import re
+import secrets
+import shutil
+import sys
+import time
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from labhour_core.errors import Refusal
+from labhour_core.limits import BLOB_BYTES, DISK_RESERVE_BYTES
+
+_NAME = re.compile(r"[0-9a-f]{64}")
+
+
+class BlobFolder:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+
+    @property
+    def path(self) -> Path:
+        if self._path is None:
+            message = "LABHOUR_BLOBS names no folder. Start the class with `make up` or `labhour serve`."
+            raise Refusal("store_unavailable", message, 503)
+        return self._path
+
+    def write(self, data: bytes) -> str:
+        """The blob's name, once it would outlast a power cut."""
+        if len(data) > BLOB_BYTES:
+            raise Refusal("request_too_large", f"The class stores no file of over {BLOB_BYTES} bytes.", 413)
+        name = hashlib.sha256(data).hexdigest()
+        file = self._file(name)
+        if error := _beside_the_loop(lambda: self._write(file, data)):
+            cause = "is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else f"failed ({error.strerror})"
+            message = f"The class's disk {cause}, so this was not stored. Tell the instructor, and try again."
+            raise Refusal("store_unavailable", message, 503) from error
+        return name
+
+    def read(self, name: str) -> bytes:
+        with suppress(OSError):
+            if _NAME.fullmatch(name):
+                data = self._file(name).read_bytes()
+                if hashlib.sha256(data).hexdigest() == name:
+                    return data
+        message = f"The stored file {name[:12]} is missing or damaged. Tell the instructor."
+        raise Refusal("blob_lost", message, 500)
+
+    def remove_all_but(self, kept: Container[str], older_than_seconds: float) -> int:
+        """Half-written files go too. Returns how many were removed."""
+        removed = 0
+        for file in self.path.glob("??/*"):
+            if file.name not in kept:
+                with self._lock(fcntl.LOCK_EX), suppress(FileNotFoundError):
+                    if not older_than_seconds or file.stat().st_mtime < time.time() - older_than_seconds:
+                        file.unlink()
+                        removed += 1
+        return removed
+
+    def free_bytes(self) -> int:
+        """How much more may be written."""
+        return max(0, shutil.disk_usage(self.path).free - DISK_RESERVE_BYTES)
+
+    def _file(self, name: str) -> Path:
+        return self.path / name[:2] / name
+
+    def _write(self, file: Path, data: bytes) -> OSError | None:
+        draft = file.with_suffix(f".{secrets.token_hex(4)}")
+        try:
+            if not self._renewed(file, data):
+                if len(data) > self.free_bytes():
+                    return OSError(errno.ENOSPC, "the reserve")
+                file.parent.mkdir(mode=0o700, exist_ok=True)
+                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
+                    out.write(data)
+                    out.flush()
+                    os.fsync(out.fileno())
+                with self._lock(fcntl.LOCK_SH):
+                    draft.replace(file)
+            # Even for a file that was there: its writer may have been killed just before this.
+            for folder in (file.parent, self.path):
+                with _opened(folder) as descriptor:
+                    os.fsync(descriptor)
+        except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
+            return error
+        return None
+
+    def _renewed(self, file: Path, data: bytes) -> bool:
+        """Whether the file is there and whole. It then counts as new, so that no collection takes it."""
+        try:
+            with self._lock(fcntl.LOCK_SH):
+                os.utime(file)
+            return file.read_bytes() == data
+        except FileNotFoundError:
+            return False
+
+    @contextmanager
+    def _lock(self, kind: int) -> Iterator[None]:
+        """Keeps a writer out of the gap between finding a file old and removing it."""
+        with _opened(self.path) as descriptor:
+            fcntl.flock(descriptor, kind)
+            yield
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _beside_the_loop(work: Callable[[], OSError | None]) -> OSError | None:
+    """Under gevent, waiting for the disk would hold up every other request."""
+    monkey = sys.modules.get("gevent.monkey")
+    if monkey is None or not monkey.is_module_patched("socket"):
+        return work()
+    error: OSError | None = sys.modules["gevent"].get_hub().threadpool.apply(work)
+    return error
