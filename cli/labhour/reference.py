@@ -7,6 +7,7 @@ from pathlib import Path
 
 from labhour.main import COMMANDS, command_parser
 from labhour_core.hints import GROUPS
+from labhour_grader.checking.gate import gate_names, load_gate
 
 REGENERATE = ".venv/bin/python -m labhour.reference docs/reference"
 
@@ -37,7 +38,7 @@ stand for a name from the student's files. [The gates](gates.md) say when each c
 def pages() -> dict[str, str]:
     return {
         "commands.md": _page("Commands", "the command's parsers", _COMMANDS, _commands()),
-        "codes.md": _page("Reason codes", "`shared/labhour_core/hints.py`", _CODES, _codes()),
+        "codes.md": _page("Reason codes", "each gate's `HINTS` and `labhour_core.hints`", _CODES, _codes()),
     }
 
 
@@ -53,7 +54,8 @@ def _table(headers: tuple[str, str], rows: Iterable[tuple[str, str]]) -> str:
 
 
 def _codes() -> Iterator[str]:
-    for title, hints in GROUPS.items():
+    of_gates = {f"The {name} gate": load_gate(name).hints for name in gate_names()}
+    for title, hints in (*GROUPS.items(), *of_gates.items()):
         yield from (f"## {title}", _table(("code", "hint"), hints.items()))
 
 

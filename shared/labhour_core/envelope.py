@@ -10,6 +10,17 @@ from labhour_core.verdict import Finding, Verdict
 
 LIMITS = ("max_turns", "local_token_budget", "timeout_seconds", "max_in_flight")
 FIELDS = ("exercise_id", *LIMITS)
+HINTS = {
+    "missing:<key>": "Add the field to the file, spelled exactly so. Don't retry the model.",
+    "exercise_id_mismatch": "Take today's id from the board or from `labhour status`. An exercise past its "
+    "closing time opens no session.",
+    "max_turns_outside_class_band": "Fix the file: an integer within the band. Don't retry the model.",
+    "local_token_budget_outside_class_band": "Fix the file: an integer within the band. Don't retry the "
+    "model.",
+    "timeout_seconds_outside_class_band": "Fix the file: an integer within the band. Don't retry the model.",
+    "max_in_flight_must_be_one": "Close the other notebooks, and set max_in_flight to the integer 1.",
+    "max_in_flight_outside_class_band": "Close the other notebooks, and set max_in_flight within the band.",
+}
 
 Bands = Mapping[str, Sequence[int]]
 """For each of LIMITS, the least and the greatest value allowed."""
@@ -38,4 +49,4 @@ def check_envelope(envelope: Any, exercise_id: str | None, bands: Bands, where: 
         code = "max_in_flight_must_be_one" if only_one else f"{key}_outside_class_band"
         wanted = f"the integer {low}" if low == high else f"an integer from {low} to {high}"
         findings.append(Finding(code, where, f"{key} is {shown(key)}; it must be {wanted}."))
-    return Verdict.of(findings)
+    return Verdict.of(findings).hinted(HINTS)

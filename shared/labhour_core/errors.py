@@ -17,8 +17,9 @@ class Refusal(Exception):
 class Unchecked(Exception):
     """A check could not be made: a file is missing or unreadable, or the stack cannot be reached."""
 
-    def __init__(self, code: str, message: str, where: str = "") -> None:
+    def __init__(self, code: str, message: str, where: str = "", hint: str = "") -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.where = where
+        self.hint = hint

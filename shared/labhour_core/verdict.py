@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from labhour_core.errors import Unchecked
-from labhour_core.hints import hint_for
+from labhour_core.hints import Hints, hint_for
 
 Result = Literal["pass", "fail", "error"]
 
@@ -15,7 +15,7 @@ class Finding(NamedTuple):
     where: str
     message: str
     hint: str = ""
-    """Empty for the code's usual hint; a lab may bring its own."""
+    """The gate's or the lab's. Empty for a code of `labhour_core.hints`."""
 
     def to_json(self) -> dict[str, str]:
         return self._asdict() | {"hint": self.hint or hint_for(self.code)}
@@ -43,7 +43,12 @@ class Verdict(NamedTuple):
 
     @classmethod
     def unchecked(cls, cause: Unchecked, classes: Iterable[str] = ()) -> "Verdict":
-        return cls("error", (Finding(cause.code, cause.where, cause.message),), _once(classes))
+        return cls("error", (Finding(cause.code, cause.where, cause.message, cause.hint),), _once(classes))
+
+    def hinted(self, hints: Hints) -> "Verdict":
+        """With these hints for the findings that have none yet."""
+        findings = (each._replace(hint=each.hint or hint_for(each.code, hints)) for each in self.findings)
+        return self._replace(findings=tuple(findings))
 
     @property
     def reasons(self) -> list[str]:

@@ -11,7 +11,7 @@ from deploy import ROOT
 from labhour import reference
 from labhour_core.hints import hint_for
 from labhour_core.lab import LabFile
-from labhour_grader.checking.gate import gate_names, load_gate
+from labhour_grader.checking.gate import gate_names, load_gate, usual_hint
 
 REFERENCE = ROOT / "docs/reference"
 
@@ -40,7 +40,14 @@ def test_every_code_that_the_source_spells_out_has_a_hint():
     )
     codes = set(re.findall(r'(?:Finding|Unchecked)\(\s*f?"([a-z_]+)[":]', source))
     assert len(codes) > 30
-    assert [code for code in codes if not hint_for(code)] == []
+    assert [code for code in codes if not usual_hint(code)] == []
+
+
+@pytest.mark.parametrize("name", gate_names())
+def test_a_gate_has_the_hints_for_its_own_codes(name):
+    source = (ROOT / f"grader/labhour_grader/gates/{name}.py").read_text()
+    codes = re.findall(r'(?:Finding|Unchecked)\(\s*f?"([a-z_]+)[":]', source)
+    assert [code for code in codes if not (hint_for(code, load_gate(name).hints) or hint_for(code))] == []
 
 
 def test_every_key_of_lab_toml_is_documented():

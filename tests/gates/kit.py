@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hypothesis import HealthCheck, settings
 
 from labhour_core.catalog import Catalog
-from labhour_core.hints import hint_for
+from labhour_grader.checking.gate import usual_hint
 from labhour_grader.checking.grading import grade
 
 CATALOG = Catalog()
@@ -55,5 +55,6 @@ def graded(name, changes=(), exercise_id=None, policy=()):
     lab = CATALOG.get(name)
     files = {path: as_bytes(content) for path, content in changed(reference(name), **dict(changes)).items()}
     verdict = grade(lab, files, exercise_id, lab.spec.policy.overridden(dict(policy)))
-    assert all(map(hint_for, [*verdict.reasons, *verdict.warnings]))
+    assert all(finding.to_json()["hint"] for finding in verdict.findings)
+    assert all(map(usual_hint, verdict.warnings))
     return verdict

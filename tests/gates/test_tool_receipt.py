@@ -5,7 +5,7 @@ import pytest
 
 from labhour import gate_receipt
 from labhour_core import script
-from labhour_core.hints import GROUPS
+from labhour_grader.gates.receipt import HINTS
 from tests.gates.kit import CATALOG, GONE, changed, graded, reference
 
 LAB = CATALOG.get("tool-receipt").spec
@@ -72,8 +72,7 @@ def test_two_turns_that_break_the_contract_alike_do_not_match():
 
 
 def test_only_value_drifts_hint_mentions_the_prompt():
-    hints = GROUPS["receipt"] | GROUPS["shape"]
-    assert [code for code, hint in hints.items() if "prompt" in hint] == ["value_differs:<key>"]
+    assert [code for code, hint in HINTS.items() if "prompt" in hint] == ["value_differs:<key>"]
 
 
 def test_receipts_are_canonical_and_match_without_their_backend(labhour, tmp_path):

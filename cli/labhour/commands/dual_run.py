@@ -15,7 +15,7 @@ from labhour_core.catalog import Catalog
 from labhour_core.errors import Unchecked
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader.formats.runs import fingerprint, first_difference, read_run
-from labhour_grader.gates.stable import CLASSES, RUNS
+from labhour_grader.gates.stable import CLASSES, HINTS, RUNS
 
 
 def define_dual_run(parser: ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def _compare(made: list[Json], paths: list[Path]) -> Verdict:
 
 
 def _report(verdict: Verdict, as_json: bool) -> int:
-    shown = verdict.to_json()
+    shown = verdict.hinted(HINTS).to_json()
     head = "stable" if verdict.verdict == "pass" else ", ".join(verdict.classes) or verdict.verdict
     output.done(as_json, shown, "\n".join([head, *output.findings_text(shown["findings"])]))
     return output.EXIT_CODES[verdict.verdict]

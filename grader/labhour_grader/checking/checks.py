@@ -80,7 +80,7 @@ class ReadyCheck:
         hints = self.check.hints
         findings = [
             finding._replace(hint=hints.get(finding.code) or hints.get(stem(finding.code), finding.hint))
-            for finding in bounded(verdict).findings
+            for finding in bounded(verdict).hinted(self.gate.hints).findings
         ]
         return bounded(verdict._replace(findings=tuple(findings)))
 

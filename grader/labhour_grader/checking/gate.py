@@ -8,6 +8,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, ValidationInfo
 
+from labhour_core.hints import Hints, hint_for
 from labhour_core.inputs import Doc, Reader
 from labhour_core.lab import LabFile, Tool
 from labhour_core.models import Table
@@ -39,6 +40,8 @@ class Gate(Generic[OptionsT]):
     """The inputs that may be absent."""
     when_missing: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """For an input, the code and the class that take the place of `file_missing`."""
+    hints: Hints = field(kw_only=True)
+    """For each code that the gate can give, but for those of `labhour_core.hints`."""
 
 
 class NoOptions(Table):
@@ -64,6 +67,12 @@ def gate_names() -> list[str]:
 def load_gate(name: str) -> Gate[Any]:
     gate: Gate[Any] = import_module(f"{gates.__name__}.{name}").GATE
     return gate
+
+
+def usual_hint(code: str) -> str:
+    """For a code that is shown without its finding, and so without its gate."""
+    hints = (hint_for(code, load_gate(name).hints) for name in gate_names())
+    return hint_for(code) or next(filter(None, hints), "")
 
 
 def stem(code: str) -> str:

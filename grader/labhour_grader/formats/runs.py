@@ -10,6 +10,10 @@ from labhour_core.values import differences, shown
 
 VOLATILE_KEYS = frozenset({"request_id", "ts", "latency_ms"})
 WRAPPER = "volatile"
+HINTS = {
+    "malformed_trace": 'A run is {"tool_calls": [{"name", "args"}], "events": […]}, or a list of OpenAI chat'
+    " messages.",
+}
 
 
 class ToolCall(NamedTuple):
@@ -33,7 +37,9 @@ def read_run(value: Any, where: str) -> Run:
     try:
         return _from_messages(value) if isinstance(value, list) else _from_object(value)
     except _Malformed as why:
-        raise Unchecked("malformed_trace", f"{where} is not a run: {why}.", where) from None
+        raise Unchecked(
+            "malformed_trace", f"{where} is not a run: {why}.", where, HINTS["malformed_trace"]
+        ) from None
 
 
 def _objects(value: Any, path: str) -> list[dict[str, Any]]:

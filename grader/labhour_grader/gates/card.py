@@ -41,6 +41,15 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     )
 
 
+HINTS = {
+    "card_changed:<field>": "The card is frozen: restore the starter's value. To add a field, put "
+    '{"amendment": "<field>", "reason": "…"} on a line of the ledger file.',
+}
+
 GATE = Gate(
-    run, Options, {"card": parse, "lab_card": json_object, "ledger": json_lines}, optional=("ledger",)
+    run,
+    Options,
+    {"card": parse, "lab_card": json_object, "ledger": json_lines},
+    optional=("ledger",),
+    hints=HINTS,
 )

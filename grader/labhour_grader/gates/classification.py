@@ -25,4 +25,9 @@ def run(docs: Docs, options: receipt.Options, setting: Setting) -> Verdict:
     return Verdict.of([Finding("miss_misclassified", where, message)])
 
 
-GATE = Gate(run, receipt.Options, {"fixture": parse_turn, "miss": parse_turn})
+HINTS = receipt.HINTS | {
+    "miss_unclassified": 'Add "class" beside "tool" and "arguments", with a class from the handout\'s table.',
+    "miss_misclassified": "Find the code's row in the handout's table, and take the class from there.",
+}
+
+GATE = Gate(run, receipt.Options, {"fixture": parse_turn, "miss": parse_turn}, hints=HINTS)

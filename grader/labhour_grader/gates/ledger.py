@@ -115,4 +115,21 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(in_order(findings, ORDER), warnings=warnings, rows=rows)
 
 
-GATE = Gate(run, Options, {"ledger": json_lines, "lab_card": shape.read_shape})
+HINTS = {
+    "elapsed_ms_replaces_clocks": "One elapsed time hides two systems. Time the model and the tool apart.",
+    "generate_clock_missing": "The model ran even if its payload was rejected. Record t_generate_ms on every"
+    " line.",
+    "execute_clock_missing": "Record t_execute_ms whenever the tool was called, also on 404, 500 or a "
+    "timeout.",
+    "clock_not_a_number": "Write milliseconds as a JSON number, 0 or more, without quotes or a unit.",
+    "executed_after_shape_failure": "Don't call the tool after a shape failure. Leave t_execute_ms null.",
+    "shape_errors_mismatch": "Record the codes of `labhour gate shape` for this payload, in its order.",
+    "pass_flag_wrong": "pass is true exactly when the shape is clean and the status is 200 or 404.",
+    "token_counts_in_ledger": "This file is about time. Take token usage out of it.",
+    "passing_lookup_missing": "Record a lookup of an item that the tool knows.",
+    "planted_reject_missing": "Record a payload that the shape gate rejects. The handout says how to plant "
+    "one.",
+    "unknown_item_missing": "Record a well-formed lookup of an item that the tool does not know.",
+}
+
+GATE = Gate(run, Options, {"ledger": json_lines, "lab_card": shape.read_shape}, hints=HINTS)

@@ -31,4 +31,9 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(findings)
 
 
-GATE = Gate(run, Options, {"matrix": parse})
+HINTS = {
+    "matrix_row_missing:<row>": "Answer every row, with one of the handout's choices.",
+    "matrix_row_wrong:<row>": "Go back to the handout's part on this row, then answer again.",
+}
+
+GATE = Gate(run, Options, {"matrix": parse}, hints=HINTS)

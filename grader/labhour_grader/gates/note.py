@@ -59,4 +59,9 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(findings)
 
 
-GATE = Gate(run, Options, {"note": read_note})
+HINTS = {
+    "note_line_missing:<key>": "Add a line `key: value`, with the value on the same line.",
+    "note_line_wrong:<key>": "Use the values that the handout gives. Separate several with commas.",
+}
+
+GATE = Gate(run, Options, {"note": read_note}, hints=HINTS)

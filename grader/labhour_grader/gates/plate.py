@@ -101,4 +101,16 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(in_order(findings, ORDER), changed_lines=changed)
 
 
-GATE = Gate(run, Options, {"report": parse, "patch": plain_text})
+HINTS = {
+    "malformed_report": 'Write the report as an object, with "files_touched": ["a.py"].',
+    "empty_patch": "Save the diff after the agent has made its change.",
+    "malformed_patch": "Save the output of `git diff` or `diff -u`, not a description of the change.",
+    "tests_failed": "The tests are red. Run the agent again; don't edit the exit code.",
+    "tests_not_executed": "Run the tests, and record tests_ran and their real exit code.",
+    "missing_stop_reason": "Record why the agent stopped, in stop_reason.",
+    "off_plate:<files>": "Undo the changes to these files.",
+    "secret_shaped_text": "Take it out of the patch. If it is a real secret, revoke it now.",
+    "diff_over_plate": "Make the smallest change that does the task.",
+}
+
+GATE = Gate(run, Options, {"report": parse, "patch": plain_text}, hints=HINTS)

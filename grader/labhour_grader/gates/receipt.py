@@ -8,6 +8,7 @@ from labhour_core.values import ABSENT, differences, shown
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
 from labhour_grader.formats.turns import Canonical, Miss, canonicalize, parse_turn, prompt_hash, read_turn
+from labhour_grader.gates import schema
 
 SIDES = ("fixture", "live")
 
@@ -58,4 +59,18 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return verdict._replace(extra={"receipts": {"fixture": fixture.receipt(), "live": live.receipt()}})
 
 
-GATE = Gate(run, Options, {"fixture": parse_turn, "live": parse_turn})
+HINTS = schema.HINTS | {
+    "<key>_enum": "Use one of the allowed values, in its exact case. Don't widen the list to fit a reply.",
+    "<key>_empty": "A blank value breaks the contract. Reject the turn; don't fill it in.",
+    "<key>_type": "The JSON type has drifted. Reject the turn; converting the value would hide the miss.",
+    "missing_field:<key>": "The contract requires this field. Reject the turn; don't supply a default.",
+    "conflicting_keys": "Two spellings of one key disagree. Reject the turn; don't pick one.",
+    "value_differs:<key>": "Both values are valid, so the prompt leaves this one open. Record the miss, and "
+    "leave the fixture as it is.",
+    "wrong_tool": "Another action was chosen. Check which tools your agent offers.",
+    "prompt_hash_differs": "The turns answer different requests. Send the lab's fixed text, unchanged, to "
+    "both backends.",
+    "malformed_turn": 'Save the raw turn as {"tool": …, "arguments": …}.',
+}
+
+GATE = Gate(run, Options, {"fixture": parse_turn, "live": parse_turn}, hints=HINTS)

@@ -87,6 +87,17 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(findings, drift.classes, ["live_miss_noted"])
 
 
+HINTS = receipt.HINTS | {
+    "fixture_changed:<key>": "The fixture is never retuned to suit a model. Capture the frozen turn again.",
+    "receipt_stale": "Write the receipts again with `labhour gate receipt FIXTURE LIVE --out receipts`.",
+    "receipt_not_canonical": "A receipt has sorted keys, no spaces and escaped non-ASCII. Don't let an "
+    "editor reformat it.",
+    "note_missing": "A miss completes the lab too: write note.txt, with today's date and the miss's class.",
+    "note_undated": "Put the date in the note, as YYYY-MM-DD.",
+    "note_class_missing": "Name the class that `labhour gate receipt` reports, in those words.",
+    "live_miss_noted": "The live turn drifted, and the note names the class. The packet passes.",
+}
+
 GATE = Gate(
     run,
     Options,
@@ -98,4 +109,5 @@ GATE = Gate(
         "note": plain_text,
     },
     optional=("live_receipt", "note"),
+    hints=HINTS,
 )

@@ -51,4 +51,11 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     )
 
 
-GATE = Gate(run, Options, {"document": plain_text})
+HINTS = {
+    "schema_extra_key:<key>": "The schema is closed. Stop the key from being sent; don't add it to the "
+    "schema.",
+    "schema_invalid:<key>": "Make the value fit the schema. Don't loosen the schema to fit the value.",
+    "no_lines": "Write one JSON value on each line.",
+}
+
+GATE = Gate(run, Options, {"document": plain_text}, hints=HINTS)

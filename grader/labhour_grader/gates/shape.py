@@ -76,4 +76,12 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return check_shape(docs["payload"].value, docs["lab_card"].value, options, docs["payload"].where)
 
 
-GATE = Gate(run, Options, {"payload": parse, "lab_card": read_shape})
+HINTS = {
+    "missing:<key>": "Add the field to the file, spelled exactly so. Don't retry the model.",
+    "forbidden:<keys>": "The user's words must not reach the tool. Reject this payload before the call.",
+    "<key>_pattern": "The value must be a string that the pattern matches from end to end.",
+    "<key>_enum": "Use one of the allowed values, in its exact case. Don't widen the list to fit a reply.",
+    "unexpected:<keys>": "The card does not name these keys. A warning, unless the lab makes it a failure.",
+}
+
+GATE = Gate(run, Options, {"payload": parse, "lab_card": read_shape}, hints=HINTS)

@@ -14,7 +14,10 @@ from labhour_core.text import uncoloured
 from labhour_core.values import ABSENT, differences, shown, words
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, Setting, in_order, stem
+from labhour_grader.formats.runs import HINTS as TRACE_HINTS
 from labhour_grader.formats.runs import VOLATILE_KEYS, WRAPPER, Run, fingerprint, first_difference, read_run
+from labhour_grader.gates.schema import HINTS as SCHEMA_HINTS
+from labhour_grader.gates.task import HINTS as TASK_HINTS
 from labhour_grader.gates.task import Task, read_task
 
 RUNS = ("run_a", "run_b")
@@ -122,9 +125,27 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(findings, classes, fingerprints=[fingerprint(one.calls) for one in runs])
 
 
+HINTS = {
+    **SCHEMA_HINTS,
+    **TASK_HINTS,
+    **TRACE_HINTS,
+    "unrequested_tool:<name>": "Offer the model only the task's tools, and refuse a call to any other.",
+    "max_tool_calls_exceeded": "Stop the loop at the task's max_tool_calls.",
+    "max_retries_exceeded": "Turn off retries, your client's automatic ones too.",
+    "fingerprint_differs": "The two runs disagree. Start from the path that differs.",
+    "undeclared_assumption": "Take the value from the task's facts, or declare its key on the allow list.",
+    "differs_from_facts:<key>": "The runs agree and are both wrong. Take the value from the task's facts.",
+    "no_tool_calls": "An answer without a tool call shows nothing. Make the agent call the tool.",
+    "allow_list_too_long": "A list that allows everything declares nothing. Keep the keys that you can "
+    "defend.",
+    "schema_not_closed": 'Set "additionalProperties": false on every object in the schema.',
+    "run_missing": "One run proves nothing. Make both, for instance with `labhour dual-run`.",
+}
+
 GATE = Gate(
     run,
     Options,
     {"task": read_task, "schema": parse, "allowed": read_allowed, "run_a": parse, "run_b": parse},
     when_missing=dict.fromkeys(RUNS, ("run_missing", "Incomplete dual-run")),
+    hints=HINTS,
 )

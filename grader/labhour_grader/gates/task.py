@@ -52,4 +52,9 @@ def run(docs: Docs, options: NoOptions, setting: Setting) -> Verdict:
     )
 
 
-GATE = Gate(run, NoOptions, {"task": read_task, "lab_task": read_task})
+HINTS = {
+    "malformed_task": "Restore the starter's task.json.",
+    "task_changed:<field>": "Restore the starter's facts, budgets and tools, and change the agent instead.",
+}
+
+GATE = Gate(run, NoOptions, {"task": read_task, "lab_task": read_task}, hints=HINTS)
