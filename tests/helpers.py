@@ -62,7 +62,7 @@ class Cast:
         return self.store.sessions.open(self.student(student_id), envelope(exercise, **limits))
 
     def events(self, kind, **filters):
-        return [event for event in self.store.ledger.events(**filters) if event["kind"] == kind]
+        return [event.to_json() for event in self.store.ledger.events(**filters) if event.kind == kind]
 
     def grade(self, student_id, result, evidence="self_reported"):
         """Stand in for the grader, on the student's next submission."""

@@ -1,12 +1,12 @@
 """Who was in flight and who waited, from a trace or from the ledger."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Unchecked
+from labhour_core.events import CallEvent, Event, RefusalEvent, read_event
 from labhour_core.jsonio import parse
 from labhour_core.text import uncoloured
 
@@ -106,23 +106,23 @@ def _trace_step(line: str, where: str) -> Step:
 def ledger_steps(events: Iterable[Any], where: str) -> list[Step]:
     """Times are seconds from the first step."""
     try:
-        steps = [step for index, event in enumerate(events) for step in _event_steps(event, str(index))]
+        steps = [
+            step for index, event in enumerate(events) for step in _event_steps(read_event(event), str(index))
+        ]
     except (KeyError, TypeError, ValueError, OverflowError):
         raise Unchecked("malformed_trace", f"{where} has a line that is not a ledger event.", where) from None
     first = min((step.t for step in steps), default=0)
     return [step._replace(t=round(step.t - first, 3)) for step in steps]
 
 
-def _event_steps(event: Mapping[str, Any], turn: str) -> Iterator[Step]:
-    refused = event["kind"] == "refusal" and "in_flight_exceeded" in event["codes"]
-    if event["kind"] != "call" and not refused:
-        return
-    at, student = datetime.fromisoformat(event["at"]).timestamp(), str(event["student"])
-    if refused:
+def _event_steps(event: Event, turn: str) -> Iterator[Step]:
+    at, student = event.at_ms / 1000, str(event.student)
+    if isinstance(event, RefusalEvent) and "in_flight_exceeded" in event.codes:
         yield Step(at, student, turn, "refused")
+    if not isinstance(event, CallEvent):
         return
     # A call is recorded when it ends.
-    flight, queued = (float(event.get(clock) or 0) / 1000 for clock in ("t_generate_ms", "t_queue_ms"))
+    flight, queued = event.t_generate_ms / 1000, event.t_queue_ms / 1000
     if not (0 <= flight < at and 0 <= queued < at):
         raise ValueError("a clock is out of range")
     if queued:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from labhour_core.envelope import LIMITS
+from labhour_core.events import CallEvent, Event, InstructorEvent, SessionEvent, SubmissionEvent, VerdictEvent
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.ledger import Event, Ledger
+from labhour_store.ledger import Ledger
 
 _METER = ("turns", "tokens", "held_turns", "held_tokens")
 _ACCOUNT = (*_METER, "extra_turns", "extra_tokens", "extension_minutes", "volunteer")
@@ -85,26 +86,27 @@ def _recomputed(events: Iterator[Event], running: Iterable[Mapping[str, Any]]) -
 
 
 def _apply(expected: Counters, event: Event) -> None:
-    session, submission = f"session {event.get('session')}", f"submission {event.get('submission')}"
-    match event["kind"], event.get("action"):
-        case "session", _:
-            expected.update({(session, limit): event["envelope"][limit] for limit in LIMITS})
-        case "call", _:
+    session = f"session {event.session}"
+    match event:
+        case SessionEvent():
+            expected.update({(session, limit): event.envelope[limit] for limit in LIMITS})
+        case CallEvent():
             expected[session, "turns"] += 1
-            expected[session, "tokens"] += event["tokens"]
-            if event["backend"] == "live":
-                expected["allowance", "turns"] += event["allowance_turn"]
-                expected["allowance", "tokens"] += event["tokens"]
-        case "submission", _:
-            expected[submission, "submitted"] += 1
-        case "verdict", _:
+            expected[session, "tokens"] += event.tokens
+            if event.backend == "live":
+                expected["allowance", "turns"] += event.allowance_turn
+                expected["allowance", "tokens"] += event.tokens
+        case SubmissionEvent():
+            expected[f"submission {event.submission}", "submitted"] += 1
+        case VerdictEvent():
+            submission = f"submission {event.submission}"
             expected[submission, "gradings"] += 1
             for name in _VERDICTS:
-                expected[submission, name] = int(event["verdict"] == name)
-        case "instructor", "top_up":
-            expected["allowance", "extra_turns"] += event["turns"]
-            expected["allowance", "extra_tokens"] += event["tokens"]
-        case "instructor", "extend":
-            expected["allowance", "extension_minutes"] = event["minutes"]
-        case "instructor", "volunteer":
-            expected["allowance", "volunteer"] = int(event["on"])
+                expected[submission, name] = int(event.verdict == name)
+        case InstructorEvent(action="top_up"):
+            expected["allowance", "extra_turns"] += event.details["turns"]
+            expected["allowance", "extra_tokens"] += event.details["tokens"]
+        case InstructorEvent(action="extend"):
+            expected["allowance", "extension_minutes"] = event.details["minutes"]
+        case InstructorEvent(action="volunteer"):
+            expected["allowance", "volunteer"] = int(event.details["on"])

@@ -4,8 +4,10 @@ import heapq
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
+from labhour_core.events import Event, read_event
 from labhour_core.jsonio import compact
 from labhour_core.limits import RECORDED_ARGS_CHARS
 from labhour_core.redaction import without_keys
@@ -13,10 +15,10 @@ from labhour_core.text import clip
 from labhour_store.connection import Connection
 from labhour_store.keys import SIMULATED, key
 
-Event = dict[str, Any]
 Entry = tuple[str, Mapping[str, str]]
 
 _BATCH = 500
+_order = attrgetter("place")
 
 
 def iso(ms: int) -> str:
@@ -47,11 +49,7 @@ def _event(entry_id: str, fields: Mapping[str, str]) -> Event:
     }
     if fields["student"].startswith(SIMULATED) or fields["exercise"].startswith(SIMULATED):
         event["simulated"] = True
-    return event
-
-
-def _order(event: Event) -> tuple[int, ...]:
-    return tuple(map(int, event["id"].split("-")))
+    return read_event(event)
 
 
 class Ledger:

@@ -3,21 +3,28 @@ import json
 import pytest
 
 from labhour import Unchecked, traces
+from labhour_core.events import read_event
 from labhour_grader.formats.turns import prompt_hash
 from tests.gates.kit import CATALOG, reference
 
 EAST = {"sku": "WID-2044", "warehouse": "east"}
 
 
+def event(number, kind, fields):
+    return read_event(
+        {"id": f"{number}-0", "kind": kind, "at": "2026-01-05T10:00:00Z", "session": "s", **fields}
+    )
+
+
 def call(number, *tool_calls, **fields):
     said = [{"name": name, "args": args} for name, args in tool_calls]
     usual = {"outcome": "ok", "t_generate_ms": number, "tool_calls": said}
-    return {"id": number, "kind": "call", "session": "s", **usual, **fields}
+    return event(number, "call", usual | fields)
 
 
-def tool(number, name, args):
+def tool(number, name, args, **fields):
     done = {"name": name, "args": args, "status": 200, "t_execute_ms": number}
-    return {"id": number, "kind": "tool", "session": "s", **done}
+    return event(number, "tool", done | fields)
 
 
 def test_two_clock_lines_from_the_ledger_make_a_witnessed_packet(course):
@@ -105,5 +112,5 @@ def test_a_run_counts_retries_and_falls_back_on_what_was_executed():
 
 def test_clipped_arguments_are_never_passed_off_as_whole():
     with pytest.raises(Unchecked) as raised:
-        traces.run([tool(1, "find", None) | {"clipped": True}])
+        traces.run([tool(1, "find", None, clipped=True)])
     assert raised.value.code == "arguments_clipped"

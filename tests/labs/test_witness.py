@@ -2,6 +2,7 @@
 
 import pytest
 
+from labhour_core.events import read_event
 from labhour_grader.formats.turns import prompt_hash
 from labhour_grader.witness import witness
 from tests.gates.kit import CATALOG, as_bytes, reference
@@ -116,7 +117,8 @@ def test_a_live_turn_needs_its_backend_and_its_prompt(recorded, witnessed):
     fetched = {"kind": "tool", "session": "a", "name": "frozen_turn", "args": {"prompt": "x"}, "status": 200}
     call = {"kind": "call", "session": "a", "backend": "live", "prompt_sha256": prompt_hash(lab.spec.prompt)}
     call["tool_calls"] = [{"name": "create_ticket", "args": args}]
-    assert witness(lab, files, [fetched, call | recorded]).witnessed is witnessed
+    events = [read_event(fields | {"at": "2026-01-05T10:00:00Z"}) for fields in (fetched, call | recorded)]
+    assert witness(lab, files, events).witnessed is witnessed
 
 
 def test_a_patch_is_witnessed_only_by_the_sandboxs_run(course, own_course):

@@ -87,7 +87,7 @@ def test_a_restored_backup_is_the_same_class(store, cast, session, agrees):
     assert contents(store) == {b"lh:format": b"1"}
     assert restore(store.db, io.BytesIO(saved)) == {"students": 1, "exercises": 1, "events": len(events)}
     assert contents(store) == before
-    assert events[3]["tool_calls"] == [{"name": "t", "args": {"list": [], "n": 10**20}}]
+    assert events[3].to_json()["tool_calls"] == [{"name": "t", "args": {"list": [], "n": 10**20}}]
     expire(store, running.id)
     cast.grade("student", "fail")
     call(store, session)
@@ -158,7 +158,7 @@ def test_removing_a_rehearsal_leaves_the_class_as_it_was(store, cast, session, a
     cast.exercise("simulated.ex", live="all")
     simulated = work(store, cast, "simulated.1", "simulated.ex")
     store.calls.admit(ask(simulated, "live"))
-    assert {event.get("simulated") for event in store.ledger.events("simulated.1")} == {True}
+    assert {event.simulated for event in store.ledger.events("simulated.1")} == {True}
     assert remove_rehearsal(store.db) == 1
     assert contents(store) == before
     agrees()

@@ -44,7 +44,7 @@ def _one_run(client: Client, envelope: Any, command: list[str], name: str) -> tu
     session, status = run_in_session(client, envelope, command, stdout_to_stderr=True)
     if status:
         raise Unchecked("run_missing", f"The command exited with {status}, so no file was written.", name)
-    return session.session_id, traces.run(client.session_events(session.session_id))
+    return session.session_id, traces.run(traces.events_of(client, session.session_id))
 
 
 def _place(name: str) -> Path | None:

@@ -4,6 +4,16 @@ from labhour import output
 from labhour.client import Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
+from labhour_core.events import (
+    CallEvent,
+    Event,
+    InstructorEvent,
+    RefusalEvent,
+    SubmissionEvent,
+    ToolEvent,
+    VerdictEvent,
+    read_event,
+)
 from labhour_core.jsonio import compact
 from labhour_core.text import clip
 
@@ -116,23 +126,32 @@ def _room_text(room: Json) -> str:
 def _timeline_text(student: Json) -> str:
     parts = ["{name} ({id})".format(**student)]
     for session in student["sessions"]:
-        rows = [(event["at"], event["kind"], _event_text(event)) for event in session["events"]]
+        rows = [_event_row(event) for event in session["events"]]
         heading = f"Session {session['session']} at {session['at']}: {compact(session['envelope'])}"
         parts.append(f"{heading}\n{output.table(('at', 'kind', 'what'), rows)}" if rows else heading)
-    if rows := [(event["at"], event["kind"], _event_text(event)) for event in student["other_events"]]:
+    if rows := [_event_row(event) for event in student["other_events"]]:
         parts.append(f"Outside sessions\n{output.table(('at', 'kind', 'what'), rows)}")
     return "\n\n".join(parts)
 
 
-def _event_text(event: Json) -> str:
-    match event["kind"]:
-        case "call":
-            said = ", ".join(call["name"] for call in event["tool_calls"]) or clip(event["reply"], 60)
-            return "{backend} {outcome}, {tokens} tokens, {t_generate_ms} ms: ".format(**event) + said
-        case "tool":
-            return "{name} {status}, {t_execute_ms} ms: ".format(**event) + clip(compact(event["args"]), 60)
-        case "refusal":
-            return f"{', '.join(event['codes'])} x{event['count']}"
-        case "instructor":
-            return ": ".join(filter(None, [event["action"], event.get("reason")]))
-    return " ".join(filter(None, [event.get("submission"), event.get("verdict")]))
+def _event_row(fields: Json) -> tuple[str, str, str]:
+    event = read_event(fields)
+    return event.at, event.kind, _event_text(event)
+
+
+def _event_text(event: Event) -> str:
+    match event:
+        case CallEvent():
+            said = ", ".join(call.name for call in event.tool_calls) or clip(event.reply, 60)
+            return f"{event.backend} {event.outcome}, {event.tokens} tokens, {event.t_generate_ms} ms: {said}"
+        case ToolEvent():
+            return f"{event.name} {event.status}, {event.t_execute_ms} ms: {clip(compact(event.args), 60)}"
+        case RefusalEvent():
+            return f"{', '.join(event.codes)} x{event.count}"
+        case InstructorEvent():
+            return ": ".join(filter(None, [event.action, event.why]))
+        case SubmissionEvent():
+            return event.submission
+        case VerdictEvent():
+            return f"{event.submission} {event.verdict}"
+    return ""

@@ -23,7 +23,7 @@ def trace(args: Namespace) -> int:
     if args.form != "two-clock" and len(args.sessions) > 1:
         raise Refusal("one_session_only", f"A {args.form} comes from one session. Name just one.")
     with closing(Client.signed_in()) as client:
-        sessions = [client.session_events(session) for session in dict.fromkeys(args.sessions)]
+        sessions = [traces.events_of(client, session) for session in dict.fromkeys(args.sessions)]
     value: Any
     if args.form == "two-clock":
         value = [line for events in sessions for line in traces.two_clock(events)]

@@ -8,8 +8,10 @@ from typing import Any
 import requests
 
 from labhour.client import Client, Json, Session
+from labhour.traces import events_of
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.events import Event
 from labhour_core.jsonio import parse
 from labhour_core.lab import Tool
 from labhour_core.text import decode
@@ -91,8 +93,8 @@ class Desk:
             yield Agent(http, session, self.lab)
         self.client.close_session(session)
 
-    def events(self, agent: Agent) -> list[Json]:
-        return self.client.session_events(agent.session_id)
+    def events(self, agent: Agent) -> list[Event]:
+        return events_of(self.client, agent.session_id)
 
     def copy_answers(self, *prefixes: str) -> None:
         reference = self.lab.files("private/reference")

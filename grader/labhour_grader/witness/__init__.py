@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.events import Event
 from labhour_core.inputs import read_doc
 from labhour_core.packets import Files
 from labhour_grader.checking.checks import ReadyCheck
 from labhour_grader.checking.grading import inputs_in
 from labhour_grader.witness.claims import CLAIMS
-from labhour_grader.witness.record import Claim, Event, Record
+from labhour_grader.witness.record import Claim, Record
 
 
 class Evidence(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from labhour_core.envelope import FIELDS
+from labhour_core.events import SessionEvent
 from labhour_core.inputs import json_lines
 from labhour_core.jsonio import parse
 from labhour_core.lab import Tool, wire_name
@@ -17,7 +18,7 @@ from labhour_grader.witness.turns import turn_claims
 
 def _ledger(docs: Docs, options: Any, record: Record) -> Iterator[Claim]:
     payloads = Unspent(seen.args for seen in asked(record.events))
-    answers = Unspent([seen.args, seen.event["status"]] for seen in executed(record.events))
+    answers = Unspent([done.args, done.status] for done in executed(record.events))
     for number, line in docs["ledger"].value:
         if not isinstance(line, dict) or ledger.is_amendment(line):
             continue
@@ -34,7 +35,7 @@ def _envelope(docs: Docs, options: Any, record: Record) -> Iterator[Claim]:
     def limits(envelope: Any) -> Any:
         return [envelope.get(field) for field in FIELDS] if isinstance(envelope, dict) else None
 
-    opened = Unspent(limits(event["envelope"]) for event in record.events if event["kind"] == "session")
+    opened = Unspent(limits(event.envelope) for event in record.events if isinstance(event, SessionEvent))
     where, envelope = docs["envelope"]
     yield opened.claim(limits(envelope), where, "a session under this envelope")
 

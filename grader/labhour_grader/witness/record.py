@@ -1,32 +1,35 @@
 """The ledger's events, read as tool calls and runs. `labhour trace` reads them the same way."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from labhour_core.events import CallEvent, Event, ToolEvent
 from labhour_core.jsonio import canonical
 from labhour_core.lab import LabFile, wire_name
-
-Event = Mapping[str, Any]
 
 SPENT = ", apart from those that witness earlier claims"
 
 
-class Sighting(NamedTuple):
-    """A tool call that a model asked for, or that the tool server executed."""
+class Asked(NamedTuple):
+    """A tool call that a model asked for."""
 
     name: str
     args: Any
-    event: Event
+    event: CallEvent
 
 
-def asked(events: Sequence[Event]) -> Iterator[Sighting]:
+Sighting = Asked | ToolEvent
+
+
+def asked(events: Sequence[Event]) -> Iterator[Asked]:
     served: dict[str, set[str]] = {}
-    for seen in executed(events):
-        served.setdefault(seen.event["session"], set()).add(wire_name(seen.name))
+    for done in executed(events):
+        served.setdefault(done.session, set()).add(wire_name(done.name))
     for event in events:
-        for call in event.get("tool_calls") or () if event["kind"] == "call" else ():
-            yield Sighting(_own_name(call["name"], served.get(event["session"], set())), call["args"], event)
+        if isinstance(event, CallEvent):
+            for call in event.tool_calls:
+                yield Asked(_own_name(call.name, served.get(event.session, set())), call.args, event)
 
 
 def _own_name(name: str, served: set[str]) -> str:
@@ -35,11 +38,11 @@ def _own_name(name: str, served: set[str]) -> str:
     return max(meant, key=len, default=name)
 
 
-def executed(events: Iterable[Event]) -> Iterator[Sighting]:
-    return (Sighting(event["name"], event["args"], event) for event in events if event["kind"] == "tool")
+def executed(events: Iterable[Event]) -> Iterator[ToolEvent]:
+    return (event for event in events if isinstance(event, ToolEvent))
 
 
-def run_of(session: Sequence[Event]) -> list[Sighting]:
+def run_of(session: Sequence[Event]) -> Sequence[Sighting]:
     """What the model asked for. An agent whose model asks in prose or code is known by what it executed."""
     return list(asked(session)) or list(executed(session))
 
@@ -56,8 +59,8 @@ class Record(NamedTuple):
         """The model calls and tool calls of each session that made any."""
         grouped: dict[str, list[Event]] = {}
         for event in self.events:
-            if event["kind"] in ("call", "tool"):
-                grouped.setdefault(event["session"], []).append(event)
+            if isinstance(event, CallEvent | ToolEvent):
+                grouped.setdefault(event.session, []).append(event)
         return list(grouped.values())
 
 

@@ -15,7 +15,7 @@ def turn_claims(docs: Docs, options: receipt.Options, record: Record) -> Iterato
     prompt = prompt_hash(record.lab.prompt)
     fixture, live = (read_turn(docs[side].value, docs[side].where, "", prompt) for side in receipt.SIDES)
     answers = [
-        (Turn(seen.name, seen.args, seen.event["backend"], seen.event["prompt_sha256"]), id(seen.event))
+        (Turn(seen.name, seen.args, seen.event.backend, seen.event.prompt_sha256), id(seen.event))
         for seen in asked(record.events)
     ]
 
@@ -56,7 +56,7 @@ def _frozen_turns(record: Record) -> Iterator[Turn]:
         tool = record.lab.tool(seen.name)
         if tool and tool.route and isinstance(seen.args, dict):
             reply = next(one for one in tool.replies if not differences(seen.args | one.when, seen.args))
-            if reply.status == seen.event["status"] and isinstance(reply.body, dict) and "tool" in reply.body:
+            if reply.status == seen.status and isinstance(reply.body, dict) and "tool" in reply.body:
                 yield read_turn(reply.body, "lab.toml", "fixture", "")
 
 

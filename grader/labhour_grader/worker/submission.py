@@ -10,7 +10,6 @@ from labhour_grader.checking.grading import grade
 from labhour_grader.code import check_patch, has_patch
 from labhour_grader.witness import Evidence, witness
 from labhour_store import Store
-from labhour_store.ledger import iso
 from labhour_store.submissions import Submission
 
 
@@ -27,8 +26,7 @@ def grade_submission(store: Store, catalog: Catalog, sandbox: Path | None, submi
     else:
         # Only what came before the submission, so that a regrade sees what the first grading saw.
         events = store.ledger.of_team(exercise.id, store.exercises.team(exercise.id, submission.student))
-        until = iso(submission.submitted_at)
-        evidence = witness(lab, files, [event for event in events if event["at"] <= until])
+        evidence = witness(lab, files, [event for event in events if event.at_ms <= submission.submitted_at])
         if exercise.policy.require_witness and not evidence.witnessed:
             verdict = _joined(verdict, Verdict.of([Finding("not_witnessed", "", evidence.note)]), "witness")
     return _stamped(verdict, submission, evidence, lab.sha256())

@@ -9,7 +9,18 @@ from flask import Blueprint, Response, g, request
 
 from labhour_console.auth import require_instructor, require_student, viewer_of_key
 from labhour_console.classroom import classroom
-from labhour_console.operations import Json, board, doctor, exercises, grades, records, rescue, roster, work
+from labhour_console.operations import (
+    Json,
+    board,
+    doctor,
+    exercises,
+    grades,
+    records,
+    rescue,
+    roster,
+    timeline,
+    work,
+)
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB, PACKET_BYTES, ROSTER_BYTES
 from labhour_core.packets import read_zip
@@ -26,7 +37,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(exercises.list_exercises, exercises.open_exercise, exercises.set_exercise, exercises.close_exercise),
     *(exercises.extend, exercises.list_teams, exercises.pair, exercises.pair_the_rest),
     exercises.show_exercise,
-    *(board.board, board.watch, board.timeline),
+    *(board.board, board.watch, timeline.timeline),
     *(rescue.top_up, rescue.free, rescue.volunteer, rescue.pause, rescue.fixture_only, rescue.timezone),
     *(grades.grades, grades.student_submissions, grades.export_grades, grades.override),
     *(grades.regrade, grades.regrade_report),
@@ -81,7 +92,7 @@ def packet(submission_id: str) -> Response:
 
 @api.get("/sessions/<session_id>/events")
 def session_events(session_id: str) -> list[Json]:
-    return work.session_events(classroom(), g.viewer, session_id)
+    return [event.to_json() for event in work.session_events(classroom(), g.viewer, session_id)]
 
 
 @instructor.post("/roster")

@@ -1,11 +1,8 @@
 """The room as the instructor watches it. The live views read counters, never the ledger."""
 
-import heapq
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import chain
-from operator import itemgetter
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
@@ -15,7 +12,6 @@ from labhour_console.operations import Json, Room, operation
 from labhour_console.operations.exercises import describe, lesson
 from labhour_store.exercises import Exercise
 from labhour_store.keys import SIMULATED
-from labhour_store.ledger import Event
 
 PAGE = 60
 
@@ -106,35 +102,6 @@ def student(room: Room, *, student: str, exercise: str = "") -> Json:
         "exercise": found and describe(room, found),
         "partners": [one.name for one in store.students.some(partners)],
         "grade": found and asdict(column(store, found, [student])[student]),
-    }
-
-
-@operation
-def timeline(room: Room, *, student: str, exercise: str = "") -> Json:
-    """One student's sessions, newest first, each with its calls, tool calls and refusals."""
-    found = room.store.students.get(student)
-    sessions: dict[str, Json] = {}
-    outside = []
-    ledger = room.store.ledger
-    if exercise:
-        # A refused envelope with a mistyped id is in no exercise, and is just what a stuck student has.
-        ledger.flush()
-        trails = (ledger.trail(one, student) for one in ("", room.store.exercises.get(exercise).id))
-        events: Iterable[Event] = heapq.merge(*trails, key=itemgetter("at"))
-    else:
-        events = ledger.events(student)
-    for event in events:
-        if event["kind"] == "session":
-            sessions[event["session"]] = {**event, "events": []}
-        elif "session" in event:
-            sessions[event["session"]]["events"].append(event)
-        else:
-            outside.append(event)
-    return {
-        "id": found.id,
-        "name": found.name,
-        "sessions": list(sessions.values())[::-1],
-        "other_events": outside,
     }
 
 

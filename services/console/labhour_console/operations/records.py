@@ -22,7 +22,7 @@ def ledger_lines(room: Room, student: str | None, exercise: str | None) -> Itera
         room.store.students.get(student).id if student else None,
         room.store.exercises.get(exercise).id if exercise else None,
     )
-    return iter(lambda: "".join(json.dumps(event) + "\n" for event in islice(events, 500)), "")
+    return iter(lambda: "".join(json.dumps(event.to_json()) + "\n" for event in islice(events, 500)), "")
 
 
 @operation

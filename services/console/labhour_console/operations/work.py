@@ -11,10 +11,10 @@ from labhour_console.operations.exercises import describe
 from labhour_core import envelope as envelopes
 from labhour_core.catalog import Catalog, Lab
 from labhour_core.errors import Refusal
+from labhour_core.events import Event
 from labhour_core.packets import Files, pack, read_zip
 from labhour_store.exercises import Exercise
 from labhour_store.keys import SIMULATED
-from labhour_store.ledger import Event
 from labhour_store.submissions import Submission, unknown_submission
 
 _WAIT_SECONDS = 10
@@ -122,7 +122,7 @@ def session_events(room: Room, viewer: Viewer, session_id: str) -> list[Event]:
     owner = room.store.sessions.owner(session_id)
     if owner is None or not _may_read(room, viewer, *owner):
         raise Refusal("unknown_session", "You have no session with that id. `labhour run` prints it.", 404)
-    return [event for event in room.store.ledger.trail(*owner) if event.get("session") == session_id]
+    return [event for event in room.store.ledger.trail(*owner) if event.session == session_id]
 
 
 def _may_read(room: Room, viewer: Viewer, exercise: str, student: str) -> bool:

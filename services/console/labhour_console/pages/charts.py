@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from labhour_console.operations import Json
 from labhour_console.pages.templating import span
+from labhour_core.events import CallEvent, Event, ToolEvent
 
 
 class Block(NamedTuple):
@@ -54,23 +54,28 @@ def scatter(clocks: Sequence[tuple[float, float]]) -> Scatter:
 class Bar(NamedTuple):
     """Percentages of the time from a session's first event to its last."""
 
-    event: Json
+    event: Event
     start: float
     queued: float
     length: float
 
 
-def bars(events: Sequence[Json]) -> list[Bar]:
+def bars(events: Sequence[Event]) -> list[Bar]:
     """An event is recorded when it ends, so its bar is drawn backwards from there."""
-    spans: list[tuple[float, float, float]] = []
-    for event in events:
-        end = datetime.fromisoformat(event["at"]).timestamp() * 1000
-        queued = event.get("t_queue_ms", 0)
-        length = event.get("t_generate_ms", 0) + event.get("t_execute_ms", 0)
-        spans.append((end - length - queued, queued, length))
+    spans = [_span(event) for event in events]
     first = min((start for start, _, _ in spans), default=0)
     whole = max(max((sum(parts) for parts in spans), default=0) - first, 1)
     return [
         Bar(event, *(round(99 * part / whole, 2) for part in (start - first, queued, length)))
         for event, (start, queued, length) in zip(events, spans, strict=True)
     ]
+
+
+def _span(event: Event) -> tuple[float, float, float]:
+    """When it began, how long it queued, and how long it ran."""
+    match event:
+        case CallEvent():
+            return event.at_ms - event.t_generate_ms - event.t_queue_ms, event.t_queue_ms, event.t_generate_ms
+        case ToolEvent():
+            return event.at_ms - event.t_execute_ms, 0, event.t_execute_ms
+    return event.at_ms, 0, 0

@@ -6,6 +6,7 @@ from werkzeug.wrappers import Response
 from labhour_console import times
 from labhour_console.classroom import classroom
 from labhour_console.operations import Json, board, exercises, grades, rescue, roster
+from labhour_console.operations.timeline import Timeline, timeline_of
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, fields
 from labhour_console.pages.roster import new_keys
@@ -19,24 +20,24 @@ def student_page() -> str:
     seen = board.student(room, student=student, exercise=request.args.get("exercise", ""))
     if exercise := seen["exercise"]:
         seen["submissions"] = grades.student_submissions(room, exercise=exercise["id"], student=student)
-        seen |= _timeline(board.timeline(room, student=student, exercise=exercise["id"]))
+        seen |= _timeline(timeline_of(room, student, exercise["id"]))
     zone = room.zone()
     return render_template(
         "student.html",
         exercises=[one for one in exercises.list_exercises(room) if one["simulated"] == seen["simulated"]],
-        time_of=lambda event: times.in_zone(event["at"], zone),
+        time_of=lambda event: times.in_zone(event.at, zone),
         **seen,
     )
 
 
-def _timeline(whole: Json) -> Json:
+def _timeline(whole: Timeline) -> Json:
     """The newest of each kind, since a looping agent can leave tens of thousands of events."""
-    sessions = whole["sessions"][:_SESSIONS]
-    lists = [whole["other_events"], *(session["events"] for session in sessions)]
+    sessions = whole.sessions[:_SESSIONS]
+    lists = [whole.other_events, *(session.events for session in sessions)]
     return {
-        "sessions": [session | {"bars": charts.bars(session["events"][-_EVENTS:])} for session in sessions],
-        "other_events": whole["other_events"][-_EVENTS:][::-1],
-        "shortened": len(whole["sessions"]) > _SESSIONS or max(map(len, lists)) > _EVENTS,
+        "sessions": [(session, charts.bars(session.events[-_EVENTS:])) for session in sessions],
+        "other_events": whole.other_events[-_EVENTS:][::-1],
+        "shortened": len(whole.sessions) > _SESSIONS or max(map(len, lists)) > _EVENTS,
     }
 
 
