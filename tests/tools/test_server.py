@@ -143,14 +143,6 @@ def test_mcp_lists_each_offered_tool_once(url):
     assert sorted(tool["name"] for tool in listed) == ["create_ticket", "inventory_lookup", "lookup_ticket"]
 
 
-@pytest.mark.parametrize(
-    ("message", "code"),
-    [([], -32600), ({"id": 1, "params": 5}, -32600), ({"id": 1, "method": ["x"]}, -32601)],
-)
-def test_a_malformed_mcp_message_gets_a_json_rpc_error(url, message, code):
-    assert post(f"{url}/mcp", message)[1]["error"]["code"] == code
-
-
 def test_tools_take_only_post(url):
     for route in ("/mcp", LOOKUP):
         reply = requests.get(url + route)

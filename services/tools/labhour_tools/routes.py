@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from flask import Flask, Response
@@ -13,7 +14,7 @@ from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
 from labhour_core.lab import Tool
 from labhour_core.limits import TOOL_REQUEST_BYTES
-from labhour_tools import fixtures, mcp
+from labhour_tools import fixtures, mcp, mcp_http
 from labhour_tools.fixtures import Result
 from labhour_web.app import base_app, note, read_utf8_json
 
@@ -30,6 +31,14 @@ class Scope(NamedTuple):
     def tools(self) -> list[Tool]:
         """Those that have a route. Where labs share a name or a route, the first lab's comes first."""
         return [tool for lab in self.labs for tool in lab.spec.tools if tool.route]
+
+    def offered(self) -> list[Tool]:
+        """Those that a model is told of, each name once."""
+        offered: dict[str, Tool] = {}
+        for tool in self.tools():
+            if tool.offered:
+                offered.setdefault(tool.wire_name, tool)
+        return list(offered.values())
 
     def run(self, tool: Tool, args: Any, fault: str | None) -> Result:
         started = time.monotonic()
@@ -50,8 +59,8 @@ def tools_app(scope_of: Callable[[str | None], Scope], check_health: Callable[[]
     @app.post("/<path:path>")
     def call(path: str) -> Response:
         session_id, fault, rest = _PATH.findall(f"/{path}")[0]
-        scope, route = scope_of(session_id or None), "/" + rest.strip("/")
-        return _over_mcp(scope, fault) if route == "/mcp" else _over_http(scope, route, fault)
+        admit, route = partial(scope_of, session_id or None), "/" + rest.strip("/")
+        return _over_mcp(admit, fault) if route == "/mcp" else _over_http(admit(), route, fault)
 
     return app
 
@@ -64,17 +73,13 @@ def _over_http(scope: Scope, route: str, fault: str | None) -> Response:
     return _reply(*scope.run(tool, read_utf8_json(TOOL_REQUEST_BYTES), fault))
 
 
-def _over_mcp(scope: Scope, fault: str | None) -> Response:
-    try:
-        message = read_utf8_json(TOOL_REQUEST_BYTES)
-    except Refusal as refusal:
-        return _reply(refusal.status, mcp.failure(None, mcp.PARSE_ERROR, refusal.message))
-    offered: dict[str, Tool] = {}
-    for tool in scope.tools():
-        if tool.offered:
-            offered.setdefault(tool.wire_name, tool)
-    reply = mcp.answer(message, list(offered.values()), lambda tool, args: scope.run(tool, args, fault))
-    return Response(status=202) if reply is None else _reply(200, reply)
+def _over_mcp(admit: Callable[[], Scope], fault: str | None) -> Response:
+    def admitted() -> tuple[list[Tool], mcp.Run]:
+        scope = admit()
+        return scope.offered(), partial(scope.run, fault=fault)
+
+    status, body = mcp_http.answer(admitted)
+    return Response(status=status) if body is None else _reply(status, body)
 
 
 def _reply(status: int, body: Any) -> Response:
