@@ -36,6 +36,10 @@ class Lab:
         spec = validated(LabFile, parse_toml(text, "invalid_lab", where), "invalid_lab", where)
         return cls(folder.name, folder, spec)
 
+    @property
+    def is_world(self) -> bool:
+        return self.spec.is_world
+
     def files(self, under: str = "") -> dict[str, bytes]:
         """The files below one of the lab's folders, by their path from there. Links are not followed."""
         top = self.folder / under

@@ -13,7 +13,7 @@ from labhour_core.policy import Policy, Positive
 Milliseconds = Annotated[int, Field(strict=True, ge=0, le=60_000)]
 JsonObject = dict[str, JsonValue]
 
-_RESERVED_ROUTES = ("s", "faults", "mcp", "healthz", "v1")
+RESERVED_ROUTES = ("s", "faults", "mcp", "healthz", "v1")
 
 
 def wire_name(name: str) -> str:
@@ -86,7 +86,7 @@ class Tool(Table):
     def _route_can_answer(self) -> Self:
         if self.route is None:
             return self
-        if self.route.split("/")[1] in _RESERVED_ROUTES:
+        if self.route.split("/")[1] in RESERVED_ROUTES:
             raise ValueError(f"route {self.route} is the tool server's own")
         if not self.replies or self.replies[-1].when:
             raise ValueError("replies must end with one that has no `when`, for all other calls")
@@ -188,9 +188,11 @@ class Sandbox(Table):
 
 
 class LabFile(Table):
+    """A packet lab has a prompt, a packet and checks. A world lab has none: its tasks are in Python."""
+
     format: Literal[1] = 1
     title: str
-    prompt: Annotated[str, Field(min_length=1)]
+    prompt: Annotated[str, Field(min_length=1)] = ""
     pairs: bool = False
     offline_exercise_id: str = "offline"
     """The id that gates expect where no exercise.json names today's."""
@@ -199,13 +201,31 @@ class LabFile(Table):
     envelope: StarterEnvelope = StarterEnvelope()
     tools: tuple[Tool, ...] = ()
     model: Script = Script()
-    packet: Packet
-    checks: Annotated[tuple[Check, ...], Field(min_length=1)]
+    packet: Packet = Packet.model_construct(files=())
+    checks: Annotated[tuple[Check, ...], Field(min_length=1)] = ()
     sandbox: Sandbox | None = None
+
+    @property
+    def is_world(self) -> bool:
+        """Told from lab.toml alone, since a student's machine has no private files."""
+        return not self.checks
 
     def tool(self, name: str) -> Tool | None:
         """The tool with this name or wire name."""
         return next((tool for tool in self.tools if name in (tool.name, tool.wire_name)), None)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        given = self.model_fields_set
+        if given & {"packet", "checks"}:
+            if missing := [key for key in ("prompt", "packet", "checks") if key not in given]:
+                raise ValueError("; ".join(f"{key}: Field required" for key in missing))
+        elif misplaced := sorted(given & {"tools", "model", "sandbox"}):
+            raise ValueError(
+                f"{misplaced[0]}: it needs [packet] and [[checks]]. A lab without them is a world, which "
+                "has its tools and its model in private/world.py"
+            )
+        return self
 
     @model_validator(mode="after")
     def _tools_agree(self) -> Self:
