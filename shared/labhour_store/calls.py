@@ -1,4 +1,4 @@
-"""Admitting and settling model calls. The rules are in lua/admit.lua, _budget.lua and _leases.lua."""
+"""Admitting and settling model calls. The rules are in lua/admit.lua and the modules that it requires."""
 
 import random
 import secrets
@@ -11,9 +11,10 @@ from labhour_core.limits import RECORDED_ARGS_CHARS, RECORDED_REPLY_CHARS, RECOR
 from labhour_core.policy import MOST
 from labhour_core.redaction import without_keys
 from labhour_core.text import clip
-from labhour_store.connection import WAITER_LASTS_MS, Connection, StoreError
+from labhour_store.connection import Connection, StoreError
 from labhour_store.keys import key
 from labhour_store.ledger import event_data, recorded_call
+from labhour_store.scripts import WAITER_LASTS_MS
 from labhour_store.sessions import Sessions
 
 Outcome = Literal["ok", "upstream_error", "timed_out", "disconnected", "truncated", "abandoned"]

@@ -1,55 +1,28 @@
 """Connections to Redis, and the Lua scripts in lua/."""
 
 import json
-import re
+import logging
 from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from redis import BlockingConnectionPool, Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.commands.core import Script
-from redis.exceptions import OutOfMemoryError
+from redis.exceptions import DataError, OutOfMemoryError, ResponseError
 from redis.retry import Retry
 
-from labhour_core import limits
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
-from labhour_core.policy import Policy
-from labhour_store.keys import FORMAT, SIMULATED
+from labhour_core.redaction import without_keys
 from labhour_store.refusals import refusal
+from labhour_store.scripts import link, place_of
+
+log = logging.getLogger(__name__)
 
 StoreError = RedisError
 
-WAITER_LASTS_MS = 6000
-CLAIM_LASTS_MS = 10_000
-
-_LUA = Path(__file__).parent / "lua"
-_CONSTANTS = {
-    "FORMAT": FORMAT,
-    "SIMULATED": repr(SIMULATED),
-    "WAITER_LASTS_MS": WAITER_LASTS_MS,
-    "CLAIM_LASTS_MS": CLAIM_LASTS_MS,
-    # From a call's deadline until its lease expires: time for a living proxy to settle it.
-    "SETTLE_GRACE_MS": 1000,
-    # How long a job may stand in RQ's queue before a second one is added in case it was lost.
-    "JOB_LOST_MS": 20_000,
-    "EVENT_OVERHEAD_BYTES": 300,
-    "BOARD_POINTS": 300,
-    "USUAL_CALLS_PER_MINUTE": Policy().calls_per_minute,
-} | {name: value for name, value in vars(limits).items() if name.isupper()}
-
-
-@cache
-def _source(name: str) -> str:
-    """A script, after the constants that it names, _common.lua and the files on its `uses` line."""
-    own = (_LUA / f"{name}.lua").read_text()
-    uses = re.match(r"-- uses: (.*)", own)
-    parts = ["common", *(uses[1].split() if uses else ())]
-    body = "\n".join([*((_LUA / f"_{part}.lua").read_text() for part in parts), own])
-    constants = [f"local {word} = {value}" for word, value in _CONSTANTS.items() if word in body]
-    return "\n".join([*constants, body])
+# Redis's words for when it is there and cannot serve: a long script runs, or its disk has failed.
+_AWAY = ("BUSY", "MISCONF")
 
 
 def client(url: str, connections: int, *, text: bool = True, timeout: float = 5) -> Any:
@@ -85,7 +58,7 @@ class Connection:
     def run(self, name: str, given: Mapping[str, Any], *more: str | bytes, on: Any = None) -> Any:
         """Run a script, `on` a transaction or another client if one is given."""
         if name not in self._scripts:
-            self._scripts[name] = self.redis.register_script(_source(name))
+            self._scripts[name] = self.redis.register_script(link(name).source)
         present = {field: value for field, value in given.items() if value is not None}
         return self._scripts[name](args=[compact(present), *more], client=on)
 
@@ -97,6 +70,10 @@ class Connection:
             raise refusal(answer["refused"], **answer.get("details", {}))
         return answer
 
+    def require_space(self, size: int = 0) -> None:
+        """Refuse a student's write once Redis is nearly full. In a script, use lua/lib/space.lua."""
+        self.decide("require_space", {"bytes": size})
+
     def now(self) -> int:
         seconds, microseconds = self.redis.time()
         return int(seconds * 1000 + microseconds // 1000)
@@ -107,11 +84,13 @@ class Connection:
 
 
 def as_refusal(error: StoreError) -> Refusal:
+    """A fault of ours is logged here, with its cause."""
     if "TOONEW" in str(error):
         return refusal("data_too_new")
     if isinstance(error, OutOfMemoryError) or "maxmemory" in str(error):
-        message = (
-            "The class's store is full, so nothing new is accepted. Nothing is lost. Tell the instructor."
-        )
-        return Refusal("store_unavailable", message, 503)
+        return refusal("store_full")
+    if isinstance(error, ResponseError | DataError) and not any(word in str(error) for word in _AWAY):
+        fields = {"cause": without_keys(str(error)), "place": place_of(str(error))}
+        log.error("the store refused a command", extra={"fields": fields})
+        return refusal("internal_error")
     return refusal("store_unavailable")

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from labhour_core.jsonio import compact
 from labhour_core.limits import GRADING_SECONDS
 from labhour_core.text import clip
-from labhour_store.connection import CLAIM_LASTS_MS, Connection, StoreError
+from labhour_store.connection import Connection, StoreError
 from labhour_store.keys import key
 from labhour_store.ledger import event_data
+from labhour_store.scripts import CLAIM_LASTS_MS
 
 if TYPE_CHECKING:
     from rq import Queue

@@ -68,10 +68,17 @@ _REFUSALS = {
     "class_paused": (503, "The instructor has paused the room. Try again when it resumes."),
     "queue_timeout": (503, "This call waited too long for its turn. It cost nothing; try again."),
     "store_unavailable": (503, "The class's store cannot be reached. Try again in a moment."),
+    "store_full": (
+        503,
+        "The class's store is full, so nothing new is accepted. Nothing is lost. Tell the instructor.",
+    ),
+    "internal_error": (500, "labhour failed, through no fault of yours. The cause is in the class's logs."),
     "data_too_new": (503, "This class's data was written by a newer labhour. Upgrade labhour to open it."),
 }
+# Causes that have a message of their own, and share a code.
+_CODES = {"store_full": "store_unavailable"}
 
 
 def refusal(code: str, **details: Any) -> Refusal:
     status, message = _REFUSALS[code]
-    return Refusal(code, message, status, **details)
+    return Refusal(_CODES.get(code, code), message, status, **details)

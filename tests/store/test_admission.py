@@ -284,9 +284,9 @@ def test_a_full_store_refuses_new_calls_and_still_settles_running_ones(store, ca
     session, other = cast.session(), cast.session("other")
     running = store.calls.admit(ask(session))
     store.db.redis.config_set("maxmemory", 1)
-    with pytest.raises(StoreError) as caught:
+    with pytest.raises(Refusal, match="full") as caught:
         call(store, other)
-    assert "full" in as_refusal(caught.value).message
+    assert caught.value.code == "store_unavailable"
     store.calls.settle(running.id, OK)
     assert [event["outcome"] for event in cast.events("call")] == ["ok"]
     assert store.students.holder(cast.student()).student == "student"

@@ -1,8 +1,16 @@
--- uses: tally refusals standing
+local const = require('constants')
+local rate = require('rate')
+local refusals = require('refusals')
+local space = require('space')
+local standing = require('standing')
+local store = require('store')
 
-local at = session_standing(given.session)
+local given = store.inputs('session')
+
+local at = standing.of_session(given.session)
 if not at then return cjson.encode({refused = 'unknown_session'}) end
-if over_rate('tools', at.who.student, TOOL_CALLS_PER_MINUTE) then return refused(at.who, 'too_many_calls') end
-if at.ended then return refused(at.who, 'exercise_closed') end
-if at.record_full then return refused(at.who, 'record_full') end
+if space.is_short() then return space.REFUSAL end
+if rate.exceeded('tools', at.who.student, const.TOOL_CALLS_PER_MINUTE) then return refusals.refuse(at.who, 'too_many_calls') end
+if at.ended then return refusals.refuse(at.who, 'exercise_closed') end
+if at.record_full then return refusals.refuse(at.who, 'record_full') end
 return cjson.encode({lab = at.exercise.lab})

@@ -1,5 +1,8 @@
 -- The class's totals beside the sums of their parts, at one instant: {what, stored, expected}.
 
+local store = require('store')
+local key = store.key
+
 local rows, in_trails, sums = {}, 0, {}
 local METER = {'turns', 'tokens', 'held_turns', 'held_tokens'}
 for _, exercise in ipairs(redis.call('LRANGE', key('exercises'), 0, -1)) do sums[exercise] = {} end
@@ -10,12 +13,12 @@ local roll = redis.call('LRANGE', key('roll'), 0, -1)
 for exercise, sum in pairs(sums) do
   for _, student in ipairs(roll) do
     for i, value in ipairs(redis.call('HMGET', key('account', exercise, student), unpack(METER))) do
-      sum[i] = count(sum[i]) + count(value)
+      sum[i] = store.count(sum[i]) + store.count(value)
     end
   end
   for i, field in ipairs(METER) do
-    local stored = count(redis.call('HGET', key('spend', exercise), field))
-    rows[#rows + 1] = {'the class in ' .. exercise .. ': ' .. field, stored, count(sum[i])}
+    local stored = store.count(redis.call('HGET', key('spend', exercise), field))
+    rows[#rows + 1] = {'the class in ' .. exercise .. ': ' .. field, stored, store.count(sum[i])}
   end
 end
 rows[#rows + 1] = {'events in the ledger', redis.call('XLEN', key('ledger')), in_trails}

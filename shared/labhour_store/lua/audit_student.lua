@@ -1,11 +1,16 @@
 -- One student's counters in one exercise, and how much of the trail they stand for, at one instant.
 
+local store = require('store')
+local key = store.key
+
+local given = store.inputs('exercise student')
+
 local found = {
   length = redis.call('LLEN', key('trail', given.exercise, given.student)),
-  account = hash(account_key(given)), sessions = {}, running = {}, submissions = {},
+  account = store.hash(store.account_key(given)), sessions = {}, running = {}, submissions = {},
 }
 for _, id in ipairs(redis.call('LRANGE', key('sessions', given.exercise, given.student), 0, -1)) do
-  found.sessions[id] = hash(key('session', id))
+  found.sessions[id] = store.hash(key('session', id))
 end
 for _, id in ipairs(redis.call('SMEMBERS', key('flight', given.student))) do
   local lease = cjson.decode(redis.call('HGET', key('leases'), id) or '{}')

@@ -1,3 +1,3 @@
--- uses: tally refusals
+local refusals = require('refusals')
 
-flush_floods('+inf')
+refusals.flush('+inf')

@@ -1,5 +1,11 @@
--- uses: tally refusals leases
 -- Removes one simulated student, or one simulated exercise once its students are gone.
+
+local leases = require('leases')
+local refusals = require('refusals')
+local store = require('store')
+local key = store.key
+
+local given = store.inputs('student? exercise?')
 
 local function forget_trail(exercise, student)
   for _, id in ipairs(redis.call('LRANGE', key('trail', exercise, student), 0, -1)) do
@@ -19,8 +25,8 @@ if exercise then
   return
 end
 
-end_calls(student)
-flush_floods('+inf')
+leases.end_all(student)
+refusals.flush('+inf')
 local exercises = redis.call('LRANGE', key('exercises'), 0, -1)
 for _, one in ipairs({'', unpack(exercises)}) do
   forget_trail(one, student)

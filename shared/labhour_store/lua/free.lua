@@ -1,3 +1,6 @@
--- uses: leases
+local leases = require('leases')
+local store = require('store')
 
-return end_calls(given.student)
+local given = store.inputs('student')
+
+return leases.end_all(given.student)

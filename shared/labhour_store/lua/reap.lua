@@ -1,6 +1,9 @@
--- uses: tally refusals leases
+local leases = require('leases')
+local refusals = require('refusals')
+local store = require('store')
+local key = store.key
 
-for _, id in ipairs(redis.call('ZRANGEBYSCORE', key('lease_ends'), '-inf', now)) do
-  settle(read_lease(id))
+for _, id in ipairs(redis.call('ZRANGEBYSCORE', key('lease_ends'), '-inf', store.now)) do
+  leases.settle(leases.read(id))
 end
-flush_floods(now)
+refusals.flush(store.now)

@@ -1,7 +1,17 @@
--- uses: tally refusals
--- A refusal outside any session. An envelope, in ARGV[2], counts as a try at opening one.
+-- A refusal outside any session. An envelope, in `envelope_json`, counts as a try at opening one.
 
-if ARGV[2] and over_rate('sessions', given.student, SESSIONS_PER_MINUTE) then
-  return refused(given, 'too_many_sessions')
+local const = require('constants')
+local rate = require('rate')
+local refusals = require('refusals')
+local space = require('space')
+local store = require('store')
+
+local given = store.inputs('student exercise codes')
+local envelope_json = ARGV[2]
+
+local who = {student = given.student, exercise = given.exercise}
+if space.is_short() then return space.REFUSAL end
+if envelope_json and rate.exceeded('sessions', given.student, const.SESSIONS_PER_MINUTE) then
+  return refusals.refuse(who, 'too_many_sessions')
 end
-record_refusal(given, given.codes, ARGV[2])
+refusals.record(who, given.codes, envelope_json)

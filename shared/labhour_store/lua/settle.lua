@@ -1,5 +1,10 @@
--- uses: leases
 -- Whoever finds the lease writes the call's one event, so running this twice does no harm.
 
-local lease = read_lease(given.id)
-if lease then settle(lease, given.ending, ARGV[2]) end
+local leases = require('leases')
+local store = require('store')
+
+local given = store.inputs('id ending?')
+local event_json = ARGV[2]
+
+local lease = leases.read(given.id)
+if lease then leases.settle(lease, given.ending, event_json) end

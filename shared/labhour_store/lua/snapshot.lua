@@ -1,6 +1,11 @@
 -- Every key that can change, at one instant, each as a line of JSON, and where the ledger stood.
 -- The ledger and the packets only grow, so they are read afterwards.
 
+local store = require('store')
+local key = store.key
+
+local given = store.inputs('skipped')
+
 local READ = {
   string = {'GET'}, hash = {'HGETALL'}, set = {'SMEMBERS'}, list = {'LRANGE', 0, -1},
   zset = {'ZRANGE', 0, -1, 'WITHSCORES'},

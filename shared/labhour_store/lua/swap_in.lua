@@ -1,5 +1,10 @@
 -- Makes a fully read backup the class, unless a class has been set up meanwhile.
 
+local store = require('store')
+local key = store.key
+
+local given = store.inputs('staging')
+
 if redis.call('EXISTS', key('roll'), key('exercises')) > 0 then return 0 end
 for _, name in ipairs(redis.call('KEYS', key('*'))) do
   if name ~= key('graders') and name ~= key('sandbox') then redis.call('DEL', name) end

@@ -1,7 +1,12 @@
--- Every rule about what a call may draw.
+-- Every rule about what a call may draw. `at` is a session's standing.
+
+local store = require('store')
+local count = store.count
+
+local budget = {}
 
 -- Nil if the call names `live` and may not have it.
-local function choose_backend(at, ask, fixture_only)
+function budget.backend(at, ask, fixture_only)
   if fixture_only or ask.wants == 'fixture' then return 'fixture' end
   local allowed = at.policy.live == 'all' or (at.policy.live == 'volunteers' and at.account.volunteer == '1')
   if allowed and ask.upstream then return 'live' end
@@ -21,7 +26,7 @@ local function meters(at, backend)
       no_turns = 'allowance_exhausted', no_tokens = 'allowance_exhausted',
     }
     found[3] = {
-      used = hash(key('spend', at.who.exercise)), turns = math.huge, tokens = at.policy.class_tokens,
+      used = store.hash(store.key('spend', at.who.exercise)), turns = math.huge, tokens = at.policy.class_tokens,
       no_tokens = 'class_budget_exhausted',
     }
   end
@@ -30,7 +35,7 @@ end
 
 -- The output cap that fits beside other calls' reservations, which may be too small to use.
 -- Or nil, a code and details, if the call would not fit even alone.
-local function output_cap(at, ask, backend)
+function budget.output_cap(at, ask, backend)
   local cap = math.min(ask.max_output or math.huge, at.policy.max_output_tokens)
   for _, meter in ipairs(meters(at, backend)) do
     local left = meter.tokens - count(meter.used.tokens)
@@ -44,3 +49,28 @@ local function output_cap(at, ask, backend)
   end
   return cap
 end
+
+-- The hashes that a call is counted in: its session's and, if it is live, its student's and its class's.
+local function meter_keys(lease)
+  local session = store.key('session', lease.session)
+  if lease.backend ~= 'live' then return {session} end
+  return {session, store.account_key(lease), store.key('spend', lease.exercise)}
+end
+
+function budget.reserve(lease)
+  for _, name in ipairs(meter_keys(lease)) do
+    redis.call('HINCRBY', name, 'held_turns', 1)
+    redis.call('HINCRBY', name, 'held_tokens', lease.held_tokens)
+  end
+end
+
+function budget.charge(lease, ending)
+  for place, name in ipairs(meter_keys(lease)) do
+    redis.call('HINCRBY', name, 'held_turns', -1)
+    redis.call('HINCRBY', name, 'held_tokens', -lease.held_tokens)
+    redis.call('HINCRBY', name, 'tokens', ending.tokens)
+    if place == 1 or ending.produced then redis.call('HINCRBY', name, 'turns', 1) end
+  end
+end
+
+return budget

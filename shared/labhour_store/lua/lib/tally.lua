@@ -1,12 +1,18 @@
 -- The board's counts of reason codes.
 
+local const = require('constants')
+local store = require('store')
+local key = store.key
+
+local tally = {}
+
 local function is_simulated(id)
-  return string.sub(id, 1, #SIMULATED) == SIMULATED
+  return string.sub(id, 1, #const.SIMULATED) == const.SIMULATED
 end
 
 -- The exercises whose boards show these codes. A student who names no exercise, or one that is not open,
 -- as with last week's envelope, could have meant any that is.
-local function boards(who, codes)
+function tally.boards(who, codes)
   local found, astray = {who.exercise}, who.exercise == ''
   for _, code in ipairs(codes) do astray = astray or code == 'exercise_id_mismatch' end
   if not astray or redis.call('HGET', key('exercise', who.exercise), 'open') == '1' then return found end
@@ -17,10 +23,12 @@ local function boards(who, codes)
   return found
 end
 
-local function tally(who, codes)
-  for _, exercise in ipairs(boards(who, codes)) do
+function tally.add(who, codes)
+  for _, exercise in ipairs(tally.boards(who, codes)) do
     for _, code in ipairs(exercise ~= '' and codes or {}) do
       redis.call('HINCRBY', key('codes', exercise), string.match(code, '^[^:]*'), 1)
     end
   end
 end
+
+return tally

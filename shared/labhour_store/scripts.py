@@ -1,0 +1,80 @@
+"""Joining a script in lua/ to the modules in lua/lib/ that it requires, since Redis has no `require`.
+
+A script says what it does, requires its modules, and declares its inputs with `store.inputs`. A module
+returns a table and shares nothing else. `require('constants')` has CONSTANTS, always as `const.NAME`.
+"""
+
+import hashlib
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from labhour_core import limits
+from labhour_core.policy import Policy
+from labhour_store.keys import FORMAT, SIMULATED
+
+WAITER_LASTS_MS = 6000
+CLAIM_LASTS_MS = 10_000
+
+FOLDER = Path(__file__).parent / "lua"
+CONSTANTS = {
+    "FORMAT": FORMAT,
+    "SIMULATED": SIMULATED,
+    "WAITER_LASTS_MS": WAITER_LASTS_MS,
+    "CLAIM_LASTS_MS": CLAIM_LASTS_MS,
+    # From a call's deadline until its lease expires: time for a living proxy to settle it.
+    "SETTLE_GRACE_MS": 1000,
+    # How long a job may stand in RQ's queue before a second one is added in case it was lost.
+    "JOB_LOST_MS": 20_000,
+    "EVENT_OVERHEAD_BYTES": 300,
+    "STORE_RESERVE_PERCENT": 10,
+    "STORE_RESERVE_BYTES": 2 * limits.MIB,
+    "BOARD_POINTS": 300,
+    "USUAL_CALLS_PER_MINUTE": Policy().calls_per_minute,
+} | {name: value for name, value in vars(limits).items() if name.isupper()}
+
+_REQUIRE = re.compile(r"require\('(\w+)'\)")
+
+
+class Linked(NamedTuple):
+    source: str
+    origins: list[str]
+    """For each line of the source, the file and line that it came from."""
+
+
+@cache
+def link(name: str) -> Linked:
+    files: dict[str, str] = {}
+    _gather(name, files)
+    used = sorted(set(re.findall(r"\bconst\.([A-Z]\w*)", "".join(files.values()))))
+    constants = ", ".join(f"{word} = {json.dumps(CONSTANTS[word])}" for word in used)
+    lines = [(f"local lib_constants = {{{constants}}}", "constants")]
+    for path, text in files.items():
+        own = _REQUIRE.sub(r"lib_\1", text).splitlines()
+        numbered = [(line, f"{path}.lua:{number}") for number, line in enumerate(own, 1)]
+        if path != name:
+            opening = f"local {path.replace('/', '_')} = (function()"
+            numbered = [(opening, path), *numbered, ("end)()", path)]
+        lines += numbered
+    return Linked("\n".join(line for line, _ in lines), [origin for _, origin in lines])
+
+
+def place_of(error: str) -> str | None:
+    """The file and line that Redis's error speaks of, if it came from a script."""
+    found = re.search(r"script: (\w{40}), on @user_script:(\d+)", error)
+    for path in FOLDER.glob("*.lua") if found else ():
+        linked = link(path.stem)
+        if found and hashlib.sha1(linked.source.encode(), usedforsecurity=False).hexdigest() == found[1]:
+            return f"{linked.origins[int(found[2]) - 1]}, run by {path.name}"
+    return None
+
+
+def _gather(path: str, files: dict[str, str]) -> None:
+    """Add a file after all that it requires."""
+    text = (FOLDER / f"{path}.lua").read_text()
+    for module in _REQUIRE.findall(text):
+        if module != "constants" and f"lib/{module}" not in files:
+            _gather(f"lib/{module}", files)
+    files[path] = text
