@@ -1,6 +1,6 @@
 BIN := .venv/bin
 .DEFAULT_GOAL := help
-.PHONY: help up down logs demo test test-faults test-live lint bench base-image venv dev-venv test-tools
+.PHONY: help up down logs demo test test-faults test-live test-clients lint bench base-image venv dev-venv test-tools
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -27,6 +27,9 @@ test-faults: dev-venv ## Kill each container while 60 simulated students work
 
 test-live: test-tools ## Test against a real model
 	$(BIN)/pytest -m live tests/live $(ARGS)
+
+test-clients: test-tools ## Test with the agent frameworks that are too heavy for CI
+	$(BIN)/pytest -m clients tests/clients $(ARGS)
 
 lint: dev-venv ## Check style, types and layers
 	$(BIN)/ruff check
