@@ -1,10 +1,12 @@
 """The scripted model: a fixture that answers from a lab's `[model]` table and nothing else."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact
+from labhour_core.errors import Refusal, Unchecked
+from labhour_core.jsonio import compact, parse
 from labhour_core.lab import Fault, LabFile, Rule, wire_name
 from labhour_core.text import clip
 
@@ -31,6 +33,8 @@ class ToolCall(NamedTuple):
 class Answer(NamedTuple):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
+    facts: Mapping[str, Any] = MappingProxyType({})
+    """What the model knows, by name. It fills the fields of a schema that a request asks for."""
 
 
 def fault_of(lab: LabFile, model: str) -> Fault:
@@ -49,10 +53,13 @@ def model_names(lab: LabFile) -> list[str]:
 
 
 def answer(lab: LabFile, turn: Turn, fault: Fault = _NO_FAULT) -> Answer:
+    rule = next((rule for rule in lab.model.rules if _matches(rule, lab.prompt, turn.message)), None)
+    args = fault.args if fault.args is not None else rule.args if rule else {}
+    filled = {key: turn.message if value == "{message}" else value for key, value in args.items()}
     if turn.tool_result is not None:
         template = lab.model.after_tool if fault.text is None else fault.text
-        return Answer(template.replace("{result}", clip(turn.tool_result, 500)))
-    rule = next((rule for rule in lab.model.rules if _matches(rule, lab.prompt, turn.message)), None)
+        text = template.replace("{result}", clip(turn.tool_result, 500))
+        return Answer(text, facts=filled | _fields_of(turn.tool_result))
     if rule is None or rule.tool is None:
         return Answer((rule.text if rule else lab.model.otherwise).replace("{prompt}", lab.prompt))
     if fault.calls == 0:
@@ -60,11 +67,17 @@ def answer(lab: LabFile, turn: Turn, fault: Fault = _NO_FAULT) -> Answer:
     wanted = wire_name(rule.tool)
     name = _as_offered(wanted, turn.offered)
     if name is None:
-        return Answer(f"This scripted fixture model would call {wanted}, but no such tool was offered.")
-    args = rule.args if fault.args is None else fault.args
-    filled = {key: turn.message if value == "{message}" else value for key, value in args.items()}
+        text = f"This scripted fixture model would call {wanted}, but no such tool was offered."
+        return Answer(text, facts=filled)
     call = ToolCall(wire_name(fault.tool) if fault.tool else name, compact(filled))
     return Answer(rule.text, (call,) * fault.calls)
+
+
+def _fields_of(result: str) -> dict[str, Any]:
+    with suppress(Unchecked):
+        if isinstance(value := parse(result, "result"), dict):
+            return value
+    return {}
 
 
 def _matches(rule: Rule, prompt: str, message: str) -> bool:

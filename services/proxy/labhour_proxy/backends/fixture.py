@@ -3,6 +3,7 @@
 import time
 
 from labhour_core import script
+from labhour_core.endings import as_demanded
 from labhour_core.lab import LabFile
 from labhour_proxy.backends import Frames
 from labhour_proxy.estimate import estimate_text
@@ -14,7 +15,12 @@ def frames(lab: LabFile, wire: Wire, cap: int) -> Frames:
     fault = script.fault_of(lab, wire.model)
     if fault.delay_ms:
         time.sleep(fault.delay_ms / 1000)
-    answer = script.answer(lab, wire.turn, fault)
+    own_tools = [tool.name for tool in lab.tools]
+    yield from spoken(as_demanded(script.answer(lab, wire.turn, fault), wire.demand, own_tools), wire, cap)
+
+
+def spoken(answer: script.Answer, wire: Wire, cap: int) -> Frames:
+    """A scripted answer in the request's API, cut off at the cap."""
     tokens = estimate_text(answer.text + "".join(call.name + call.arguments for call in answer.calls))
     if tokens > cap:
         answer = script.Answer(answer.text[: len(answer.text) * cap // tokens])

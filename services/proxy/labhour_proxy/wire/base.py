@@ -2,10 +2,12 @@
 
 import json
 import re
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
 from labhour_core.script import Answer, Turn
@@ -43,6 +45,7 @@ class Wire(ABC):
         self.max_output = min(filter(None, (fields.positive(body, f) for f in self.cap_fields)), default=None)
         self._images: list[str] = []
         self.turn = self._read_request(body)
+        self.demand = self._read_demand(body)
         self._fields = _write({key: body[key] for key in body if key in self.forwarded}).encode()
         images = sum(IMAGE_TOKENS - estimate_text(image) for image in self._images)
         self.prompt_estimate = estimate(self._fields) + images
@@ -88,6 +91,10 @@ class Wire(ABC):
         """Refuse what cannot be metered, and note each inline image in `_images`."""
 
     @abstractmethod
+    def _read_demand(self, body: Json) -> Demand:
+        """After `_read_request`. Refuses nothing, since a live model may know forms that we don't."""
+
+    @abstractmethod
     def _read_output(self, reply: Json) -> None: ...
 
     @abstractmethod
@@ -110,6 +117,12 @@ class Wire(ABC):
     @abstractmethod
     def scripted_events(self, reply: Json) -> Iterator[Frame]:
         """The stream that adds up to a scripted reply."""
+
+
+def call_ids(prefix: str, answer: Answer) -> list[str]:
+    """They sort in the order of the calls, since smolagents joins parallel results sorted by id."""
+    stem = secrets.token_hex(6)
+    return [f"{prefix}_{stem}{index:04}" for index in range(len(answer.calls))]
 
 
 def deltas(text: str) -> list[str]:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
-from labhour_proxy.wire.base import Wire, deltas
+from labhour_proxy.wire.base import Wire, call_ids, deltas
 from labhour_proxy.wire.sse import DONE, Frame, Json
 from labhour_proxy.wire.tally import count_of
 
@@ -43,6 +44,13 @@ class Chat(Wire):
                 result = fields.text_of(content)
         offered = [self._tool_name(tool) for tool in fields.objects(body, "tools")]
         return Turn(said, result, [] if body.get("tool_choice") == "none" else offered)
+
+    def _read_demand(self, body: Json) -> Demand:
+        functions = [fields.dig(tool, "function") for tool in fields.objects(body, "tools")]
+        choice, form = body.get("tool_choice"), body.get("response_format")
+        schema = fields.output_schema(form, fields.dig(form, "json_schema", "schema"))
+        forced = fields.name_of(fields.dig(choice, "function"))
+        return Demand(fields.schemas(functions, "parameters"), choice == "required", forced, schema)
 
     def _checked(self, content: list[Json]) -> list[Json]:
         for part in content:
@@ -130,8 +138,8 @@ class Chat(Wire):
 
     def scripted_reply(self, answer: Answer, tokens: int, capped: bool) -> Json:
         calls = [
-            {"id": f"call_{secrets.token_hex(6)}", "type": "function", "function": call._asdict()}
-            for call in answer.calls
+            {"id": call_id, "type": "function", "function": call._asdict()}
+            for call_id, call in zip(call_ids("call", answer), answer.calls, strict=True)
         ]
         message: Json = {"role": "assistant", "content": answer.text or (None if calls else "")}
         if calls:

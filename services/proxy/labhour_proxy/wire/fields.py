@@ -72,3 +72,26 @@ def refuse_any(body: Json, fields: Collection[str], advice: str = "Leave it out.
     for field in fields:
         if body.get(field) not in (None, False, []):
             raise unsupported(field, advice)
+
+
+def dig(value: Any, *path: str) -> Any:
+    """What stands at a path of keys, or None where the value has another shape."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def name_of(value: Any) -> str | None:
+    name = dig(value, "name")
+    return name if isinstance(name, str) else None
+
+
+def schemas(tools: list[Any], field: str) -> Json:
+    return {name: tool.get(field) for tool in tools if (name := name_of(tool))}
+
+
+def output_schema(form: Any, schema: Any) -> Any:
+    """The schema of a structured reply, or None for free text."""
+    if dig(form, "type") not in ("json_schema", "json_object"):
+        return None
+    return schema if isinstance(schema, dict) and schema else {"type": "object"}

@@ -5,11 +5,12 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
+from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
 from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
-from labhour_proxy.wire.base import Wire, deltas
+from labhour_proxy.wire.base import Wire, call_ids, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
 from labhour_proxy.wire.tally import count_of
 
@@ -50,6 +51,12 @@ class Messages(Wire):
         offered = [self._tool_name(tool) for tool in fields.objects(body, "tools")]
         forbidden = fields.optional(body, "tool_choice", dict).get("type") == "none"
         return Turn(said, result, [] if forbidden else offered)
+
+    def _read_demand(self, body: Json) -> Demand:
+        choice, form = body.get("tool_choice"), fields.dig(body, "output_config", "format")
+        tools = fields.schemas(fields.objects(body, "tools"), "input_schema")
+        schema = fields.output_schema(form, fields.dig(form, "schema"))
+        return Demand(tools, fields.dig(choice, "type") == "any", fields.name_of(choice), schema)
 
     def _checked(self, content: list[Json]) -> list[Json]:
         for block in content:
@@ -134,8 +141,7 @@ class Messages(Wire):
 
     def scripted_reply(self, answer: Answer, tokens: int, capped: bool) -> Json:
         content: list[Json] = [{"type": "text", "text": answer.text}] if answer.text else []
-        for name, arguments in answer.calls:
-            call_id = f"toolu_{secrets.token_hex(6)}"
+        for call_id, (name, arguments) in zip(call_ids("toolu", answer), answer.calls, strict=True):
             content.append({"type": "tool_use", "id": call_id, "name": name, "input": json.loads(arguments)})
         return {
             "id": f"msg_{secrets.token_hex(8)}",

@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
-from labhour_proxy.wire.base import Wire, deltas
+from labhour_proxy.wire.base import Wire, call_ids, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
 from labhour_proxy.wire.tally import count_of
 
@@ -56,6 +57,12 @@ class Responses(Wire):
                 raise fields.unsupported(f"input of type {kind}", _SEND_HISTORY)
         offered = [self._tool_name(tool) for tool in fields.objects(body, "tools")]
         return Turn(said, result, [] if body.get("tool_choice") == "none" else offered)
+
+    def _read_demand(self, body: Json) -> Demand:
+        choice, form = body.get("tool_choice"), fields.dig(body, "text", "format")
+        tools = fields.schemas(fields.objects(body, "tools"), "parameters")
+        schema = fields.output_schema(form, fields.dig(form, "schema"))
+        return Demand(tools, choice == "required", fields.name_of(choice), schema)
 
     def _checked(self, content: list[Json]) -> list[Json]:
         for part in content:
@@ -134,8 +141,8 @@ class Responses(Wire):
 
     def scripted_reply(self, answer: Answer, tokens: int, capped: bool) -> Json:
         output = [_message(answer.text)] if answer.text or not answer.calls else []
-        for call in answer.calls:
-            ids = {"id": f"fc_{secrets.token_hex(6)}", "call_id": f"call_{secrets.token_hex(6)}"}
+        for call_id, call in zip(call_ids("call", answer), answer.calls, strict=True):
+            ids = {"id": f"fc_{secrets.token_hex(6)}", "call_id": call_id}
             output.append({"type": "function_call", "status": "completed", **ids, **call._asdict()})
         return {
             "id": f"resp_{secrets.token_hex(8)}",
