@@ -109,9 +109,10 @@ def receipts_of(fixture: str, live: str, out: str | None, lab_name: str | None) 
 def check_packet(lab_name: str, path: Path, exercise_id: str | None = None) -> tuple[Lab, Verdict]:
     lab = _find(lab_name, path)
     today = read_today(path)
-    if today is None or today.lab not in (None, lab.name):
-        return lab, grade(lab, read_packet(lab, path), exercise_id, lab.spec.policy)
-    return lab, grade(lab, read_packet(lab, path), exercise_id or today.exercise_id, _policy(lab, today))
+    policy = lab.spec.policy
+    if today is not None and today.lab in (None, lab.name):
+        exercise_id, policy = exercise_id or today.exercise_id, _policy(lab, today)
+    return lab, grade(lab, read_packet(lab, path), exercise_id, policy).to_verdict()
 
 
 def _policy(lab: Lab, today: Today) -> Policy:

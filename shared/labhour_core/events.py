@@ -88,6 +88,7 @@ class SubmissionEvent(Event):
 
 class VerdictEvent(Event):
     verdict: str = ""
+    score: float | None = None
     evidence: str | None = None
     packet_sha256: str | None = None
     lab_sha256: str | None = None

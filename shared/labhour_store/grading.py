@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from labhour_core.grades import score_of
 from labhour_core.jsonio import compact
 from labhour_core.limits import GRADING_SECONDS
 from labhour_core.text import clip
@@ -84,8 +85,10 @@ class Grading:
         self._db.run("hold_claim", claim._asdict() | {"ms": ms, "put_off": True})
 
     def finish(self, claim: Claim, verdict: Mapping[str, Any], *, awaits_sandbox: bool) -> None:
+        """An `error` does not replace a pass or a fail. It is kept beside it, as `regrade_error`."""
         codes = [clip(code, 100) for code in verdict["reasons"][:_SUMMARY_CODES]]
         summary = {field: verdict.get(field) for field in _SUMMARY} | {
+            "score": score_of(verdict),
             "reasons": codes,
             "failed_gates": verdict.get("failed_gates", []),
         }

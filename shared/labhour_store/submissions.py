@@ -8,6 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal
+from labhour_core.events import Event, InstructorEvent, SubmissionEvent
+from labhour_core.grades import score_of
+from labhour_core.verdict import Finding
 from labhour_store.connection import Connection
 from labhour_store.grading import Grading
 from labhour_store.keys import key
@@ -23,7 +26,13 @@ class Submission(NamedTuple):
     pending: bool
     """It waits for a grading: its first, or another."""
     summary: Mapping[str, Any]
-    """The latest grading's verdict, reasons, evidence, failed_gates and hashes. Empty before the first."""
+    """The verdict that stands: its score, reasons, evidence, failed_gates and hashes. Empty at first."""
+    regrade_error: Finding | None = None
+    """Why the latest regrade gave no verdict, so that the earlier one stands."""
+
+    @property
+    def score(self) -> float | None:
+        return score_of(self.summary)
 
     @property
     def verdict(self) -> str | None:
@@ -44,6 +53,7 @@ def _submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
         fields["packet_sha256"],
         "pending" in fields,
         json.loads(fields.get("summary", "{}")),
+        Finding(**json.loads(fields["regrade_error"])) if "regrade_error" in fields else None,
     )
 
 
@@ -94,6 +104,29 @@ class Submissions:
         """When each verdict was given, and the verdict. The last is the one that stands."""
         rows = [row.split(" ", 1) for row in self._redis.lrange(key("gradings", submission_id), first, -1)]
         return [(int(at), json.loads(verdict)) for at, verdict in rows]
+
+    def evidence(self, submission: Submission) -> list[Event]:
+        """What the team had done by then, so that a regrade sees what the first grading saw."""
+        place = self._place(submission)
+        events = self._ledger.of_team(submission.exercise, self._team_at(submission, place))
+        return [event for event in events if event.place < place]
+
+    def team(self, submission: Submission) -> list[str]:
+        """The student's team at the time of the submission, whatever it is now."""
+        return self._team_at(submission, self._place(submission))
+
+    def _place(self, submission: Submission) -> tuple[int, ...]:
+        own = self._ledger.trail(submission.exercise, submission.student)
+        return next(e.place for e in own if isinstance(e, SubmissionEvent) and e.submission == submission.id)
+
+    def _team_at(self, submission: Submission, place: tuple[int, ...]) -> list[str]:
+        team = [submission.student]
+        for event in self._ledger.trail(submission.exercise, ""):
+            if isinstance(event, InstructorEvent) and event.action == "pair" and event.place < place:
+                for formed in event.details["teams"]:
+                    left = [one for one in team if one not in formed]
+                    team = formed if submission.student in formed else left
+        return team
 
     def packet(self, sha256: str) -> bytes:
         return bytes(self._db.binary.get(key("packet", sha256)))

@@ -54,7 +54,7 @@ def graded(name, changes=(), exercise_id=None, policy=()):
     """The verdict of a lab's reference packet with some files replaced."""
     lab = CATALOG.get(name)
     files = {path: as_bytes(content) for path, content in changed(reference(name), **dict(changes)).items()}
-    verdict = grade(lab, files, exercise_id, lab.spec.policy.overridden(dict(policy)))
+    verdict = grade(lab, files, exercise_id, lab.spec.policy.overridden(dict(policy))).to_verdict()
     assert all(finding.to_json()["hint"] for finding in verdict.findings)
     assert all(map(usual_hint, verdict.warnings))
     return verdict

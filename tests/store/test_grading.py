@@ -110,3 +110,32 @@ def test_grading_goes_on_in_a_full_store(store, cast, submit):
     store.db.redis.config_set("maxmemory", 1)
     cast.grade("student", "pass")
     assert store.submissions.get(submission).verdict == "pass"
+
+
+@pytest.mark.parametrize(("real", "score"), [("pass", 1), ("fail", 0)])
+def test_an_error_never_replaces_a_real_verdict(store, cast, submit, agrees, real, score):
+    submission = submit()
+    cast.grade("student", real)
+    store.submissions.regrade("ex", [submission], "")
+    cast.grade("student", "error")
+    found = store.submissions.get(submission)
+    assert (found.verdict, found.score, found.pending) == (real, score, False)
+    assert found.regrade_error.message == "The sku is wrong."
+    assert [event["verdict"] for event in cast.events("verdict")] == [real]
+    agrees()
+    store.submissions.regrade("ex", [submission], "")
+    cast.grade("student", "fail")
+    assert store.submissions.get(submission).regrade_error is None
+
+
+def test_evidence_rests_on_the_team_at_the_time_of_submission(store, cast, submit):
+    for student in ("student", "first", "second", "third"):
+        cast.session(student)
+    store.exercises.form_teams("ex", [["student", "first", "third"]], "")
+    store.exercises.form_teams("ex", [["third"]], "")
+    submission = store.submissions.get(submit())
+    cast.session("first")
+    store.exercises.form_teams("ex", [["student", "second"]], "")
+    assert store.submissions.team(submission) == ["student", "first"]
+    assert [event.student for event in store.submissions.evidence(submission)] == ["student", "first"]
+    assert store.submissions.team(store.submissions.get(submit())) == ["student", "second"]

@@ -79,7 +79,7 @@ def _test(args: Namespace) -> int:
 def _graded(lab: Lab, files: Files) -> Verdict:
     """As the server would, except that a patch runs here with no isolation: it is the author's own."""
     packet = {path: data for path, data in files.items() if lab.spec.packet.wants(path)}
-    verdict = grade(lab, packet, None, lab.spec.policy)
+    verdict = grade(lab, packet, None, lab.spec.policy).to_verdict()
     if verdict.verdict != "pass" or not has_patch(lab):
         return verdict
     with _own_sandbox() as socket:

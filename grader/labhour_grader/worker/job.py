@@ -11,9 +11,9 @@ from functools import cache
 from rq.timeouts import JobTimeoutException
 
 from labhour_core.catalog import Catalog
+from labhour_core.grades import Grade
 from labhour_core.limits import GRADING_ATTEMPTS, GRADING_BYTES, GRADING_SECONDS
 from labhour_core.settings import Settings
-from labhour_core.verdict import Verdict
 from labhour_grader.worker.submission import grade_submission, ungraded
 from labhour_store import Store, StoreError
 from labhour_store.grading import Claim
@@ -40,7 +40,7 @@ def grade_next(student: str) -> None:
     _limit_this_process()
     threading.Thread(target=_hold, args=(store, claim), daemon=True).start()
     submission = store.submissions.get(claim.submission)
-    verdict = _attempt(claim, submission)
+    verdict = _attempt(claim, submission).to_verdict()
     no_sandbox = "sandbox_unavailable" in verdict.reasons
     if (
         no_sandbox
@@ -54,7 +54,7 @@ def grade_next(student: str) -> None:
     log.info("graded", extra={"fields": fields | {"attempt": claim.attempt}})
 
 
-def _attempt(claim: Claim, submission: Submission) -> Verdict:
+def _attempt(claim: Claim, submission: Submission) -> Grade:
     settings, store, catalog = surroundings()
     if claim.attempt > GRADING_ATTEMPTS:
         return ungraded(

@@ -1,11 +1,12 @@
-"""A submission's verdict: what `labhour check` says, and what only the server can add."""
+"""A submission's grade: what `labhour check` says, and what only the server can add."""
 
 from pathlib import Path
 
 from labhour_core.catalog import Catalog, Lab
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.grades import Grade, ScoredCheck
 from labhour_core.packets import Files, read_zip
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.verdict import Finding
 from labhour_grader.checking.grading import grade
 from labhour_grader.code import check_patch, has_patch
 from labhour_grader.witness import Evidence, witness
@@ -13,54 +14,51 @@ from labhour_store import Store
 from labhour_store.submissions import Submission
 
 
-def grade_submission(store: Store, catalog: Catalog, sandbox: Path | None, submission: Submission) -> Verdict:
+def grade_submission(store: Store, catalog: Catalog, sandbox: Path | None, submission: Submission) -> Grade:
     exercise = store.exercises.get(submission.exercise)
     try:
         lab = catalog.get(exercise.lab)
         files = read_zip(lab, store.submissions.packet(submission.packet_sha256))
     except (Refusal, Unchecked) as cause:
         return ungraded(submission, "lab_unavailable", f"The lab cannot be used: {cause.message}")
-    verdict = grade(lab, files, exercise.id, exercise.policy)
+    graded = grade(lab, files, exercise.id, exercise.policy)
     if has_patch(lab):
-        verdict, evidence = _with_sandbox(verdict, lab, files, sandbox)
+        graded, evidence = _with_sandbox(graded, lab, files, sandbox)
     else:
-        # Only what came before the submission, so that a regrade sees what the first grading saw.
-        events = store.ledger.of_team(exercise.id, store.exercises.team(exercise.id, submission.student))
-        evidence = witness(lab, files, [event for event in events if event.at_ms <= submission.submitted_at])
-        if exercise.policy.require_witness and not evidence.witnessed:
-            verdict = _joined(verdict, Verdict.of([Finding("not_witnessed", "", evidence.note)]), "witness")
-    return _stamped(verdict, submission, evidence, lab.sha256())
+        evidence = witness(lab, files, store.submissions.evidence(submission))
+        if exercise.policy.require_witness:
+            findings = [] if evidence.witnessed else [Finding("not_witnessed", "", evidence.note)]
+            graded = _joined(graded, ScoredCheck.required("witness", findings))
+    return _stamped(graded, submission, evidence, lab.sha256())
 
 
-def ungraded(submission: Submission, code: str, message: str) -> Verdict:
-    return _stamped(Verdict.unchecked(Unchecked(code, message)), submission, Evidence(False, ""), None)
+def ungraded(submission: Submission, code: str, message: str) -> Grade:
+    return _stamped(Grade.unchecked(Unchecked(code, message)), submission, Evidence(False, ""), None)
 
 
-def _with_sandbox(static: Verdict, lab: Lab, files: Files, sandbox: Path | None) -> tuple[Verdict, Evidence]:
+def _with_sandbox(static: Grade, lab: Lab, files: Files, sandbox: Path | None) -> tuple[Grade, Evidence]:
     not_run = Evidence(False, "The sandbox has not run this patch.")
-    if static.verdict != "pass":
+    if not static.score:
         return static, not_run
     run = check_patch(lab, files, sandbox)
-    ran = run.verdict != "error" and "patch_does_not_apply" not in run.reasons
-    return _joined(static, run, "sandbox"), Evidence(True, "The sandbox ran this patch.") if ran else not_run
+    if run.verdict == "error":
+        return static._replace(error=run.findings[0]), not_run
+    ran = "patch_does_not_apply" not in run.reasons
+    graded = _joined(static, ScoredCheck.required("sandbox", run.findings))
+    return graded, Evidence(True, "The sandbox ran this patch.") if ran else not_run
 
 
-def _joined(first: Verdict, second: Verdict, gate: str) -> Verdict:
-    failed = [*first.extra.get("failed_gates", ()), *([gate] if second.verdict == "fail" else [])]
-    return first._replace(
-        verdict=second.verdict if first.verdict == "pass" else first.verdict,
-        findings=first.findings + second.findings,
-        warnings=first.warnings + second.warnings,
-        extra={**first.extra, **second.extra, "failed_gates": failed},
+def _joined(graded: Grade, check: ScoredCheck) -> Grade:
+    failed = [*graded.extra.get("failed_gates", ()), *([check.name] if check.missed else [])]
+    return graded.with_checks(check).with_extra(failed_gates=failed)
+
+
+def _stamped(graded: Grade, submission: Submission, evidence: Evidence, lab_sha256: str | None) -> Grade:
+    return graded.with_extra(
+        failed_gates=graded.extra.get("failed_gates", []),
+        evidence="witnessed" if evidence.witnessed else "self_reported",
+        evidence_note=evidence.note,
+        submission=submission.id,
+        packet_sha256=submission.packet_sha256,
+        lab_sha256=lab_sha256,
     )
-
-
-def _stamped(verdict: Verdict, submission: Submission, evidence: Evidence, lab_sha256: str | None) -> Verdict:
-    stamps = {
-        "evidence": "witnessed" if evidence.witnessed else "self_reported",
-        "evidence_note": evidence.note,
-        "submission": submission.id,
-        "packet_sha256": submission.packet_sha256,
-        "lab_sha256": lab_sha256,
-    }
-    return verdict._replace(extra={"failed_gates": [], **verdict.extra, **stamps})

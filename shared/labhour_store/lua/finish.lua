@@ -18,9 +18,14 @@ redis.call('LPOP', key('todo', student))
 local name = key('submission', id)
 local who = {student = student, exercise = redis.call('HGET', name, 'exercise')}
 redis.call('HDEL', name, 'pending', 'attempts')
-redis.call('HSET', name, 'verdict', given.verdict, 'summary', summary_json)
-local grading = redis.call('RPUSH', key('gradings', id), store.now .. ' ' .. verdict_json)
-ledger.record('verdict', who, summary_json, {submission = id, grading = grading})
+local before, grading = redis.call('HGET', name, 'verdict'), nil
+if given.verdict == 'error' and (before == 'pass' or before == 'fail') then
+  redis.call('HSET', name, 'regrade_error', cjson.encode(cjson.decode(verdict_json).findings[1]))
+else
+  redis.call('HSET', name, 'verdict', given.verdict, 'summary', summary_json)
+  grading = redis.call('RPUSH', key('gradings', id), store.now .. ' ' .. verdict_json)
+  ledger.record('verdict', who, summary_json, {submission = id, grading = grading})
+end
 -- A patch that a healthy sandbox never answers for would otherwise be graded again for ever.
 if given.awaits_sandbox and redis.call('HINCRBY', name, 'sandbox_misses', 1) <= const.SANDBOX_RETRIES then
   redis.call('SADD', key('awaiting_sandbox'), id)
@@ -39,7 +44,7 @@ end
 redis.call(passed and 'SADD' or 'SREM', key('passed', who.exercise), student)
 if passed then
   redis.call('HDEL', key('failing', who.exercise), student)
-else
+elseif grading then
   redis.call('HSET', key('failing', who.exercise), student, cjson.encode(given.codes))
 end
 

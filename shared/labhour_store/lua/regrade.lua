@@ -10,6 +10,7 @@ for _, id in ipairs(given.ids) do
   local student = redis.call('HGET', name, 'student')
   redis.call('SREM', key('awaiting_sandbox'), id)
   if student and redis.call('HSETNX', name, 'pending', 1) == 1 then
+    redis.call('HDEL', name, 'regrade_error')
     redis.call('RPUSH', key('todo', student), id)
     redis.call('ZADD', key('due'), 'NX', store.now, student)
   end
