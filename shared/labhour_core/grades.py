@@ -9,6 +9,7 @@ from labhour_core.errors import Unchecked
 from labhour_core.verdict import Finding, Result, Verdict
 
 _DIGITS = 6
+_FINDINGS_SHOWN = 3  # in a check's JSON; the verdict's own `findings` has them all
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -41,7 +42,7 @@ class ScoredCheck(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         shown: dict[str, Any] = {"name": self.name, "earned": self.earned, "possible": self.possible}
         if self.findings:
-            shown["findings"] = [finding.to_json() for finding in self.findings]
+            shown["findings"] = [finding.to_json() for finding in self.findings[:_FINDINGS_SHOWN]]
         if self.missed and self.hint:
             shown["hint"] = self.hint
         return shown
