@@ -17,6 +17,7 @@ from labhour_store.room import Room
 from labhour_store.sessions import Sessions
 from labhour_store.students import Students
 from labhour_store.submissions import Submissions
+from labhour_store.windows import Windows
 
 __all__ = ["Ask", "Call", "Ending", "Outcome", "Store", "StoreError", "as_refusal"]
 
@@ -31,7 +32,8 @@ class Store:
         self.students = Students(db, self.ledger)
         self.exercises = Exercises(db, self.ledger)
         self.accounts = Accounts(db, self.ledger)
-        self.sessions = Sessions(db, self.students, self.exercises, self.accounts)
+        self.windows = Windows(self.exercises, self.accounts)
+        self.sessions = Sessions(db, self.students, self.exercises, self.windows)
         self.calls = Calls(db, self.sessions)
         self.grading = Grading(db)
         self.submissions = Submissions(db, self.ledger, self.grading)

@@ -1,16 +1,18 @@
 """Exercises, and who works with whom in each."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 from labhour_core.errors import Refusal
 from labhour_core.policy import Policy
 from labhour_store.connection import Connection
 from labhour_store.keys import SIMULATED, key
 from labhour_store.ledger import Ledger, iso
+
+Teams = Sequence[Sequence[str]]
 
 _policy = lru_cache(maxsize=256)(Policy.model_validate_json)
 
@@ -29,9 +31,6 @@ class Exercise:
     @property
     def simulated(self) -> bool:
         return self.id.startswith(SIMULATED)
-
-    def deadline(self, extension_minutes: int) -> int | None:
-        return None if self.closes_at is None else self.closes_at + extension_minutes * 60_000
 
 
 def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
@@ -59,8 +58,9 @@ class Exercises:
         return _exercise(exercise_id, fields) if fields else None
 
     def get(self, exercise_id: str) -> Exercise:
-        if exercise := self.find(exercise_id):
-            return exercise
+        return self.find(exercise_id) or self._refuse_unknown(exercise_id)
+
+    def _refuse_unknown(self, exercise_id: str) -> NoReturn:
         ids = ", ".join(one.id for one in self.all() if one.open and not one.simulated) or "none"
         raise Refusal("unknown_exercise", f"No exercise has the id {exercise_id!r}. Open now: {ids}.", 404)
 
@@ -68,7 +68,40 @@ class Exercises:
         return list(dict.fromkeys(exercise.lab for exercise in self.all() if exercise.open))
 
     def save(self, exercise: Exercise, action: str, reason: str = "") -> None:
-        """Closing an exercise ends its sessions for good, even if it is opened again."""
+        """In place of whatever is there. To change what you have read, use `update`."""
+        self.put(exercise.id, lambda _: exercise, action, reason)
+
+    def update(
+        self, exercise_id: str, edit: Callable[[Exercise], Exercise], action: str, reason: str = ""
+    ) -> Exercise:
+        return self.put(
+            exercise_id, lambda old: edit(old or self._refuse_unknown(exercise_id)), action, reason
+        )
+
+    def put(
+        self, exercise_id: str, make: Callable[[Exercise | None], Exercise], action: str, reason: str = ""
+    ) -> Exercise:
+        """One transaction: `make` is called again if any exercise changes meanwhile, so it may read them all.
+
+        Closing an exercise ends its sessions for good, even if it is opened again.
+        """
+
+        def attempt(change: Any) -> Exercise:
+            change.watch(
+                *(key("exercise", one) for one in (exercise_id, *change.lrange(key("exercises"), 0, -1)))
+            )
+            old = self.find(exercise_id)
+            new = make(old)
+            change.multi()
+            if old is None:
+                change.rpush(key("exercises"), exercise_id)
+            self._write(change, new, action, reason)
+            return new
+
+        saved: Exercise = self._redis.transaction(attempt, key("exercises"), value_from_callable=True)
+        return saved
+
+    def _write(self, change: Any, exercise: Exercise, action: str, reason: str) -> None:
         name = key("exercise", exercise.id)
         fields = {
             "lab": exercise.lab,
@@ -76,29 +109,21 @@ class Exercises:
             "open": int(exercise.open),
             "started_at": exercise.started_at,
         }
-
-        def attempt(change: Any) -> None:
-            is_new = not change.exists(name)
-            change.multi()
-            if is_new:
-                change.rpush(key("exercises"), exercise.id)
-            change.hset(name, mapping=fields)
-            change.hincrby(name, "epoch", int(not exercise.open))
-            if exercise.closes_at is None:
-                change.hdel(name, "closes_at")
-            else:
-                change.hset(name, "closes_at", exercise.closes_at)
-            self._ledger.note(
-                change,
-                action,
-                exercise=exercise.id,
-                lab=exercise.lab,
-                policy=exercise.policy.model_dump(),
-                closes_at=None if exercise.closes_at is None else iso(exercise.closes_at),
-                reason=reason,
-            )
-
-        self._redis.transaction(attempt, name)
+        change.hset(name, mapping=fields)
+        change.hincrby(name, "epoch", int(not exercise.open))
+        if exercise.closes_at is None:
+            change.hdel(name, "closes_at")
+        else:
+            change.hset(name, "closes_at", exercise.closes_at)
+        self._ledger.note(
+            change,
+            action,
+            exercise=exercise.id,
+            lab=exercise.lab,
+            policy=exercise.policy.model_dump(),
+            closes_at=None if exercise.closes_at is None else iso(exercise.closes_at),
+            reason=reason,
+        )
 
     def teams(self, exercise_id: str, students: Sequence[str]) -> dict[str, list[str]]:
         """For each student, all the members of their team, which may be that student alone."""
@@ -108,13 +133,21 @@ class Exercises:
     def team(self, exercise_id: str, student: str) -> list[str]:
         return self.teams(exercise_id, [student])[student]
 
-    def form_teams(self, exercise_id: str, teams: Sequence[Sequence[str]], reason: str) -> None:
+    def form_teams(self, exercise_id: str, teams: Teams, reason: str) -> None:
         """Each member leaves any earlier team. A team of one works alone."""
+        self.regroup(exercise_id, lambda _: teams, reason)
+
+    def regroup(
+        self, exercise_id: str, form: Callable[[Mapping[str, Sequence[str]]], Teams], reason: str
+    ) -> None:
+        """As `form_teams`, with the teams that `form` makes, given the team of each student who has one."""
         name = key("teams", exercise_id)
-        moved = {student for team in teams for student in team}
 
         def attempt(change: Any) -> None:
-            left = [[one for one in team if one not in moved] for team in map(json.loads, change.hvals(name))]
+            paired = {student: json.loads(team) for student, team in change.hgetall(name).items()}
+            teams = form(paired)
+            moved = {student for team in teams for student in team}
+            left = [[one for one in team if one not in moved] for team in paired.values()]
             change.multi()
             change.delete(name)
             for team in (*left, *teams):

@@ -3,6 +3,8 @@
 import heapq
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from labhour_core.events import Event, read_event
 from labhour_core.jsonio import compact
 from labhour_core.limits import RECORDED_ARGS_CHARS
+from labhour_core.people import STACK_ID
 from labhour_core.redaction import without_keys
 from labhour_core.text import clip
 from labhour_store.connection import Connection
@@ -19,6 +22,17 @@ Entry = tuple[str, Mapping[str, str]]
 
 _BATCH = 500
 _order = attrgetter("place")
+_actor = ContextVar("actor", default=STACK_ID)
+
+
+@contextmanager
+def acting_as(actor: str) -> Iterator[None]:
+    """Whose id is the `by` of the changes made meanwhile, in this thread or greenlet."""
+    token = _actor.set(actor)
+    try:
+        yield
+    finally:
+        _actor.reset(token)
 
 
 def iso(ms: int) -> str:
@@ -61,7 +75,7 @@ class Ledger:
     ) -> None:
         """Add an `instructor` event to the transaction that makes the change."""
         who = {"kind": "instructor", "student": student, "exercise": exercise}
-        self._db.run("record", who, event_data({"by": "instructor", "action": action, **fields}), on=change)
+        self._db.run("record", who, event_data({"by": _actor.get(), "action": action, **fields}), on=change)
 
     def events(self, student: str | None = None, exercise: str | None = None) -> Iterator[Event]:
         """Oldest first, up to now, in flat memory. Repeats still being counted are stored first."""

@@ -8,13 +8,13 @@ from labhour_core.jsonio import compact
 from labhour_core.policy import Policy
 from labhour_core.text import clip
 from labhour_core.verdict import Verdict
-from labhour_store.accounts import Accounts
 from labhour_store.connection import Connection
 from labhour_store.exercises import Exercise, Exercises
 from labhour_store.keys import SESSION_KEY_PREFIX, SIMULATED, digest, key, new_session_key
 from labhour_store.ledger import event_data, recorded_call
 from labhour_store.refusals import refusal
 from labhour_store.students import Holder, Students
+from labhour_store.windows import Windows
 
 _STATUS = ("turns_used", "turns_left", "tokens_used", "tokens_left", "in_flight")
 
@@ -25,11 +25,11 @@ class Opened(NamedTuple):
 
 
 class Sessions:
-    def __init__(self, db: Connection, students: Students, exercises: Exercises, accounts: Accounts) -> None:
+    def __init__(self, db: Connection, students: Students, exercises: Exercises, windows: Windows) -> None:
         self._db = db
         self._students = students
         self._exercises = exercises
-        self._accounts = accounts
+        self._windows = windows
 
     def open(self, student_key: str, envelope: Any) -> Opened:
         return self.open_as(self._students.holder(student_key), envelope)
@@ -87,10 +87,7 @@ class Sessions:
         return exercise if exercise and exercise.simulated == student.startswith(SIMULATED) else None
 
     def _is_open(self, exercise: Exercise, student: str) -> bool:
-        if not exercise.open or exercise.closes_at is None:
-            return exercise.open
-        deadline = exercise.deadline(self._accounts.get(exercise.id, student).extension_minutes)
-        return deadline is not None and self._db.now() <= deadline
+        return exercise.open and not self._windows.get(exercise, student).is_late(self._db.now())
 
     def _widest_bands(self) -> Bands:
         """For an envelope that names no exercise: a limit is at fault only if no open one would take it."""

@@ -1,7 +1,7 @@
 """The roster and its keys."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +10,9 @@ from labhour_store.connection import Connection
 from labhour_store.keys import SIMULATED, digest, key, new_student_key
 from labhour_store.ledger import Ledger
 from labhour_store.refusals import refusal
+
+_Keys = Mapping[str, str | None]
+"""Each student's new key, or None for none."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,10 @@ class Student:
     login: str | None = None
     identity: dict[str, str] = field(default_factory=dict)
     """The roster's own cells for this student, which an export writes back."""
+    sections: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sections", tuple(self.sections))  # JSON gives a list
 
     @property
     def simulated(self) -> bool:
@@ -93,15 +100,34 @@ class Students:
     def reissue(self, ids: Iterable[str], reason: str) -> dict[str, str]:
         """New keys. The old ones stop working, with their sessions and browser logins."""
         keys = {student_id: new_student_key() for student_id in ids}
-        self._replace_keys(dict(keys), "reissue", reason)
+        self._replace_keys(lambda: keys, "reissue", reason)
         return keys
 
-    def revoke(self, student_id: str, reason: str) -> None:
-        self._replace_keys({student_id: None}, "revoke", reason)
+    def reissue_unconnected(self, reason: str) -> dict[str, str]:
+        """New keys for the real students who have one and have never used it."""
 
-    def _replace_keys(self, keys: dict[str, str | None], action: str, reason: str) -> None:
-        def attempt(change: Any) -> None:
-            old = change.hgetall(key("key_of"))
+        def keys() -> dict[str, str | None]:
+            waiting = self.with_keys() - self.connected()
+            return {
+                one: new_student_key()
+                for one in self.ids()
+                if one in waiting and not one.startswith(SIMULATED)
+            }
+
+        return {
+            one: new
+            for one, new in self._replace_keys(keys, "reissue", reason, key("connected")).items()
+            if new
+        }
+
+    def revoke(self, student_id: str, reason: str) -> None:
+        self._replace_keys(lambda: {student_id: None}, "revoke", reason)
+
+    def _replace_keys(self, choose: Callable[[], _Keys], action: str, reason: str, *read: str) -> _Keys:
+        """`read` are the Redis keys, beside `key_of`, on which the choice rests."""
+
+        def attempt(change: Any) -> _Keys:
+            keys, old = choose(), change.hgetall(key("key_of"))
             change.multi()
             for student_id, student_key in keys.items():
                 change.hdel(key("keys"), old.get(student_id, ""))
@@ -109,8 +135,9 @@ class Students:
                 if student_key:
                     self._give(change, student_id, student_key)
                 self._ledger.note(change, action, student=student_id, reason=reason)
+            return keys
 
-        self._redis.transaction(attempt, key("key_of"))
+        return dict(self._redis.transaction(attempt, key("key_of"), *read, value_from_callable=True))
 
     @staticmethod
     def _give(change: Any, student_id: str, student_key: str) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from labhour_console.auth import Viewer
+from labhour_console.auth import principal_of_key
 from labhour_console.gradebook import gradebook
 from labhour_console.operations import exercises, grades, work
 from labhour_store.keys import key
@@ -25,7 +25,9 @@ def hand_in(store, cast):
 
 
 def cell(store, student="student"):
-    return next(row.cells["ex"] for row in gradebook(store).rows if row.student.id == student)
+    return next(
+        row.cells["ex"] for row in gradebook(store, store.students.all()).rows if row.student.id == student
+    )
 
 
 @pytest.mark.parametrize(
@@ -51,42 +53,65 @@ def test_a_witnessed_pass_beats_a_later_self_reported_one(store, hand_in):
     assert cell(store).evidence == "witnessed"
 
 
-def test_an_extension_given_afterwards_counts(room, hand_in):
+def test_an_extension_given_afterwards_counts(course, hand_in):
     hand_in("pass", 10)
-    exercises.extend(room, exercise="ex", student="student", minutes=10)
-    assert cell(room.store).score == 1
+    exercises.extend(course, exercise="ex", student="student", minutes=10)
+    assert cell(course.store).score == 1
 
 
-def test_a_pairs_verdict_counts_for_both_and_only_they_can_read_it(room, cast, hand_in):
+def test_a_pairs_verdict_counts_for_both_and_only_they_can_read_it(course, cast, hand_in):
     submission = hand_in("pass")
-    other = Viewer(room.store.students.holder(cast.student("other")))
-    assert refusal_of(work.submission, room, other, submission) == "unknown_submission"
-    exercises.pair(room, exercise="ex", students=["student", "other"])
-    assert cell(room.store, "other").score == 1
-    assert work.submission(room, other, submission)["verdict"]["verdict"] == "pass"
+    other = course.seen_by(principal_of_key(course, cast.student("other")))
+    assert refusal_of(work.submission, other, submission) == "unknown_submission"
+    exercises.pair(course, exercise="ex", students=["student", "other"])
+    assert cell(course.store, "other").score == 1
+    assert work.submission(other, submission).verdict["verdict"] == "pass"
 
 
-def test_an_override_stands_until_it_is_removed_and_its_reason_is_the_instructors_own(room, cast, hand_in):
+def test_an_override_stands_until_it_is_removed_and_its_reason_is_the_instructors_own(course, cast, hand_in):
     hand_in("fail")
-    grades.override(room, exercise="ex", student="student", score="0.5", reason="private note")
-    assert (cell(room.store).score, cell(room.store).override_reason) == (0.5, "private note")
-    student = Viewer(room.store.students.holder(cast.student()))
-    assert "private note" not in str(work.status(room, student, "localhost"))
-    grades.override(room, exercise="ex", student="student", score=None, reason="my mistake")
-    assert cell(room.store).score == 0
-    assert grades.grades(room)["failures_per_gate"] == {"ex": {"shape": 1}}
+    grades.override(course, exercise="ex", student="student", score="0.5", reason="private note")
+    assert (cell(course.store).score, cell(course.store).override_reason) == (0.5, "private note")
+    student = course.seen_by(principal_of_key(course, cast.student()))
+    assert "private note" not in str(work.status(student, "localhost"))
+    grades.override(course, exercise="ex", student="student", score=None, reason="my mistake")
+    assert cell(course.store).score == 0
+    assert grades.grades(course).failures_per_gate == {"ex": {"shape": 1}}
 
 
-def test_a_rehearsal_is_in_no_export(room, cast, hand_in):
+def test_a_rehearsal_is_in_no_export(course, cast, hand_in):
     cast.student("simulated.1")
     cast.exercise("simulated.ex")
-    assert "simulated" not in grades.export_grades(room)["csv"]
-    assert "simulated.ex" in grades.grades(room)["exercises"]
+    assert "simulated" not in grades.export_grades(course).csv
+    assert "simulated.ex" in grades.grades(course).exercises
 
 
-def test_an_error_is_no_gates_failure_and_a_fail_that_names_no_gate_is_still_counted(room, store, hand_in):
+def test_an_error_is_no_gates_failure_and_a_fail_that_names_no_gate_is_still_counted(course, store, hand_in):
     for result, gates in [("error", {"failed_gates": ["witness"]}), ("fail", {})]:
         store.submissions.submit("ex", "student", b"zip")
         given = {"verdict": result, "reasons": ["some_code"], **gates}
         store.grading.finish(store.grading.claim("student"), given, awaits_sandbox=False)
-    assert grades.grades(room)["failures_per_gate"] == {"ex": {"unnamed": 1}}
+    assert grades.grades(course).failures_per_gate == {"ex": {"unnamed": 1}}
+
+
+@pytest.mark.parametrize("extended", ["student", "other"])
+def test_either_partners_extension_makes_their_work_on_time_wherever_it_is_shown(
+    course, cast, hand_in, extended
+):
+    submission = hand_in("pass", 10)
+    exercises.pair(course, exercise="ex", students=["student", "other"])
+
+    def lateness(student):
+        own = course.seen_by(principal_of_key(course, cast.student(student)))
+        [listed] = grades.student_submissions(course, exercise="ex", student=student)
+        [status] = work.status(own, "localhost").exercises
+        return {
+            cell(course.store, student).late,
+            listed.late,
+            work.submission(own, submission).late,
+            status.grade.late,
+        }
+
+    assert lateness("student") == lateness("other") == {True}
+    exercises.extend(course, exercise="ex", student=extended, minutes=10)
+    assert lateness("student") == lateness("other") == {False}

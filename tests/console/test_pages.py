@@ -13,6 +13,7 @@ from labhour_console.app import create_app
 from labhour_console.pages import charts
 from labhour_console.pages.shells import shell_lines
 from labhour_core.catalog import BUILT_IN
+from labhour_core.lab import Block
 from labhour_core.limits import ROSTER_BYTES
 from labhour_core.settings import Settings
 from labhour_store.students import Student
@@ -205,7 +206,7 @@ def test_the_board_reads_no_more_from_a_large_class_with_a_long_ledger(instructo
     ("minutes", "current", "left_ms"), [(0, ["a"], 600_000), (10, ["b"], 300_000), (14.5, ["b"], 30_000)]
 )
 def test_the_current_block_follows_the_time(minutes, current, left_ms):
-    lesson = [{"title": "a", "minutes": 10}, {"title": "b", "minutes": 5}]
+    lesson = [Block(title="a", minutes=10), Block(title="b", minutes=5)]
     now = [block for block in charts.timetable(lesson, minutes * 60_000) if block.current]
     assert ([block.title for block in now], now[0].left_ms) == (current, left_ms)
     assert not any(block.current for block in charts.timetable(lesson, 15 * 60_000))

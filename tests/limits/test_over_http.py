@@ -66,7 +66,7 @@ def test_a_body_past_its_limit_is_refused_everywhere(stack, routes, key):
         assert (reply.status_code, "KiB" in reply.text) == (413, True), url
 
 
-@pytest.mark.parametrize("arguments", [[], {"room": 1}, {"unheard_of": 1}, {"student": [], "exercise": {}}])
+@pytest.mark.parametrize("arguments", [[], {"course": 1}, {"unheard_of": 1}, {"student": [], "exercise": {}}])
 def test_an_operation_refuses_arguments_that_are_not_its_own(stack, arguments):
     for operation in OPERATIONS:
         reply = post(f"{stack.url}/api/instructor/{operation.__name__}", stack.key, json.dumps(arguments))

@@ -8,6 +8,7 @@ from typing import Any
 from labhour import config, output
 from labhour.client import Client, Json
 from labhour.commands import runs
+from labhour.scores import grade_text
 
 
 def define_login(parser: ArgumentParser) -> None:
@@ -53,7 +54,7 @@ def status(args: Namespace) -> int:
         "exercise",
         "lab",
         "closes",
-        *(["live model", "partner", "verdict"] if found["student"] else []),
+        *(["live model", "partner", "grade"] if found["student"] else []),
     ]
     rows = [_row(exercise) for exercise in found["exercises"]]
     lines += ["", output.table(headers, rows) if rows else "No exercise is open yet."]
@@ -76,5 +77,4 @@ def _row(exercise: Json) -> list[Any]:
     left = (
         "{turns_left} turns and {tokens_left} tokens left".format(**exercise) if exercise["live"] else "off"
     )
-    verdict = (grade["verdict"] or "being graded") if grade["submissions"] else "nothing submitted"
-    return [*row, left, ", ".join(exercise["partners"]), verdict + " (late)" * grade["late"]]
+    return [*row, left, ", ".join(exercise["partners"]), grade_text(grade) or "nothing submitted"]

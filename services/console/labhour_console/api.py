@@ -1,29 +1,31 @@
 """The JSON routes that the `labhour` command uses. They are internal, and take a key, never a cookie."""
 
 import base64
-import json
 from collections.abc import Callable
 from typing import Any
 
 from flask import Blueprint, Response, g, request
 
-from labhour_console.auth import require_instructor, require_student, viewer_of_key
-from labhour_console.classroom import classroom
+from labhour_console.auth import principal_of_key
+from labhour_console.course import current_course
 from labhour_console.operations import (
-    Json,
+    audience_of,
     board,
     doctor,
     exercises,
     grades,
     records,
+    regrading,
     rescue,
     roster,
     timeline,
     work,
 )
+from labhour_console.wire import reply
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB, PACKET_BYTES, ROSTER_BYTES
 from labhour_core.packets import read_zip
+from labhour_core.people import Audience
 from labhour_store import backup
 from labhour_web.app import bearer_key, note, read_body, read_json
 
@@ -40,91 +42,99 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(board.board, board.watch, timeline.timeline),
     *(rescue.top_up, rescue.free, rescue.volunteer, rescue.pause, rescue.fixture_only, rescue.timezone),
     *(grades.grades, grades.student_submissions, grades.export_grades, grades.override),
-    *(grades.regrade, grades.regrade_report),
+    *(regrading.regrade, regrading.regrade_report),
     *(records.audit, records.purge, records.begin_rehearsal, records.end_rehearsal, doctor.doctor),
 ]
+
+# Who may use each route under /api/instructor, where that is more than instructors.
+_AUDIENCES: dict[str, Audience] = {
+    "ledger": "staff",
+    **{one.__name__: audience_of(one) for one in OPERATIONS},
+}
 
 
 @api.before_request
 def identify() -> None:
-    g.viewer = viewer_of_key(classroom(), bearer_key())
-    note(student=g.viewer.student)
+    g.principal = principal = principal_of_key(current_course(), bearer_key())
+    note(student=principal.id if principal.is_student else None)
 
 
 @instructor.before_request
-def instructors_only() -> None:
-    require_instructor(g.viewer)
+def admit() -> None:
+    course, name = current_course(), str(request.endpoint).rpartition(".")[2]
+    course.principal.require(_AUDIENCES.get(name, "instructor"))
     # The doctor must be able to say what is wrong with the store.
-    if request.endpoint != "api.instructor.doctor":
-        classroom().store.check()
+    if name != "doctor":
+        course.store.check()
 
 
 @api.get("/status")
-def status() -> Json:
-    return work.status(classroom(), g.viewer, request.host)
+def status() -> Response:
+    return reply(work.status(current_course(), request.host))
 
 
 @api.get("/labs/<name>")
-def lab_files(name: str) -> Json:
-    files = work.visible_lab(classroom(), g.viewer, name).public_files()
-    return {path: base64.b64encode(data).decode() for path, data in files.items()}
+def lab_files(name: str) -> Response:
+    files = work.visible_lab(current_course(), name).public_files()
+    return reply({path: base64.b64encode(data).decode() for path, data in files.items()})
 
 
 @api.post("/exercises/<exercise_id>/submissions")
-def submit(exercise_id: str) -> tuple[Json, int]:
-    room, student = classroom(), require_student(g.viewer).student
-    exercise = work.visible_exercise(room, g.viewer, exercise_id)
-    files = read_zip(room.catalog.get(exercise.lab), read_body(PACKET_BYTES))
-    return work.submit(room, student, exercise, files), 202
+def submit(exercise_id: str) -> Response:
+    course = current_course()
+    course.principal.require("student")
+    exercise = work.visible_exercise(course, exercise_id)
+    files = read_zip(course.catalog.get(exercise.lab), read_body(PACKET_BYTES))
+    return reply(work.submit(course, exercise, files), 202)
 
 
 @api.get("/submissions/<submission_id>")
-def submission(submission_id: str) -> Json:
+def submission(submission_id: str) -> Response:
     if "wait" in request.args:
-        work.wait_for_verdict(classroom(), g.viewer, submission_id)
-    return work.submission(classroom(), g.viewer, submission_id)
+        work.wait_for_verdict(current_course(), submission_id)
+    return reply(work.submission(current_course(), submission_id))
 
 
 @api.get("/submissions/<submission_id>/packet")
 def packet(submission_id: str) -> Response:
-    return Response(work.packet(classroom(), g.viewer, submission_id), mimetype="application/zip")
+    return Response(work.packet(current_course(), submission_id), mimetype="application/zip")
 
 
 @api.get("/sessions/<session_id>/events")
-def session_events(session_id: str) -> list[Json]:
-    return [event.to_json() for event in work.session_events(classroom(), g.viewer, session_id)]
+def session_events(session_id: str) -> Response:
+    return reply(work.session_events(current_course(), session_id))
 
 
 @instructor.post("/roster")
-def import_roster() -> list[Json]:
-    return roster.import_roster(classroom(), read_body(ROSTER_BYTES))
+def import_roster() -> Response:
+    return reply(roster.import_roster(current_course(), read_body(ROSTER_BYTES)))
 
 
 @instructor.get("/ledger")
 def ledger() -> Response:
     return Response(
-        records.ledger_lines(classroom(), request.args.get("student"), request.args.get("exercise")),
+        records.ledger_lines(current_course(), request.args.get("student"), request.args.get("exercise")),
         mimetype="application/jsonl",
     )
 
 
 @instructor.get("/backup")
 def download_backup() -> Response:
-    store = classroom().store
+    store = current_course().store
     return Response(backup.dump(store.db, store.ledger), mimetype="application/gzip")
 
 
 @instructor.post("/restore")
-def restore() -> Json:
-    return backup.restore(classroom().store.db, request.stream)
+def restore() -> Response:
+    return reply(backup.restore(current_course().store.db, request.stream))
 
 
 def _route(operation: Callable[..., Any]) -> Callable[[], Response]:
     def view() -> Response:
         arguments = read_json(MIB)
-        if not isinstance(arguments, dict) or "room" in arguments:
+        if not isinstance(arguments, dict) or "course" in arguments:
             raise Refusal("invalid_request", "The arguments must be a JSON object of the operation's own.")
-        return Response(json.dumps(operation(classroom(), **arguments)), mimetype="application/json")
+        return reply(operation(current_course(), **arguments))
 
     return view
 

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from labhour_console.api import api
-from labhour_console.classroom import Classroom
+from labhour_console.course import Course
 from labhour_console.pages import add_pages
 from labhour_console.pages.page import as_refused
 from labhour_core.catalog import Catalog
@@ -26,7 +26,7 @@ def create_app(settings: Settings | None = None) -> Flask:
         )
     store = Store.connect(settings.redis_url.get_secret_value())
     app = base_app("console", store.check, static_folder="static")
-    app.extensions["labhour"] = Classroom(settings, store, Catalog(settings.labs))
+    app.extensions["labhour"] = Course(settings, store, Catalog(settings.labs))
     app.register_blueprint(api)
     add_pages(app, settings)
     for kind in (Refusal, Unchecked, StoreError, HTTPException):

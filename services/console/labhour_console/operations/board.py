@@ -1,19 +1,72 @@
-"""The room as the instructor watches it. The live views read counters, never the ledger."""
+"""The room as staff watch it. The live views read counters, never the ledger."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from labhour_console.gradebook import column
-from labhour_console.operations import Json, Room, operation
-from labhour_console.operations.exercises import describe, lesson
+from labhour_console.course import Course
+from labhour_console.gradebook import Cell, column
+from labhour_console.operations import operation
+from labhour_console.operations.exercises import Described, Taught, describe, taught
 from labhour_store.exercises import Exercise
 from labhour_store.keys import SIMULATED
 
 PAGE = 60
+
+
+@dataclass(frozen=True)
+class Projected:
+    now: int
+    enrolled: int
+    connected: int
+    slots_busy: int
+    queued: int
+    passed: int
+    class_tokens_used: int
+    codes: list[tuple[str, int]]
+    clocks: list[tuple[float, float]]
+    exercise: Taught | None
+    elapsed_ms: int | None
+    slots: int
+    paused: bool
+    fixture_only: bool
+
+
+@dataclass(frozen=True)
+class Seat:
+    id: str
+    name: str
+    connected: bool
+    stuck_on: list[str]
+    in_flight: int
+    waiting: int
+    passed: bool
+    volunteer: bool
+    extension_minutes: int
+    turns_left: int | None
+    tokens_left: int | None
+
+
+@dataclass(frozen=True)
+class Watched(Projected):
+    absent: int
+    stuck: int
+    page: int
+    pages: int
+    students: list[Seat]
+
+
+@dataclass(frozen=True)
+class Profile(Seat):
+    email: str | None
+    simulated: bool
+    revoked: bool
+    exercise: Described | None
+    partners: list[str]
+    grade: Cell | None
 
 
 class _Now(NamedTuple):
@@ -23,104 +76,94 @@ class _Now(NamedTuple):
     passed: set[str]
 
 
-def _now(room: Room, exercise: str) -> _Now:
-    store = room.store
-    return _Now(
-        store.students.connected(),
-        store.room.stuck(exercise),
-        store.room.calls(),
-        store.room.passed(exercise),
-    )
+def _now(course: Course, exercise: str) -> _Now:
+    room = course.store.room
+    return _Now(course.store.students.connected(), room.stuck(exercise), room.calls(), room.passed(exercise))
 
 
-def current_exercise(room: Room, exercise: str = "", *, rehearsal: bool = False) -> Exercise | None:
+def current_exercise(course: Course, exercise: str = "", *, rehearsal: bool = False) -> Exercise | None:
     """The one named, or else the newest: open before closed, and real before simulated unless `rehearsal`."""
     if exercise:
-        return room.store.exercises.get(exercise)
-    newest_first = room.store.exercises.all()[::-1]
+        return course.store.exercises.get(exercise)
+    newest_first = course.store.exercises.all()[::-1]
     return max(newest_first, key=lambda one: (one.open, one.simulated == rehearsal), default=None)
 
 
-@operation
-def board(room: Room, *, exercise: str = "") -> Json:
+@operation("staff")
+def board(course: Course, *, exercise: str = "") -> Projected:
     """For the projector: it names no one."""
-    found = current_exercise(room, exercise)
-    seen = room.store.room.board(found.id if found else "")
-    switches = room.store.room.switches()
-    return {
+    found = current_exercise(course, exercise)
+    seen = course.store.room.board(found.id if found else "")
+    if found and any(one.simulated for one in course.store.exercises.all()):
+        # The store counts real and simulated students together, and an exercise has only one kind.
+        ids = {one for one in course.store.students.ids() if one.startswith(SIMULATED) == found.simulated}
+        seen = seen._replace(enrolled=len(ids), connected=len(ids & course.store.students.connected()))
+    switches = course.store.room.switches()
+    return Projected(
         **seen._asdict(),
-        **_heads_beside_a_rehearsal(room, found),
-        "exercise": found and describe(room, found) | lesson(room, found),
-        "elapsed_ms": found and seen.now - found.started_at,
-        "slots": room.settings.upstream_slots,
-        "paused": switches.paused,
-        "fixture_only": switches.fixture_only,
-    }
+        exercise=taught(course, found) if found else None,
+        elapsed_ms=seen.now - found.started_at if found else None,
+        slots=course.settings.upstream_slots,
+        paused=switches.paused,
+        fixture_only=switches.fixture_only,
+    )
 
 
-def _heads_beside_a_rehearsal(room: Room, shown: Exercise | None) -> dict[str, int]:
-    """The store counts real and simulated students together, and an exercise has only one kind."""
-    if not (shown and any(one.simulated for one in room.store.exercises.all())):
-        return {}
-    ids = {one for one in room.store.students.ids() if one.startswith(SIMULATED) == shown.simulated}
-    return {"enrolled": len(ids), "connected": len(ids & room.store.students.connected())}
-
-
-@operation
-def watch(room: Room, *, exercise: str = "", page: Annotated[int, Field(ge=1)] = 1) -> Json:
+@operation("staff")
+def watch(course: Course, *, exercise: str = "", page: Annotated[int, Field(ge=1)] = 1) -> Watched:
     """The board, and one page of students: first the stuck, then the absent, then those with a call."""
-    store, found = room.store, current_exercise(room, exercise)
+    found = current_exercise(course, exercise)
     exercise_id, simulated = (found.id, found.simulated) if found else ("", False)
-    connected, stuck, calls, _ = now = _now(room, exercise_id)
-    ids = [one for one in store.students.ids() if one.startswith(SIMULATED) == simulated]
-    first = {
-        "stuck": [one for one in ids if one in stuck],
-        "absent": [one for one in ids if one not in connected],
-        "calling": [one for one in ids if one in calls],
-    }
-    shown = list(dict.fromkeys(chain(*first.values(), ids)))[(page - 1) * PAGE : page * PAGE]
-    counts = {
-        "absent": len(first["absent"]),
-        "stuck": len(first["stuck"]),
-        "page": page,
-        "pages": max(-(-len(ids) // PAGE), 1),
-    }
-    return board(room, exercise=exercise_id) | counts | {"students": _rows(room, found, shown, now)}
+    now = _now(course, exercise_id)
+    ids = [one for one in course.student_ids() if one.startswith(SIMULATED) == simulated]
+    stuck = [one for one in ids if one in now.stuck]
+    absent = [one for one in ids if one not in now.connected]
+    calling = [one for one in ids if one in now.calls]
+    shown = list(dict.fromkeys(chain(stuck, absent, calling, ids)))[(page - 1) * PAGE : page * PAGE]
+    return Watched(
+        **vars(board(course, exercise=exercise_id)),
+        absent=len(absent),
+        stuck=len(stuck),
+        page=page,
+        pages=max(-(-len(ids) // PAGE), 1),
+        students=_seats(course, found, shown, now),
+    )
 
 
-@operation
-def student(room: Room, *, student: str, exercise: str = "") -> Json:
+@operation("staff")
+def student(course: Course, *, student: str, exercise: str = "") -> Profile:
     """One student's row of `watch`, with their partners and their cell of the gradebook."""
-    store, who = room.store, room.store.students.get(student)
-    found = current_exercise(room, exercise, rehearsal=who.simulated)
-    [row] = _rows(room, found, [student], _now(room, found.id if found else ""))
-    partners = [one for one in store.exercises.team(found.id, student) if one != student] if found else []
-    return row | {
-        "email": who.email,
-        "simulated": who.simulated,
-        "revoked": student not in store.students.with_keys(),
-        "exercise": found and describe(room, found),
-        "partners": [one.name for one in store.students.some(partners)],
-        "grade": found and asdict(column(store, found, [student])[student]),
-    }
+    store, who = course.store, course.store.students.get(student)
+    found = current_exercise(course, exercise, rehearsal=who.simulated)
+    [seat] = _seats(course, found, [student], _now(course, found.id if found else ""))
+    team = store.students.some(store.exercises.team(found.id, student)) if found else []
+    return Profile(
+        **vars(seat),
+        email=who.email,
+        simulated=who.simulated,
+        revoked=student not in store.students.with_keys(),
+        exercise=describe(course, found) if found else None,
+        partners=[one.name for one in team if one.id != student],
+        grade=column(store, found, [student])[student] if found else None,
+    )
 
 
-def _rows(room: Room, exercise: Exercise | None, ids: list[str], now: _Now) -> list[Json]:
-    exercise_id = exercise.id if exercise else ""
-    accounts, teams = room.store.accounts.some(exercise_id, ids), room.store.exercises.teams(exercise_id, ids)
+def _seats(course: Course, exercise: Exercise | None, ids: list[str], now: _Now) -> list[Seat]:
+    store, exercise_id = course.store, exercise.id if exercise else ""
+    accounts, teams = store.accounts.some(exercise_id, ids), store.exercises.teams(exercise_id, ids)
     return [
-        {
-            "id": one.id,
-            "name": one.name,
-            "connected": one.id in now.connected,
-            "stuck_on": now.stuck.get(one.id, []),
-            "in_flight": (own := now.calls.get(one.id, Counter()))["running"],
-            "waiting": own["queued"] + own["behind"],
-            "passed": not now.passed.isdisjoint(teams[one.id]),
-            "volunteer": bool(accounts[one.id].volunteer),
-            "extension_minutes": accounts[one.id].extension_minutes,
-            "turns_left": exercise and accounts[one.id].turns_left(exercise.policy),
-            "tokens_left": exercise and accounts[one.id].tokens_left(exercise.policy),
-        }
-        for one in room.store.students.some(ids)
+        Seat(
+            id=one.id,
+            name=one.name,
+            connected=one.id in now.connected,
+            stuck_on=now.stuck.get(one.id, []),
+            in_flight=(own := now.calls.get(one.id, Counter()))["running"],
+            waiting=own["queued"] + own["behind"],
+            passed=not now.passed.isdisjoint(teams[one.id]),
+            volunteer=bool(accounts[one.id].volunteer),
+            extension_minutes=accounts[one.id].extension_minutes,
+            turns_left=accounts[one.id].turns_left(exercise.policy) if exercise else None,
+            tokens_left=accounts[one.id].tokens_left(exercise.policy) if exercise else None,
+        )
+        for one in store.students.some(ids)
     ]

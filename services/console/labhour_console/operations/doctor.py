@@ -2,41 +2,57 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import requests
 
-from labhour_console.operations import Json, Room, operation
-from labhour_console.operations.exercises import usable_lab
+from labhour_console.course import Course
+from labhour_console.operations import operation
+from labhour_console.operations.labs import usable_lab
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB
 from labhour_store import StoreError, as_refusal
 
-Result = tuple[Literal["ok", "warning", "failed"], str]
+Health = Literal["ok", "warning", "failed"]
+Result = tuple[Health, str]
 
 _HEARTBEAT_SECONDS = 2
 
 
-@operation
-def doctor(room: Room) -> Json:
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Health
+    message: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    ok: bool
+    checks: list[Check]
+
+
+@operation("staff")
+def doctor(course: Course) -> Diagnosis:
     """`ok` is false if a check failed. A warning is a part that this class does without."""
-    checks = [{"name": name, **_tried(check, room)} for name, check in _CHECKS.items()]
-    return {"ok": all(check["status"] != "failed" for check in checks), "checks": checks}
+    checks = [Check(name, *_tried(check, course)) for name, check in _CHECKS.items()]
+    return Diagnosis(all(check.status != "failed" for check in checks), checks)
 
 
-def _tried(check: Callable[[Room], Result], room: Room) -> Json:
+def _tried(check: Callable[[Course], Result], course: Course) -> Result:
     try:
-        status, message = check(room)
+        status, message = check(course)
     except StoreError as error:
         status, message = "failed", as_refusal(error).message
     except Refusal as refusal:
         status, message = "failed", refusal.message
-    return {"status": status, "message": message}
+    return status, message
 
 
-def _ask(room: Room, service: Literal["proxy", "tools"], path: str, seconds: int, **query: str) -> Any:
-    host = room.settings.proxy_host if service == "proxy" else room.settings.tools_host
-    url = f"http://{f'[{host}]' if ':' in host else host}:{room.settings.port(service)}{path}"
+def _ask(course: Course, service: Literal["proxy", "tools"], path: str, seconds: int, **query: str) -> Any:
+    host = course.settings.proxy_host if service == "proxy" else course.settings.tools_host
+    url = f"http://{f'[{host}]' if ':' in host else host}:{course.settings.port(service)}{path}"
     with requests.Session() as http:
         http.trust_env = False
         try:
@@ -45,35 +61,35 @@ def _ask(room: Room, service: Literal["proxy", "tools"], path: str, seconds: int
             raise Refusal("unreachable", f"The {service} service does not answer. Run `make up`.") from None
 
 
-def _service(room: Room, service: Literal["proxy", "tools"]) -> Result:
-    answer = _ask(room, service, "/healthz", 8)
+def _service(course: Course, service: Literal["proxy", "tools"]) -> Result:
+    answer = _ask(course, service, "/healthz", 8)
     return ("ok", "Answers.") if answer["status"] == "ok" else ("failed", answer["message"])
 
 
-def _redis(room: Room) -> Result:
-    room.store.check()
-    used, most = room.store.room.memory()
+def _redis(course: Course) -> Result:
+    course.store.check()
+    used, most = course.store.room.memory()
     figures = f"Uses {used // MIB} MiB" + (f" of {most // MIB}." if most else ".")
     if most and used > 0.8 * most:
         return "failed" if used > 0.98 * most else "warning", f"{figures} Raise LABHOUR_REDIS_MEMORY."
     return "ok", figures
 
 
-def _grader(room: Room) -> Result:
+def _grader(course: Course) -> Result:
     # A purge takes the graders' heartbeats with it, so silence counts only once the next is overdue.
     deadline = time.monotonic() + _HEARTBEAT_SECONDS
-    while not (graders := room.store.grading.graders()) and time.monotonic() < deadline:
+    while not (graders := course.store.grading.graders()) and time.monotonic() < deadline:
         time.sleep(0.1)
     if graders:
         return (
             "ok",
-            f"Graders running: {graders}. Students waiting for a verdict: {room.store.grading.backlog()}.",
+            f"Graders running: {graders}. Students waiting for a verdict: {course.store.grading.backlog()}.",
         )
     return "failed", "No grader is running. Submissions are kept until one is. Run `make up`."
 
 
-def _sandbox(room: Room) -> Result:
-    match room.store.grading.sandbox():
+def _sandbox(course: Course) -> Result:
+    match course.store.grading.sandbox():
         case "up":
             return "ok", "Answers."
         case "none":
@@ -83,23 +99,23 @@ def _sandbox(room: Room) -> Result:
     return "failed", "Only a grader can reach the sandbox, and none is running."
 
 
-def _upstream(room: Room) -> Result:
-    answer = _ask(room, "proxy", "/internal/upstream", 40, token=room.store.probes.issue())
+def _upstream(course: Course) -> Result:
+    answer = _ask(course, "proxy", "/internal/upstream", 40, token=course.store.probes.issue())
     status = answer.get("status")
     message = answer.get("message", "The proxy could not try the upstream.")
     return "ok" if status == "ok" else "warning" if status == "not_configured" else "failed", message
 
 
-def _labs(room: Room) -> Result:
-    names = [usable_lab(room, name).name for name in room.store.exercises.open_labs()]
+def _labs(course: Course) -> Result:
+    names = [usable_lab(course, name).name for name in course.store.exercises.open_labs()]
     return "ok", f"Open: {', '.join(names)}." if names else "No exercise is open."
 
 
-_CHECKS: dict[str, Callable[[Room], Result]] = {
-    "console": lambda room: ("ok", "Answers."),
+_CHECKS: dict[str, Callable[[Course], Result]] = {
+    "console": lambda course: ("ok", "Answers."),
     "redis": _redis,
-    "proxy": lambda room: _service(room, "proxy"),
-    "tools": lambda room: _service(room, "tools"),
+    "proxy": lambda course: _service(course, "proxy"),
+    "tools": lambda course: _service(course, "tools"),
     "grader": _grader,
     "sandbox": _sandbox,
     "upstream": _upstream,

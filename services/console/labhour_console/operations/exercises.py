@@ -1,194 +1,215 @@
-"""Opening, changing and closing exercises."""
+"""Opening, changing and closing exercises, and who works with whom and until when."""
 
 import re
-from contextlib import suppress
-from dataclasses import replace
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from labhour_console import times
-from labhour_console.operations import Json, Remark, Room, operation
-from labhour_core.catalog import Lab
+from labhour_console.course import Course
+from labhour_console.operations import Remark, operation
+from labhour_console.operations.labs import Lesson, lesson, refuse_route_conflict, usable_lab
 from labhour_core.errors import Refusal
-from labhour_grader.checking.grading import lab_mistakes
+from labhour_core.policy import Policy
 from labhour_store.exercises import Exercise
 from labhour_store.keys import SIMULATED
+
+PolicyKeys = dict[str, Any]
+"""Some keys of a policy, as in TOML."""
+Team = list[str]
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _TEAM_SIZE = 6
 
 
-def describe(room: Room, exercise: Exercise) -> Json:
-    zone = room.zone()
-    return {
-        "id": exercise.id,
-        "lab": exercise.lab,
-        "open": exercise.open,
-        "started_at": times.shown(exercise.started_at, zone),
-        "closes_at": times.shown(exercise.closes_at, zone),
-        "timezone": zone.key,
-        "policy": exercise.policy.model_dump(),
-        "simulated": exercise.simulated,
-    }
+@dataclass(frozen=True)
+class Described:
+    """An exercise, with its times in the class's zone."""
+
+    id: str
+    lab: str
+    open: bool
+    started_at: str | None
+    closes_at: str | None
+    timezone: str
+    policy: Policy
+    simulated: bool
 
 
-def lesson(room: Room, exercise: Exercise) -> Json:
-    """An exercise outlives its lab's folder, so a lab that cannot be read is no error here."""
-    with suppress(Refusal):
-        spec = room.catalog.get(exercise.lab).spec
-        timetable = [block.model_dump() for block in spec.timetable]
-        return {"title": spec.title, "timetable": timetable, "pairs": spec.pairs}
-    return {"title": exercise.lab, "timetable": [], "pairs": False}
+@dataclass(frozen=True)
+class Taught(Lesson, Described):
+    pass
 
 
-def list_labs(room: Room) -> dict[str, str]:
-    """Titles by name. A lab with a mistake is listed too, and opening it says what is wrong."""
-    titles = {name: name for name in room.catalog.names()}
-    for name in titles:
-        with suppress(Refusal):
-            titles[name] = room.catalog.get(name).spec.title
-    return titles
+@dataclass(frozen=True)
+class Extension:
+    student: str
+    minutes: int
+    closes_at: str | None
 
 
-@operation
-def list_exercises(room: Room) -> list[Json]:
-    return [describe(room, exercise) for exercise in room.store.exercises.all()]
+@dataclass(frozen=True)
+class Extended(Extension):
+    exercise: str
 
 
-@operation
-def show_exercise(room: Room, *, exercise: str) -> Json:
+@dataclass(frozen=True)
+class Detailed(Taught):
+    extensions: list[Extension]
+    teams: list[Team]
+
+
+def describe(course: Course, exercise: Exercise) -> Described:
+    zone = course.zone()
+    return Described(
+        id=exercise.id,
+        lab=exercise.lab,
+        open=exercise.open,
+        started_at=times.shown(exercise.started_at, zone),
+        closes_at=times.shown(exercise.closes_at, zone),
+        timezone=zone.key,
+        policy=exercise.policy,
+        simulated=exercise.simulated,
+    )
+
+
+def taught(course: Course, exercise: Exercise) -> Taught:
+    return Taught(**vars(describe(course, exercise)), **vars(lesson(course, exercise)))
+
+
+@operation("staff")
+def list_exercises(course: Course) -> list[Described]:
+    return [describe(course, exercise) for exercise in course.store.exercises.all()]
+
+
+@operation("staff")
+def show_exercise(course: Course, *, exercise: str) -> Detailed:
     """With its lab's title and timetable, its extensions and its pairs."""
-    found, zone = room.store.exercises.get(exercise), room.zone()
+    found, zone = course.store.exercises.get(exercise), course.zone()
+    accounts = course.store.accounts.some(exercise, course.student_ids())
+    extended = [student for student, account in accounts.items() if account.extension_minutes]
     extensions = [
-        {"student": student, "minutes": minutes, "closes_at": times.shown(found.deadline(minutes), zone)}
-        for student, account in room.store.accounts.some(exercise, room.store.students.ids()).items()
-        if (minutes := account.extension_minutes)
+        Extension(student, accounts[student].extension_minutes, times.shown(window.closes_at, zone))
+        for student, window in course.store.windows.of(found, extended).items()
     ]
-    teams = list_teams(room, exercise=exercise)
-    return describe(room, found) | lesson(room, found) | {"extensions": extensions, "teams": teams}
+    teams = list_teams(course, exercise=exercise)
+    return Detailed(**vars(taught(course, found)), extensions=extensions, teams=teams)
 
 
-@operation
-def open_exercise(room: Room, *, lab: str, id: str, policy: Json | None = None, closes_at: str = "") -> Json:
+@operation("instructor")
+def open_exercise(
+    course: Course, *, lab: str, id: str, policy: PolicyKeys | None = None, closes_at: str = ""
+) -> Described:
     """A closed exercise opens again with its policy, counters and grades."""
     if not _ID.fullmatch(id) or id.startswith(SIMULATED):
         message = f"An id is up to 64 letters, digits, dots, - and _, such as lab-03, and not {SIMULATED}…"
         raise Refusal("invalid_exercise_id", message)
-    chosen = usable_lab(room, lab)
-    old = room.store.exercises.find(id)
-    if old and (old.open or old.lab != lab):
-        state = (
-            "open; change it with `labhour exercise set`" if old.lab == lab else f"an exercise of {old.lab}"
-        )
-        raise Refusal("exercise_exists", f"{id} is already {state}.", 409)
-    now = room.store.db.now()
-    exercise = replace(old, open=True) if old else Exercise(id, lab, chosen.spec.policy, True, now)
-    return _save(room, _changed(room, exercise, policy, closes_at), "open")
+    chosen = usable_lab(course, lab)
+
+    def opened(old: Exercise | None) -> Exercise:
+        if old and (old.open or old.lab != lab):
+            state = (
+                "open; change it with `labhour exercise set`"
+                if old.lab == lab
+                else f"an exercise of {old.lab}"
+            )
+            raise Refusal("exercise_exists", f"{id} is already {state}.", 409)
+        refuse_route_conflict(course, chosen)
+        new = old or Exercise(id, lab, chosen.spec.policy, True, course.store.db.now())
+        return _changed(course, replace(new, open=True), policy, closes_at)
+
+    return describe(course, course.store.exercises.put(id, opened, "open"))
 
 
-@operation
+@operation("instructor")
 def set_exercise(
-    room: Room,
+    course: Course,
     *,
     exercise: str,
-    policy: Json | None = None,
+    policy: PolicyKeys | None = None,
     closes_at: str = "",
     restart_timer: bool = False,
     reason: Remark = "",
-) -> Json:
+) -> Described:
     """`policy` is laid over the present one. A `closes_at` of `never` removes the closing time."""
-    changed = _changed(room, room.store.exercises.get(exercise), policy, closes_at)
-    if restart_timer:
-        changed = replace(changed, started_at=room.store.db.now())
-    return _save(room, changed, "set", reason)
+
+    def change(old: Exercise) -> Exercise:
+        new = _changed(course, old, policy, closes_at)
+        return replace(new, started_at=course.store.db.now()) if restart_timer else new
+
+    return describe(course, course.store.exercises.update(exercise, change, "set", reason))
 
 
-@operation
-def close_exercise(room: Room, *, exercise: str, reason: Remark = "") -> Json:
-    return _save(room, replace(room.store.exercises.get(exercise), open=False), "close", reason)
+@operation("instructor")
+def close_exercise(course: Course, *, exercise: str, reason: Remark = "") -> Described:
+    closed = course.store.exercises.update(exercise, lambda old: replace(old, open=False), "close", reason)
+    return describe(course, closed)
 
 
-@operation
+@operation("staff")
 def extend(
-    room: Room,
+    course: Course,
     *,
     exercise: str,
     student: str,
     minutes: Annotated[int, Field(ge=0, le=525_600)],
     reason: Remark = "",
-) -> Json:
-    """The student's closing time is `minutes` after the class's. This replaces an earlier extension."""
-    found = room.store.exercises.get(exercise)
-    room.store.accounts.extend(exercise, room.store.students.get(student).id, minutes, reason)
-    closes_at = times.shown(found.deadline(minutes), room.zone())
-    return {"exercise": exercise, "student": student, "minutes": minutes, "closes_at": closes_at}
+) -> Extended:
+    """The student's closing time is `minutes` later, and so is a partner's. It replaces an earlier one."""
+    found = course.store.exercises.get(exercise)
+    course.store.accounts.extend(exercise, course.store.students.get(student).id, minutes, reason)
+    closes_at = course.store.windows.get(found, student).closes_at
+    return Extended(student, minutes, times.shown(closes_at, course.zone()), exercise)
 
 
-@operation
-def list_teams(room: Room, *, exercise: str) -> list[list[str]]:
-    teams = room.store.exercises.teams(room.store.exercises.get(exercise).id, room.store.students.ids())
-    return [team for student, team in teams.items() if len(team) > 1 and student == team[0]]
+@operation("staff")
+def list_teams(course: Course, *, exercise: str) -> list[Team]:
+    teams = course.store.exercises.teams(course.store.exercises.get(exercise).id, course.student_ids())
+    return [team for student, team in teams.items() if team[1:] and student == next(filter(teams.get, team))]
 
 
-@operation
+@operation("instructor")
 def pair(
-    room: Room,
+    course: Course,
     *,
     exercise: str,
     students: Annotated[list[str], Field(min_length=1, max_length=_TEAM_SIZE)],
     reason: Remark = "",
-) -> list[list[str]]:
+) -> list[Team]:
     """These students work together in this exercise. One student alone leaves their pair."""
-    team = [room.store.students.get(student).id for student in dict.fromkeys(students)]
-    room.store.exercises.form_teams(room.store.exercises.get(exercise).id, [team], reason)
-    return list_teams(room, exercise=exercise)
+    team = [course.store.students.get(student).id for student in dict.fromkeys(students)]
+    course.store.exercises.form_teams(course.store.exercises.get(exercise).id, [team], reason)
+    return list_teams(course, exercise=exercise)
 
 
-@operation
-def pair_the_rest(room: Room, *, exercise: str, reason: Remark = "") -> list[list[str]]:
-    """Pair all who are alone, in the roster's order. An odd one out joins the last pair."""
-    found, with_keys = room.store.exercises.get(exercise), room.store.students.with_keys()
-    ids = [
-        one.id
-        for one in room.store.students.all()
-        if one.simulated == found.simulated and one.id in with_keys
-    ]
-    alone = [student for student, team in room.store.exercises.teams(exercise, ids).items() if len(team) == 1]
-    teams = [alone[place : place + 2] for place in range(0, len(alone) - 1, 2)]
-    if teams and len(alone) % 2:
-        teams[-1].append(alone[-1])
-    room.store.exercises.form_teams(exercise, teams, reason)
-    return list_teams(room, exercise=exercise)
+@operation("instructor")
+def pair_the_rest(course: Course, *, exercise: str, reason: Remark = "") -> list[Team]:
+    """Pair all who are alone, within sections and in the roster's order. An odd one joins the last pair."""
+    found = course.store.exercises.get(exercise)
+
+    def pairs(paired: Mapping[str, Sequence[str]]) -> list[Team]:
+        with_keys, alone = course.store.students.with_keys(), dict[frozenset[str], list[str]]()
+        for one in course.students():
+            if one.simulated == found.simulated and one.id in with_keys and one.id not in paired:
+                alone.setdefault(frozenset(one.sections), []).append(one.id)
+        return [team for section in alone.values() for team in _in_twos(section)]
+
+    course.store.exercises.regroup(exercise, pairs, reason)
+    return list_teams(course, exercise=exercise)
 
 
-def usable_lab(room: Room, name: str) -> Lab:
-    """A lab with no mistake in it, whose routes mean the same in every lab that is open."""
-    lab = room.catalog.get(name)
-    if mistakes := lab_mistakes(lab):
-        raise Refusal("invalid_lab", f"{'; '.join(mistakes)}. `labhour lab test {name}` tells more.")
-    own = {tool.route: (tool.name, tool.parameters, tool.replies) for tool in lab.spec.tools if tool.route}
-    others = []
-    for other in room.store.exercises.open_labs():
-        with suppress(Refusal):
-            others += [(other, tool) for tool in room.catalog.get(other).spec.tools]
-    for other, tool in others:
-        if tool.route in own and own[tool.route] != (tool.name, tool.parameters, tool.replies):
-            message = (
-                f"{name} and the open lab {other} give {tool.route} different meanings. Change one route."
-            )
-            raise Refusal("route_conflict", message, 409)
-    return lab
+def _in_twos(students: list[str]) -> list[Team]:
+    teams = [students[place : place + 2] for place in range(0, len(students) - 1, 2)]
+    if teams and len(students) % 2:
+        teams[-1].append(students[-1])
+    return teams
 
 
-def _changed(room: Room, exercise: Exercise, policy: Json | None, closes_at: str) -> Exercise:
+def _changed(course: Course, exercise: Exercise, policy: PolicyKeys | None, closes_at: str) -> Exercise:
     exercise = replace(exercise, policy=exercise.policy.overridden(policy or {}))
     if not closes_at:
         return exercise
-    when = None if closes_at == "never" else times.closing(closes_at, room.zone(), room.store.db.now())
+    when = None if closes_at == "never" else times.closing(closes_at, course.zone(), course.store.db.now())
     return replace(exercise, closes_at=when)
-
-
-def _save(room: Room, exercise: Exercise, action: str, reason: str = "") -> Json:
-    room.store.exercises.save(exercise, action, reason)
-    return describe(room, exercise)

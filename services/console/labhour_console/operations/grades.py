@@ -1,89 +1,76 @@
-"""Reading, overriding, exporting and redoing grades."""
+"""Reading, overriding and exporting grades."""
 
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
 from labhour_console import exports
-from labhour_console.gradebook import failures_per_gate, gradebook
-from labhour_console.operations import Json, Reason, Remark, Room, operation, work
-from labhour_console.operations.exercises import usable_lab
+from labhour_console.course import Course
+from labhour_console.gradebook import Cell, failures_per_gate, gradebook
+from labhour_console.operations import Reason, operation, work
 
 Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 
-@operation
-def grades(room: Room, *, exercise: str = "") -> Json:
+@dataclass(frozen=True)
+class Line:
+    id: str
+    name: str
+    simulated: bool
+    cells: Mapping[str, Cell]
+
+
+@dataclass(frozen=True)
+class Grades:
+    exercises: Sequence[str]
+    students: Sequence[Line]
+    failures_per_gate: Mapping[str, Mapping[str, int]]
+
+
+@dataclass(frozen=True)
+class Export:
+    format: str
+    csv: str
+
+
+@dataclass(frozen=True)
+class Overridden:
+    exercise: str
+    student: str
+    score: float | None
+
+
+@operation("staff")
+def grades(course: Course, *, exercise: str = "") -> Grades:
     """A kept rehearsal is shown here, and in no export."""
-    book = gradebook(room.store, simulated=True, only=exercise)
-    return {
-        "exercises": book.exercises,
-        "students": [
-            {
-                "id": row.student.id,
-                "name": row.student.name,
-                "simulated": row.student.simulated,
-                "cells": {name: asdict(cell) for name, cell in row.cells.items()},
-            }
-            for row in book.rows
-        ],
-        "failures_per_gate": {
-            name: dict(failures_per_gate(room.store, room.store.exercises.get(name)))
-            for name in book.exercises
-        },
-    }
+    store, ids = course.store, course.student_ids()
+    book = gradebook(store, course.students(), simulated=True, only=exercise)
+    return Grades(
+        book.exercises,
+        [Line(row.student.id, row.student.name, row.student.simulated, row.cells) for row in book.rows],
+        {name: dict(failures_per_gate(store, store.exercises.get(name), ids)) for name in book.exercises},
+    )
 
 
-@operation
-def student_submissions(room: Room, *, exercise: str, student: str) -> list[Json]:
-    return work.submissions(room, room.store.students.get(student).id, room.store.exercises.get(exercise))
+@operation("staff")
+def student_submissions(course: Course, *, exercise: str, student: str) -> list[work.Listed]:
+    found = course.store.students.get(student)
+    return work.submissions(course, found.id, course.store.exercises.get(exercise))
 
 
-@operation
-def export_grades(room: Room, *, format: str = "csv", exercise: str = "") -> Json:
-    return {"format": format, "csv": exports.export_grades(format, gradebook(room.store, only=exercise))}
+@operation("staff")
+def export_grades(course: Course, *, format: str = "csv", exercise: str = "") -> Export:
+    book = gradebook(course.store, course.students(), only=exercise)
+    return Export(format, exports.export_grades(format, book))
 
 
-@operation
-def override(room: Room, *, exercise: str, student: str, score: Score | None, reason: Reason) -> Json:
+@operation("staff")
+def override(
+    course: Course, *, exercise: str, student: str, score: Score | None, reason: Reason
+) -> Overridden:
     """For this student alone, not a partner. A score of None removes the override."""
-    who = room.store.exercises.get(exercise).id, room.store.students.get(student).id
-    room.store.submissions.override(*who, score, reason)
-    return {"exercise": exercise, "student": student, "score": score}
-
-
-@operation
-def regrade(room: Room, *, exercise: str, reason: Remark = "") -> Json:
-    """Start grading every packet again. A broken lab is refused, since it would turn passes into errors."""
-    usable_lab(room, room.store.exercises.get(exercise).lab)
-    ids = [one.id for one in room.store.submissions.of(exercise, room.store.students.ids())]
-    since = room.store.db.now()
-    room.store.submissions.regrade(exercise, ids, reason)
-    return {"exercise": exercise, "since": since}
-
-
-@operation
-def regrade_report(room: Room, *, exercise: str, since: int) -> Json:
-    """Whose verdict has changed since a regrade began. `changed` is filled once none is pending."""
-    everything = room.store.submissions.of(room.store.exercises.get(exercise).id, room.store.students.ids())
-    submissions = [one for one in everything if one.submitted_at <= since]
-    pending = sum(one.pending for one in submissions)
-    changed = []
-    for one in () if pending else submissions:
-        before = [verdict["verdict"] for at, verdict in room.store.submissions.gradings(one.id) if at < since]
-        if before and before[-1] != one.verdict:
-            who = {
-                "student": one.student,
-                "name": room.store.students.get(one.student).name,
-                "submission": one.id,
-            }
-            changed.append(
-                who | {"before": before[-1], "after": one.verdict, "reasons": one.summary["reasons"]}
-            )
-    return {
-        "exercise": exercise,
-        "regraded": len(submissions) - pending,
-        "pending": pending,
-        "changed": changed,
-    }
+    who = course.store.exercises.get(exercise).id, course.store.students.get(student).id
+    course.store.submissions.override(*who, score, reason)
+    return Overridden(exercise, student, score)

@@ -1,63 +1,95 @@
-"""What an instructor does for the room or for one student during class. Each is logged with its reason."""
+"""What staff do for the room or for one student during class. Each is logged with its reason."""
 
+from dataclasses import dataclass
 from typing import Annotated
 from zoneinfo import available_timezones
 
 from pydantic import Field
 
-from labhour_console.operations import Json, Reason, Room, operation
+from labhour_console.course import Course
+from labhour_console.operations import Reason, operation
 from labhour_core.errors import Refusal
 
 Amount = Annotated[int, Field(ge=0, le=10**9)]
 
 
-@operation
+@dataclass(frozen=True)
+class Left:
+    student: str
+    turns_left: int
+    tokens_left: int
+
+
+@dataclass(frozen=True)
+class Freed:
+    student: str
+    calls: int
+
+
+@dataclass(frozen=True)
+class Volunteer:
+    student: str
+    volunteer: bool
+
+
+@dataclass(frozen=True)
+class Paused:
+    paused: bool
+
+
+@dataclass(frozen=True)
+class FixtureOnly:
+    fixture_only: bool
+
+
+@dataclass(frozen=True)
+class Zone:
+    timezone: str
+
+
+@operation("staff")
 def top_up(
-    room: Room, *, exercise: str, student: str, turns: Amount = 0, tokens: Amount = 0, reason: Reason
-) -> Json:
-    policy = room.store.exercises.get(exercise).policy
-    room.store.accounts.top_up(exercise, room.store.students.get(student).id, turns, tokens, reason)
-    account = room.store.accounts.get(exercise, student)
-    return {
-        "student": student,
-        "turns_left": account.turns_left(policy),
-        "tokens_left": account.tokens_left(policy),
-    }
+    course: Course, *, exercise: str, student: str, turns: Amount = 0, tokens: Amount = 0, reason: Reason
+) -> Left:
+    policy = course.store.exercises.get(exercise).policy
+    course.store.accounts.top_up(exercise, course.store.students.get(student).id, turns, tokens, reason)
+    account = course.store.accounts.get(exercise, student)
+    return Left(student, account.turns_left(policy), account.tokens_left(policy))
 
 
-@operation
-def free(room: Room, *, student: str, reason: Reason) -> Json:
-    return {"student": student, "calls": room.store.room.free(room.store.students.get(student).id, reason)}
+@operation("staff")
+def free(course: Course, *, student: str, reason: Reason) -> Freed:
+    return Freed(student, course.store.room.free(course.store.students.get(student).id, reason))
 
 
-@operation
-def volunteer(room: Room, *, exercise: str, student: str, on: bool = True, reason: Reason) -> Json:
-    if on and room.store.exercises.get(exercise).policy.live == "off":
+@operation("staff")
+def volunteer(course: Course, *, exercise: str, student: str, on: bool = True, reason: Reason) -> Volunteer:
+    if on and course.store.exercises.get(exercise).policy.live == "off":
         message = f'In {exercise}, live is off. Set its policy to live = "volunteers" first.'
         raise Refusal("live_not_allowed", message)
-    who = room.store.exercises.get(exercise).id, room.store.students.get(student).id
-    room.store.accounts.name_volunteer(*who, on, reason)
-    return {"student": student, "volunteer": on}
+    who = course.store.exercises.get(exercise).id, course.store.students.get(student).id
+    course.store.accounts.name_volunteer(*who, on, reason)
+    return Volunteer(student, on)
 
 
-@operation
-def pause(room: Room, *, on: bool = True, reason: Reason) -> Json:
-    room.store.room.switch("paused", on, reason)
-    return {"paused": on}
+@operation("staff of every section")
+def pause(course: Course, *, on: bool = True, reason: Reason) -> Paused:
+    course.store.room.switch("paused", on, reason)
+    return Paused(on)
 
 
-@operation
-def fixture_only(room: Room, *, on: bool = True, reason: Reason) -> Json:
-    room.store.room.switch("fixture_only", on, reason)
-    return {"fixture_only": on}
+@operation("staff of every section")
+def fixture_only(course: Course, *, on: bool = True, reason: Reason) -> FixtureOnly:
+    course.store.room.switch("fixture_only", on, reason)
+    return FixtureOnly(on)
 
 
-@operation
-def timezone(room: Room, *, name: str = "") -> Json:
+@operation("instructor")
+def timezone(course: Course, *, name: str = "") -> Zone:
     """Set the class's time zone, if a name is given. Closing times already set do not move."""
     if name:
         zones = {zone.casefold(): zone for zone in available_timezones()}
         if (zone := zones.get(name.strip().replace(" ", "_").casefold())) is None:
             raise Refusal("invalid_time", f"{name!r} is not a time zone. Name one such as Europe/Lisbon.")
-        room.store.room.set_timezone(zone)
-    return {"timezone": room.zone().key}
+        course.store.room.set_timezone(zone)
+    return Zone(course.zone().key)

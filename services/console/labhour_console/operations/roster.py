@@ -1,11 +1,13 @@
 """Enrolling students, and their keys. A key is shown once, when it is made."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import StringConstraints
 
-from labhour_console.operations import Json, Remark, Room, operation
+from labhour_console.course import Course
+from labhour_console.operations import Remark, operation
 from labhour_console.rosters import RosterRow, read_roster
 from labhour_console.rosters.columns import merged_identity
 from labhour_core.errors import Refusal
@@ -17,13 +19,33 @@ Cell = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, p
 Filled = Annotated[Cell, StringConstraints(min_length=1)]
 
 
-def import_roster(room: Room, data: bytes) -> list[Json]:
+@dataclass(frozen=True)
+class Slip:
+    id: str
+    name: str
+    email: str | None
+    key: str | None
+    """None unless it was just made."""
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    id: str
+    name: str
+    email: str | None
+    connected: bool
+    revoked: bool
+    simulated: bool
+
+
+@operation("instructor")
+def import_roster(course: Course, data: bytes) -> list[Slip]:
     rows = read_roster(data)
-    return [_slip(*one) for one in room.store.students.enrol(lambda enrolled: _merged(enrolled, rows))]
+    return [_slip(*one) for one in course.store.students.enrol(lambda enrolled: _merged(enrolled, rows))]
 
 
-@operation
-def add_student(room: Room, *, id: Filled, name: Filled, email: Cell = "") -> Json:
+@operation("instructor")
+def add_student(course: Course, *, id: Filled, name: Filled, email: Cell = "") -> Slip:
     def merge(enrolled: list[Student]) -> list[Student]:
         [student] = _merged(enrolled, [RosterRow(id, name, email or None, None, {}, 1)])
         for other in enrolled:
@@ -31,52 +53,41 @@ def add_student(room: Room, *, id: Filled, name: Filled, email: Cell = "") -> Js
                 raise Refusal("duplicate_id", f"{other.name} ({other.id}) already has that id or email.", 409)
         return [student]
 
-    return _slip(*room.store.students.enrol(merge)[0])
+    return _slip(*course.store.students.enrol(merge)[0])
 
 
-@operation
-def list_students(room: Room) -> list[Json]:
-    connected, with_keys = room.store.students.connected(), room.store.students.with_keys()
+@operation("staff")
+def list_students(course: Course) -> list[Enrolled]:
+    connected, with_keys = course.store.students.connected(), course.store.students.with_keys()
     return [
-        {
-            "id": student.id,
-            "name": student.name,
-            "email": student.email,
-            "connected": student.id in connected,
-            "revoked": student.id not in with_keys,
-            "simulated": student.simulated,
-        }
-        for student in room.store.students.all()
+        Enrolled(one.id, one.name, one.email, one.id in connected, one.id not in with_keys, one.simulated)
+        for one in course.students()
     ]
 
 
-@operation
-def reissue(room: Room, *, students: list[str], reason: Remark = "") -> list[Json]:
-    chosen = [room.store.students.get(student) for student in dict.fromkeys(students)]
-    keys = room.store.students.reissue([student.id for student in chosen], reason)
+@operation("instructor")
+def reissue(course: Course, *, students: list[str], reason: Remark = "") -> list[Slip]:
+    chosen = [course.store.students.get(student) for student in dict.fromkeys(students)]
+    keys = course.store.students.reissue([student.id for student in chosen], reason)
     return [_slip(student, keys[student.id]) for student in chosen]
 
 
-@operation
-def reissue_unconnected(room: Room, *, reason: Remark = "") -> list[Json]:
+@operation("instructor")
+def reissue_unconnected(course: Course, *, reason: Remark = "") -> list[Slip]:
     """For lost slips. A revoked student stays revoked."""
-    waiting = [
-        row["id"]
-        for row in list_students(room)
-        if not (row["connected"] or row["revoked"] or row["simulated"])
-    ]
-    return reissue(room, students=waiting, reason=reason)
+    keys = course.store.students.reissue_unconnected(reason)
+    return [_slip(student, keys[student.id]) for student in course.store.students.some(list(keys))]
 
 
-@operation
-def revoke(room: Room, *, student: str, reason: Remark = "") -> Json:
-    found = room.store.students.get(student)
-    room.store.students.revoke(found.id, reason)
+@operation("instructor")
+def revoke(course: Course, *, student: str, reason: Remark = "") -> Slip:
+    found = course.store.students.get(student)
+    course.store.students.revoke(found.id, reason)
     return _slip(found, None)
 
 
-def _slip(student: Student, key: str | None) -> Json:
-    return {"id": student.id, "name": student.name, "email": student.email, "key": key}
+def _slip(student: Student, key: str | None) -> Slip:
+    return Slip(student.id, student.name, student.email, key)
 
 
 def _marks(who: Student | RosterRow) -> set[tuple[str, str]]:

@@ -2,30 +2,42 @@
 
 import heapq
 from collections.abc import Iterable
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from labhour_console.operations import Room, operation
+from labhour_console.course import Course
+from labhour_console.operations import operation
 from labhour_core.events import Event, SessionEvent
 
 
-class SessionStory(NamedTuple):
+@dataclass(frozen=True)
+class SessionStory:
     opened: SessionEvent
     events: list[Event]
 
+    def to_json(self) -> dict[str, Any]:
+        return self.opened.to_json() | {"events": self.events}
 
-class Timeline(NamedTuple):
+
+@dataclass(frozen=True)
+class Timeline:
+    id: str
+    name: str
     sessions: list[SessionStory]
     """Newest first."""
     other_events: list[Event]
 
 
-def timeline_of(room: Room, student: str, exercise: str = "") -> Timeline:
-    ledger = room.store.ledger
+@operation("staff")
+def timeline(course: Course, *, student: str, exercise: str = "") -> Timeline:
+    """One student's sessions, each with its calls, tool calls and refusals."""
+    found = course.store.students.get(student)
+    ledger = course.store.ledger
     if exercise:
         # A refused envelope with a mistyped id is in no exercise, and is just what a stuck student has.
         ledger.flush()
-        trails = (ledger.trail(one, student) for one in ("", room.store.exercises.get(exercise).id))
+        trails = (ledger.trail(one, student) for one in ("", course.store.exercises.get(exercise).id))
         events: Iterable[Event] = heapq.merge(*trails, key=attrgetter("place"))
     else:
         events = ledger.events(student)
@@ -36,20 +48,4 @@ def timeline_of(room: Room, student: str, exercise: str = "") -> Timeline:
             sessions[event.session] = SessionStory(event, [])
         else:
             (sessions[event.session].events if event.session else outside).append(event)
-    return Timeline(list(sessions.values())[::-1], outside)
-
-
-@operation
-def timeline(room: Room, *, student: str, exercise: str = "") -> dict[str, Any]:
-    """One student's sessions, newest first, each with its calls, tool calls and refusals."""
-    found = room.store.students.get(student)
-    whole = timeline_of(room, student, exercise)
-    return {
-        "id": found.id,
-        "name": found.name,
-        "sessions": [
-            opened.to_json() | {"events": [event.to_json() for event in events]}
-            for opened, events in whole.sessions
-        ],
-        "other_events": [event.to_json() for event in whole.other_events],
-    }
+    return Timeline(found.id, found.name, list(sessions.values())[::-1], outside)

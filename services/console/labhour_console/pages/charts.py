@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from labhour_console.operations import Json
 from labhour_console.pages.templating import span
+from labhour_core import lab
 from labhour_core.events import CallEvent, Event, ToolEvent
 
 
@@ -17,14 +17,12 @@ class Block(NamedTuple):
     current: bool
 
 
-def timetable(blocks: Sequence[Json], elapsed_ms: int) -> list[Block]:
+def timetable(blocks: Sequence[lab.Block], elapsed_ms: int) -> list[Block]:
     placed = []
     for block in blocks:
-        length = block["minutes"] * 60_000
+        length = block.minutes * 60_000
         spent = min(max(elapsed_ms, 0), length)
-        placed.append(
-            Block(block["title"], block["minutes"], spent, length - spent, 0 <= elapsed_ms < length)
-        )
+        placed.append(Block(block.title, block.minutes, spent, length - spent, 0 <= elapsed_ms < length))
         elapsed_ms -= length
     return placed
 

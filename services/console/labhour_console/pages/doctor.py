@@ -2,13 +2,13 @@
 
 from flask import render_template
 
-from labhour_console.classroom import classroom
+from labhour_console.course import current_course
 from labhour_console.operations.doctor import doctor
 from labhour_console.pages.page import Page
 
 
 def doctor_page() -> str:
-    return render_template("doctor.html", **doctor(classroom()))
+    return render_template("doctor.html", **vars(doctor(current_course())))
 
 
-PAGES = [Page("/doctor", "instructor", doctor_page, needs_store=False)]
+PAGES = [Page("/doctor", "staff", doctor_page, needs_store=False)]

@@ -3,17 +3,17 @@
 from flask import render_template, session
 from werkzeug.wrappers import Response
 
-from labhour_console.auth import viewer_of_key
-from labhour_console.classroom import classroom
+from labhour_console.auth import principal_of_key
+from labhour_console.course import current_course
 from labhour_console.pages.page import LOGIN, Page, fields, go_to, signed_in
 from labhour_core.errors import Refusal
 from labhour_store.keys import digest
 
 
 def home() -> Response:
-    """The instructor lands on a page without names, since this browser may be on the projector."""
-    viewer = signed_in()
-    return go_to("sign_in_page" if viewer is None else "work_page" if viewer.student else "exercises_page")
+    """Staff land on a page without names, since this browser may be on the projector."""
+    who = signed_in()
+    return go_to("sign_in_page" if who is None else "exercises_page" if who.is_staff else "work_page")
 
 
 def sign_in_page() -> str:
@@ -23,7 +23,7 @@ def sign_in_page() -> str:
 def sign_in() -> Response:
     key = fields("key")["key"].removeprefix("LABHOUR_KEY=")
     try:
-        viewer_of_key(classroom(), key)
+        principal_of_key(current_course(), key)
     except Refusal as refusal:
         message = (
             "This key is unknown, or it was revoked or replaced. "

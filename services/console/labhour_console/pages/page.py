@@ -11,11 +11,12 @@ from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.wrappers import Response
 
-from labhour_console.auth import Viewer, require_instructor, require_student, viewer_of_digest
-from labhour_console.classroom import classroom
+from labhour_console.auth import principal_of_digest
+from labhour_console.course import current_course
 from labhour_console.pages.protection import csrf
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import KIB, MIB, PACKET_ENTRIES
+from labhour_core.people import Audience, Principal
 from labhour_store import StoreError, as_refusal
 from labhour_web.app import note, read_body
 
@@ -31,7 +32,7 @@ class Page:
     """The endpoint is the name of `show`. A form's field `do` is the name of one of `actions`."""
 
     rule: str
-    who: Literal["anyone", "signed in", "student", "instructor"]
+    who: Audience | Literal["anyone"]
     show: Callable[..., ResponseReturnValue]
     actions: Sequence[Action] = ()
     upload_bytes: int = 0
@@ -43,9 +44,9 @@ class Page:
 
     def _answer(self, **where: str) -> ResponseReturnValue:
         if self.who != "anyone":
-            if (viewer := signed_in()) is None:
+            if (principal := signed_in()) is None:
                 return go_to("sign_in_page")
-            self._admit(viewer)
+            self._admit(principal, self.who)
         if request.method != "POST":
             return self.show(**where)
         try:
@@ -59,15 +60,12 @@ class Page:
             return redirect(request.full_path.removesuffix("?"), 303)
         return done
 
-    def _admit(self, viewer: Viewer) -> None:
-        g.viewer = viewer
-        note(student=viewer.student)
-        if self.who == "instructor":
-            require_instructor(viewer)
-        elif self.who == "student":
-            require_student(viewer)
+    def _admit(self, principal: Principal, audience: Audience) -> None:
+        g.principal = principal
+        note(student=principal.id if principal.is_student else None)
+        principal.require(audience)
         if self.needs_store:
-            classroom().store.check()
+            current_course().store.check()
 
     def _posted(self) -> Action:
         self._read_form()
@@ -107,10 +105,10 @@ def as_refused(error: Exception) -> Refusal:
     return as_refusal(error)
 
 
-def signed_in() -> Viewer | None:
+def signed_in() -> Principal | None:
     """Asked on every request, so that a login ends with its key."""
     try:
-        return viewer_of_digest(classroom(), session[LOGIN]) if LOGIN in session else None
+        return principal_of_digest(current_course(), session[LOGIN]) if LOGIN in session else None
     except Refusal as refusal:
         if refusal.code != "invalid_key":
             raise
@@ -138,4 +136,4 @@ def download(data: bytes, name: str, mimetype: str) -> Response:
 
 
 def join_address() -> str:
-    return classroom().settings.address("console", request.host)
+    return current_course().settings.address("console", request.host)

@@ -4,19 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from labhour_console.operations import Json
+from labhour_console.operations.exercises import PolicyKeys
 from labhour_core.policy import Policy
 
 _WHOLE = re.compile(r"[0-9]{1,15}|[0-9]{1,3}([,_ ][0-9]{3}){1,4}")
 
 
-def policy_from(form: Mapping[str, str]) -> Json:
+def policy_from(form: Mapping[str, str]) -> PolicyKeys:
     """The keys that the form has. What is not a value of its kind stays text, for the policy to refuse."""
     return _read(Policy().model_dump(), form, "")
 
 
-def _read(table: Json, form: Mapping[str, str], prefix: str) -> Json:
-    found: Json = {}
+def _read(table: PolicyKeys, form: Mapping[str, str], prefix: str) -> PolicyKeys:
+    found: PolicyKeys = {}
     for key, example in table.items():
         name = prefix + key
         if isinstance(example, dict):

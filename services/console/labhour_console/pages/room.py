@@ -1,36 +1,36 @@
-"""The instructor's private view of the room, and the switches for all of it."""
+"""The staff's private view of the room, and the switches for all of it."""
 
 from flask import render_template, request
 
-from labhour_console.classroom import classroom
-from labhour_console.operations import Json, board, exercises, rescue
+from labhour_console.course import current_course
+from labhour_console.operations import board, exercises, rescue
 from labhour_console.pages.page import Page, fields
 
 
 def room_page() -> str:
-    return render_template("room.html", exercises=exercises.list_exercises(classroom()), **_seen())
+    return render_template("room.html", exercises=exercises.list_exercises(current_course()), **vars(_seen()))
 
 
 def room_live() -> str:
-    return render_template("parts/room.html", **_seen())
+    return render_template("parts/room.html", **vars(_seen()))
 
 
-def _seen() -> Json:
+def _seen() -> board.Watched:
     page = max(request.args.get("page", 1, type=int), 1)
-    return board.watch(classroom(), exercise=request.args.get("exercise", ""), page=page)
+    return board.watch(current_course(), exercise=request.args.get("exercise", ""), page=page)
 
 
 def pause() -> str:
-    paused = rescue.pause(classroom(), **fields("on", "reason"))["paused"]
+    paused = rescue.pause(current_course(), **fields("on", "reason")).paused
     return "New model calls are refused until you resume." if paused else "The room goes on."
 
 
 def fixture_only() -> str:
-    only = rescue.fixture_only(classroom(), **fields("on", "reason"))["fixture_only"]
+    only = rescue.fixture_only(current_course(), **fields("on", "reason")).fixture_only
     return "The fixture answers every new call." if only else "Each exercise's policy applies again."
 
 
 PAGES = [
-    Page("/room", "instructor", room_page, (pause, fixture_only)),
-    Page("/room/live", "instructor", room_live),
+    Page("/room", "staff", room_page, (pause, fixture_only)),
+    Page("/room/live", "staff", room_live),
 ]

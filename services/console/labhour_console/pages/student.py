@@ -1,44 +1,56 @@
-"""One student as the instructor sees them. The id is in the query, since it may hold any character."""
+"""One student as staff see them. The id is in the query, since it may hold any character."""
+
+from typing import NamedTuple
 
 from flask import render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console import times
-from labhour_console.classroom import classroom
-from labhour_console.operations import Json, board, exercises, grades, rescue, roster
-from labhour_console.operations.timeline import Timeline, timeline_of
+from labhour_console.course import current_course
+from labhour_console.operations import board, exercises, grades, rescue, roster
+from labhour_console.operations.timeline import SessionStory, Timeline, timeline
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, fields
 from labhour_console.pages.roster import new_keys
+from labhour_core.events import Event
 
 _SESSIONS = 30
 _EVENTS = 100
 
 
+class _Newest(NamedTuple):
+    """Of each kind, since a looping agent can leave tens of thousands of events."""
+
+    sessions: list[tuple[SessionStory, list[charts.Bar]]]
+    other_events: list[Event]
+    shortened: bool
+
+
 def student_page() -> str:
-    room, student = classroom(), _student()
-    seen = board.student(room, student=student, exercise=request.args.get("exercise", ""))
-    if exercise := seen["exercise"]:
-        seen["submissions"] = grades.student_submissions(room, exercise=exercise["id"], student=student)
-        seen |= _timeline(timeline_of(room, student, exercise["id"]))
-    zone = room.zone()
+    course, student = current_course(), _student()
+    seen = board.student(course, student=student, exercise=request.args.get("exercise", ""))
+    work = {}
+    if exercise := seen.exercise:
+        work = _newest(timeline(course, student=student, exercise=exercise.id))._asdict()
+        work["submissions"] = grades.student_submissions(course, exercise=exercise.id, student=student)
+    zone = course.zone()
     return render_template(
         "student.html",
-        exercises=[one for one in exercises.list_exercises(room) if one["simulated"] == seen["simulated"]],
+        exercises=[one for one in exercises.list_exercises(course) if one.simulated == seen.simulated],
         time_of=lambda event: times.in_zone(event.at, zone),
-        **seen,
+        **vars(seen),
+        **work,
     )
 
 
-def _timeline(whole: Timeline) -> Json:
-    """The newest of each kind, since a looping agent can leave tens of thousands of events."""
+def _newest(whole: Timeline) -> _Newest:
     sessions = whole.sessions[:_SESSIONS]
     lists = [whole.other_events, *(session.events for session in sessions)]
-    return {
-        "sessions": [(session, charts.bars(session.events[-_EVENTS:])) for session in sessions],
-        "other_events": whole.other_events[-_EVENTS:][::-1],
-        "shortened": len(whole.sessions) > _SESSIONS or max(map(len, lists)) > _EVENTS,
-    }
+    return _Newest(
+        [(session, charts.bars(session.events[-_EVENTS:])) for session in sessions],
+        whole.other_events[-_EVENTS:][::-1],
+        len(whole.sessions) > _SESSIONS or max(map(len, lists)) > _EVENTS,
+    )
 
 
 def _student() -> str:
@@ -47,35 +59,34 @@ def _student() -> str:
 
 def top_up() -> str:
     amounts = {name: text for name, text in fields("turns", "tokens").items() if text}
-    left = rescue.top_up(classroom(), student=_student(), **fields("exercise", "reason"), **amounts)
-    return "Topped up: {turns_left:,} turns and {tokens_left:,} tokens are left.".format_map(left)
+    left = rescue.top_up(current_course(), student=_student(), **fields("exercise", "reason"), **amounts)
+    return f"Topped up: {left.turns_left:,} turns and {left.tokens_left:,} tokens are left."
 
 
 def free() -> str:
-    return "Calls ended: {calls}.".format_map(
-        rescue.free(classroom(), student=_student(), **fields("reason"))
-    )
+    freed = rescue.free(current_course(), student=_student(), **fields("reason"))
+    return f"Calls ended: {freed.calls}."
 
 
 def volunteer() -> str:
-    named = rescue.volunteer(classroom(), student=_student(), **fields("exercise", "on", "reason"))
-    return f"This student is {'now' if named['volunteer'] else 'no longer'} a volunteer."
+    named = rescue.volunteer(current_course(), student=_student(), **fields("exercise", "on", "reason"))
+    return f"This student is {'now' if named.volunteer else 'no longer'} a volunteer."
 
 
 def override() -> str:
     given = fields("exercise", "score", "reason")
     given["score"] = given["score"].replace(",", ".") or None
-    score = grades.override(classroom(), student=_student(), **given)["score"]
+    score = grades.override(current_course(), student=_student(), **given).score
     return "The verdicts count again." if score is None else f"The score is {score:g}, by override."
 
 
 def reissue() -> Response:
-    return new_keys(roster.reissue(classroom(), students=[_student()], **fields("reason")))
+    return new_keys(roster.reissue(current_course(), students=[_student()], **fields("reason")))
 
 
 def revoke() -> str:
-    roster.revoke(classroom(), student=_student(), **fields("reason"))
+    roster.revoke(current_course(), student=_student(), **fields("reason"))
     return "The key no longer works, nor do its sessions and browser logins."
 
 
-PAGES = [Page("/student", "instructor", student_page, (top_up, free, volunteer, override, reissue, revoke))]
+PAGES = [Page("/student", "staff", student_page, (top_up, free, volunteer, override, reissue, revoke))]

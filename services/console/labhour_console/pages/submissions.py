@@ -1,12 +1,12 @@
-"""One submission's verdict and packet, for its student, their partner and the instructor."""
+"""One submission's verdict and packet, for its student, their partner and their staff."""
 
 from contextlib import suppress
 from typing import NamedTuple
 
-from flask import g, render_template
+from flask import render_template
 from werkzeug.wrappers import Response
 
-from labhour_console.classroom import classroom
+from labhour_console.course import current_course
 from labhour_console.operations import work
 from labhour_console.pages.page import Page, download
 from labhour_core.errors import Refusal, Unchecked
@@ -25,25 +25,23 @@ class Shown(NamedTuple):
 
 
 def submission_page(submission: str) -> str:
-    room = classroom()
-    found = work.submission(room, g.viewer, submission)
+    course = current_course()
+    found = work.submission(course, submission)
     files = []
     with suppress(Refusal):  # the lab is gone or broken, and the zip can still be saved
-        files = [_shown(*file) for file in work.packet_files(room, g.viewer, submission).items()]
+        files = [_shown(*file) for file in work.packet_files(course, submission).items()]
     # The student's own work comes before the controls, whose paths are longer.
     files.sort(key=lambda file: (file.path.count("/"), not file.is_diff))
-    author = room.store.students.get(found["student"])
+    author = course.store.students.get(found.student)
     return render_template("submission.html", submission=found, files=files, author=author)
 
 
 def submission_live(submission: str) -> str:
-    return render_template(
-        "parts/verdict.html", submission=work.submission(classroom(), g.viewer, submission)
-    )
+    return render_template("parts/verdict.html", submission=work.submission(current_course(), submission))
 
 
 def packet_zip(submission: str) -> Response:
-    return download(work.packet(classroom(), g.viewer, submission), f"{submission}.zip", "application/zip")
+    return download(work.packet(current_course(), submission), f"{submission}.zip", "application/zip")
 
 
 def _shown(path: str, data: bytes) -> Shown:

@@ -6,8 +6,8 @@ from typing import Any
 from flask import g, make_response, render_template, request
 from werkzeug.wrappers import Response
 
-from labhour_console.classroom import classroom
-from labhour_console.operations import Json, exercises, work
+from labhour_console.course import current_course
+from labhour_console.operations import labs, work
 from labhour_console.pages.page import Page, download, go_to, upload
 from labhour_console.pages.shells import shell_lines
 from labhour_core import jsonio
@@ -21,10 +21,9 @@ from labhour_store.exercises import Exercise
 
 
 def work_page() -> str:
-    room = classroom()
-    status = work.status(room, g.viewer, request.host)
-    titles = {one.id: exercises.lesson(room, one)["title"] for one in work.visible_exercises(room, g.viewer)}
-    return render_template("work.html", titles=titles, **status)
+    course = current_course()
+    titles = {one.id: labs.lesson(course, one).title for one in work.visible_exercises(course)}
+    return render_template("work.html", titles=titles, **vars(work.status(course, request.host)))
 
 
 def lab_page(exercise: str) -> str:
@@ -42,7 +41,7 @@ def lab_page(exercise: str) -> str:
 
 
 def lab_live(exercise: str) -> str:
-    found = work.visible_exercise(classroom(), g.viewer, exercise)
+    found = work.visible_exercise(current_course(), exercise)
     return render_template("parts/standing.html", **_standing(found))
 
 
@@ -54,34 +53,35 @@ def starter_zip(exercise: str) -> Response:
 
 def envelope(exercise: str) -> Response:
     """The form has two buttons: one only checks, and the other opens a session."""
-    room, (found, _), given = classroom(), _exercise(exercise), _typed_envelope()
+    course, (found, _), given = current_course(), _exercise(exercise), _typed_envelope()
     if "open" not in request.form:
-        g.checked = work.check_envelope(found, given)
+        g.checked = work.check_envelope(found, given).to_json()
         return make_response(lab_page(exercise))
-    opened = work.open_session(room, g.viewer, given, request.host)
-    variables = agent_variables(opened["base_url"], opened["api_key"], opened["tools_url"])
-    lines = shell_lines(variables | {"LABHOUR_SESSION": opened["session_id"]})
+    opened = work.open_session(course, given, request.host)
+    variables = agent_variables(opened.base_url, opened.api_key, opened.tools_url)
+    lines = shell_lines(variables | {"LABHOUR_SESSION": opened.session_id})
     return make_response(render_template("session.html", envelope=given, lines=lines))
 
 
 def submit(exercise: str) -> Response:
     found, lab = _exercise(exercise)
     files = _packet(lab, upload("files") | upload("folder"))
-    sent = work.submit(classroom(), g.viewer.student, found, files)
-    return go_to("submission_page", submission=sent["id"])
+    sent = work.submit(current_course(), found, files)
+    return go_to("submission_page", submission=sent.id)
 
 
 def _exercise(exercise_id: str) -> tuple[Exercise, Lab]:
-    found = work.visible_exercise(classroom(), g.viewer, exercise_id)
-    return found, classroom().catalog.get(found.lab)
+    found = work.visible_exercise(current_course(), exercise_id)
+    return found, current_course().catalog.get(found.lab)
 
 
-def _standing(exercise: Exercise) -> Json:
-    room, student = classroom(), g.viewer.student
+def _standing(exercise: Exercise) -> dict[str, object]:
+    """What parts/standing.html shows."""
+    course = current_course()
     return {
-        "exercise": exercises.describe(room, exercise) | work.standing(room, exercise, student),
-        "submissions": work.submissions(room, student, exercise),
-        **room.store.room.switches()._asdict(),
+        "exercise": work.standing(course, exercise, course.principal.id),
+        "submissions": work.submissions(course, course.principal.id, exercise),
+        **course.store.room.switches()._asdict(),
     }
 
 
