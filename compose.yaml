@@ -41,6 +41,9 @@ x-settings: &settings
   LABHOUR_UPSTREAM_MODEL: ${LABHOUR_UPSTREAM_MODEL:-}
   LABHOUR_UPSTREAM_SLOTS: ${LABHOUR_UPSTREAM_SLOTS:-}
   LABHOUR_UPSTREAM_CAP_FIELD: ${LABHOUR_UPSTREAM_CAP_FIELD:-}
+  # `make up` reads the models file, which no container can. Without `make up`, its name stops the class.
+  LABHOUR_MODELS: ${LABHOUR_MODELS:-}
+  LABHOUR_WIRED_OFFER: ${LABHOUR_WIRED_OFFER:-}
   LABHOUR_LABS: ${LABHOUR_LABS:+/labs}
   LABHOUR_REDIS_URL: redis://:${LABHOUR_REDIS_PASSWORD:?run make up}@redis:6379
   LABHOUR_BLOBS: /blobs
@@ -82,6 +85,14 @@ services:
       <<: *settings
       LABHOUR_UPSTREAM_URL: ${LABHOUR_UPSTREAM_URL:-}
       LABHOUR_UPSTREAM_KEY: ${LABHOUR_UPSTREAM_KEY:-}
+      LABHOUR_WIRED_UPSTREAMS: ${LABHOUR_WIRED_UPSTREAMS:-}
+      LABHOUR_UPSTREAM_CA: ${LABHOUR_UPSTREAM_CA:+/upstream-ca.pem}
+      # So that a new certificate makes a new container.
+      UPSTREAM_CA_SHA256: ${UPSTREAM_CA_SHA256:-}
+    volumes:
+      - *labs
+      - blobs:/blobs
+      - {type: bind, source: "${LABHOUR_UPSTREAM_CA:-/dev/null}", target: /upstream-ca.pem, read_only: true}
     extra_hosts: ["host.docker.internal:host-gateway"]
     ports:
       - host_ip: ${LABHOUR_BIND:-127.0.0.1}
@@ -109,7 +120,7 @@ services:
     environment:
       <<: *settings
       LABHOUR_KEY: ${LABHOUR_KEY:?run make up}
-      LABHOUR_HAS_UPSTREAM: ${LABHOUR_UPSTREAM_URL:+true}
+      LABHOUR_HAS_UPSTREAM: ${LABHOUR_HAS_UPSTREAM:-${LABHOUR_UPSTREAM_URL:+true}}
       # The host's, until the instructor gives the class another.
       TZ: ${TZ:-UTC}
     ports:

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from deploy import config, docker_mode, images, local_mode, tools
+from deploy import config, docker_mode, images, live, local_mode, tools
 from deploy.config import Values
 from deploy.shell import say
 from deploy.welcome import welcome
@@ -28,6 +28,7 @@ def up() -> None:
     if not values.get("LABHOUR_MODE"):
         problem = docker_mode.engine_problem()
         values["LABHOUR_MODE"] = "local" if problem else "docker"
+    live.check(values)
     mode = MODES[values["LABHOUR_MODE"]]
     steps = mode.preflight(values)
     if problem:

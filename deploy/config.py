@@ -58,6 +58,7 @@ def _names(*fields: str) -> set[str]:
 
 
 _WIRING = _names("redis_url", "blobs", "proxy_host", "tools_host", "sandbox_socket")
+_WIRING |= _names("wired_offer", "wired_upstreams")
 _OWN = _names("url", "key", "home", "class", "redis_password")
 _KNOWN = _names(*(field.alias or name for name, field in Config.model_fields.items())) - _WIRING
 
@@ -67,13 +68,22 @@ def _text(path: Path) -> str:
 
 
 def read(path: Path = ENV_FILE) -> Values:
+    return {name: value for name, value in _lines(path).items() if name.upper().startswith("LABHOUR_")}
+
+
+def variables(values: Mapping[str, str], path: Path = ENV_FILE) -> Values:
+    """Where upstreams' keys and HTTPS_PROXY are looked up: .env, then the shell."""
+    return {**os.environ, **_lines(path), **values}
+
+
+def _lines(path: Path) -> Values:
     values = {}
     for line in parse_stream(io.StringIO(_text(path))):
         if line.error or (line.key and line.value is None):
             written = line.original.string
             number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
             raise Refusal("invalid_setting", f"Line {number} of {path} is not NAME=value. Correct it.")
-        if line.key and line.key.upper().startswith("LABHOUR_"):
+        if line.key:
             values[line.key] = line.value or ""
     return values
 
@@ -104,8 +114,9 @@ def completed(values: Mapping[str, str]) -> Values:
         "LABHOUR_REDIS_PASSWORD": secrets.token_hex(24),
     }
     result = {**values, **{name: values.get(name) or value for name, value in fresh.items()}}
-    if labs := values.get("LABHOUR_LABS"):
-        result["LABHOUR_LABS"] = str((ROOT / os.path.expanduser(labs)).resolve())  # noqa: PTH111
+    for name in _names("labs", "models", "upstream_ca"):
+        if path := values.get(name):
+            result[name] = str((ROOT / os.path.expanduser(path)).resolve())  # noqa: PTH111
     if values.get("LABHOUR_BIND") == "localhost":
         result["LABHOUR_BIND"] = "127.0.0.1"
     return result | {"LABHOUR_URL": parse(result).local_url("console"), "LABHOUR_HOME": str(ROOT)}

@@ -7,11 +7,10 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from tzlocal import get_localzone_name
 
-from deploy import ROOT, config, images, tools
+from deploy import ROOT, config, images, live, tools
 from deploy.config import Values
 from deploy.shell import attempt, run, say
 from labhour_core.errors import Refusal
@@ -71,13 +70,7 @@ def prepare(values: Values) -> Values:
 
 
 def environment(values: Mapping[str, str]) -> Values:
-    """Inside a container, localhost is the container. A model server "on localhost" is on the host."""
-    upstream = urlsplit(values.get("LABHOUR_UPSTREAM_URL", ""))
-    if upstream.hostname in ("localhost", "127.0.0.1", "0.0.0.0", "::1"):
-        port = f":{upstream.port}" if upstream.port else ""
-        url = upstream._replace(netloc=f"host.docker.internal{port}").geturl()
-        values = {**values, "LABHOUR_UPSTREAM_URL": url}
-    return config.environment(values) | {"TZ": _host_zone()}
+    return config.environment({**values, **live.for_containers(values)}) | {"TZ": _host_zone()}
 
 
 def _host_zone() -> str:
@@ -89,8 +82,9 @@ def _host_zone() -> str:
 
 def up(values: Values) -> None:
     env = environment(values)
-    if (url := env.get("LABHOUR_UPSTREAM_URL")) != values.get("LABHOUR_UPSTREAM_URL"):
-        say(f"The proxy reaches your model server as {url}. If it cannot, see docs/upstreams.md.")
+    for upstream in live.upstreams(values).values():
+        if (url := live.on_the_host(upstream.url)) != upstream.url:
+            say(f"The proxy reaches your model server as {url}. If it cannot, see docs/upstreams.md.")
     say("Starting the containers.")
     options = ["--detach", "--remove-orphans", "--wait", f"--wait-timeout={_START_SECONDS}"]
     try:
@@ -110,4 +104,5 @@ def down(values: Values) -> None:
 def logs(values: Values, services: list[str]) -> int:
     require_engine()
     follow = ["--follow", "--tail=100"] if sys.stdout.isatty() else []
-    return subprocess.call([*COMPOSE, "logs", "--no-log-prefix", *follow, *services], env=environment(values))
+    env = config.environment(values)
+    return subprocess.call([*COMPOSE, "logs", "--no-log-prefix", *follow, *services], env=env)

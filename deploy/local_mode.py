@@ -9,7 +9,7 @@ import sys
 import time
 from typing import Any
 
-from deploy import ROOT, STATE, config, tools
+from deploy import ROOT, STATE, config, live, tools
 from deploy.config import Values
 from deploy.shell import say
 from labhour_core.errors import Refusal
@@ -49,6 +49,7 @@ def prepare(values: Values) -> Values:
 def up(values: Values) -> None:
     """As with containers, a running class is left alone unless its settings or code have changed."""
     settings = config.parse(values)
+    values = values | live.for_processes(values)
     wanted = {"fingerprint": _fingerprint(values), "ports": [settings.port(name) for name in SERVICES]}
     if _started() == wanted and FOLDER.class_env.exists():
         return

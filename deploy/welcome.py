@@ -32,7 +32,7 @@ def welcome(settings: Config) -> str:
         if closed
         else f"The class is open to the room. Students run:  labhour login {urls['console']} KEY",
     ]
-    if not settings.upstream_url:
+    if not settings.offer.models:
         lines.append("No live model is set, so the scripted one answers. See docs/upstreams.md.")
     if settings.mode == "local" and not settings.trust_patches:
         lines.append("Without containers, patches are not run and get `error`. See docs/install.md.")

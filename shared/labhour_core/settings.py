@@ -1,25 +1,21 @@
 """The services' settings, read from LABHOUR_* variables. docs/reference/settings.md describes each."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from labhour_core.errors import Refusal
+from labhour_core.offer import ONLY_UPSTREAM, Offer
+from labhour_core.upstreams import UPSTREAMS, CapField, ModelsFile, Upstream, Upstreams, Url, outbound_proxy
 
 Service = Literal["console", "proxy", "tools"]
 
 
-def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("must start with http:// or https:// and name a host")
-    return url.rstrip("/")
-
-
-Url = Annotated[str, AfterValidator(_http_url)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
@@ -38,7 +34,9 @@ class Settings(BaseSettings):
     upstream_key: SecretStr = SecretStr("")
     upstream_model: str = ""
     upstream_slots: Annotated[int, Field(ge=1)] = 8
-    upstream_cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    upstream_cap_field: CapField | None = None
+    upstream_ca: Path | None = None
+    models: Path | None = None
 
     labs: Path | None = None
 
@@ -47,6 +45,9 @@ class Settings(BaseSettings):
     """The instructor's key. Only the console has it."""
     has_upstream: bool = False
     """For the console, which is not told the upstream's address."""
+    wired_offer: Offer | None = None
+    wired_upstreams: SecretStr = SecretStr("")
+    """Only the proxy has these."""
     redis_url: SecretStr = SecretStr("")
     blobs: Path | None = None
     """The folder for what is large and never changes."""
@@ -65,6 +66,40 @@ class Settings(BaseSettings):
                 for item in error.errors()
             ]
             raise Refusal("invalid_setting", "; ".join(mistakes)) from None
+
+    @cached_property
+    def models_file(self) -> ModelsFile | None:
+        if self.models and self.upstream_url:
+            message = "LABHOUR_MODELS and LABHOUR_UPSTREAM_URL are both set. Leave one of them empty."
+            raise Refusal("invalid_setting", message)
+        return ModelsFile.read(self.models) if self.models else None
+
+    @cached_property
+    def offer(self) -> Offer:
+        """The class's live models, in whichever form they were set."""
+        if self.wired_offer is not None:
+            return self.wired_offer
+        if self.models_file:
+            return self.models_file.offer
+        one = self.upstream_url or self.has_upstream
+        return Offer.of_one(self.upstream_model, self.upstream_slots) if one else Offer()
+
+    def upstreams(self, variables: Mapping[str, str]) -> Upstreams:
+        """`variables` hold the keys that the models file names, and HTTPS_PROXY."""
+        if wired := self.wired_upstreams.get_secret_value():
+            return UPSTREAMS.validate_json(wired)
+        if self.models_file:
+            return self.models_file.with_keys(variables)
+        if not self.upstream_url:
+            return {}
+        only = Upstream(
+            url=self.upstream_url,
+            key=self.upstream_key.get_secret_value().strip(),
+            key_env="LABHOUR_UPSTREAM_KEY",
+            cap_field=self.upstream_cap_field,
+            proxy=outbound_proxy(self.upstream_url, variables),
+        )
+        return {ONLY_UPSTREAM: only}
 
     def port(self, service: Service) -> int:
         return {"console": self.console_port, "proxy": self.proxy_port, "tools": self.tools_port}[service]

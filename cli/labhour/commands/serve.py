@@ -35,6 +35,8 @@ def serve(args: Namespace) -> int:
     folder = ClassFolder(args.data.expanduser().resolve())
     host.redis_server()
     host.check_labs(settings)
+    host.check_certificates(settings)
+    settings.upstreams(os.environ)
     if not folder.path.exists():
         host.check_ports(settings)
     folder.create()

@@ -14,11 +14,12 @@ from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from labhour_core.upstreams import wiring
 from labhour_ops.serving.host import SERVICES, StackSettings, redis_server
 
 REDIS_CONF = Path(__file__).with_name("redis.conf")
 _INHERITED = ("PATH", "HOME", "LANG", "LC_", "TZ", "TMPDIR", "PYTHON", "SSL_CERT_", "LD_LIBRARY_PATH")
-_ONLY_FOR = {"proxy": {"upstream_url", "upstream_key"}, "console": {"key"}}
+_ONLY_FOR = {"proxy": {"wired_upstreams", "upstream_ca"}, "console": {"key"}}
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,16 @@ class Child:
 
 def tiers(settings: StackSettings, folder: Path, key: str, trust_patches: bool) -> list[list[Child]]:
     """Each tier needs the ones before it: they start in this order and stop in the reverse."""
-    plain = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
+    upstreams = settings.upstreams(os.environ)
+    keys = {upstream.key_env for upstream in upstreams.values()}
+    plain = {name: os.environ[name] for name in os.environ.keys() - keys if name.startswith(_INHERITED)}
+    wired = wiring(settings.offer, upstreams)
     values = {
-        **settings.model_dump(exclude={"graders", "redis_memory"}),
+        **settings.model_dump(exclude={"graders", "redis_memory", "models", "upstream_url", "upstream_key"}),
+        **{name.removeprefix("LABHOUR_").lower(): value for name, value in wired.items()},
+        "upstream_ca": settings.upstream_ca and settings.upstream_ca.resolve(),
         "key": key,
-        "has_upstream": settings.upstream_url is not None,
-        "upstream_key": settings.upstream_key.get_secret_value(),
+        "has_upstream": bool(upstreams),
         "labs": settings.labs and settings.labs.resolve(),
         "redis_url": "unix://?path=redis.sock",
         "blobs": folder / "blobs",

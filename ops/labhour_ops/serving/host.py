@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import socket
+import ssl
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
@@ -65,6 +66,18 @@ def check_labs(settings: Settings) -> None:
     if settings.labs and not settings.labs.is_dir():
         message = f"LABHOUR_LABS is {settings.labs}, which is not a folder. Correct it, or leave it empty."
         raise Refusal("invalid_setting", message)
+
+
+def check_certificates(settings: Settings) -> None:
+    if settings.upstream_ca:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(settings.upstream_ca)
+        except OSError:
+            message = (
+                f"LABHOUR_UPSTREAM_CA is {settings.upstream_ca}, which is not a file of certificates"
+                " in PEM form (BEGIN CERTIFICATE). Correct it, or leave it empty."
+            )
+            raise Refusal("invalid_setting", message) from None
 
 
 def check_ports(settings: Settings, ours: Collection[int] = ()) -> None:
