@@ -42,7 +42,7 @@ def redis_server():
 def redis_url(redis_server, monkeypatch):
     """A real Redis and a blob folder, emptied for this test. Settings made in it name the folder."""
     for part in redis_server.blobs.folder.path.iterdir():
-        shutil.rmtree(part)
+        shutil.rmtree(part) if part.is_dir() else part.unlink()
     monkeypatch.setenv("LABHOUR_BLOBS", str(redis_server.blobs.folder.path))
     redis_server.db.redis.config_set("maxmemory", 0)
     redis_server.db.redis.flushall()

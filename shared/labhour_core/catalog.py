@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,13 +31,11 @@ class Lab:
 
     @classmethod
     def load(cls, folder: Path) -> "Lab":
-        where = f"{folder.name}/lab.toml"
         try:
-            text = decode((folder / "lab.toml").read_bytes(), where)
-        except (OSError, Unchecked) as error:
-            raise Refusal("invalid_lab", f"{where} cannot be read: {error}") from None
-        spec = validated(LabFile, parse_toml(text, "invalid_lab", where), "invalid_lab", where)
-        return cls(folder.name, folder, spec)
+            text = (folder / "lab.toml").read_bytes()
+        except OSError as error:
+            raise Refusal("invalid_lab", f"{folder.name}/lab.toml cannot be read: {error}") from None
+        return Lab(folder.name, folder, read_spec(folder.name, text))
 
     @property
     def is_world(self) -> bool:
@@ -42,14 +43,7 @@ class Lab:
 
     def files(self, under: str = "") -> dict[str, bytes]:
         """The files below one of the lab's folders, by their path from there. Links are not followed."""
-        top = self.folder / under
-        found = {}
-        for path in sorted(top.rglob("*")):
-            name = path.relative_to(top)
-            litter = any(part.startswith(".") or part == "__pycache__" for part in name.parts)
-            if path.is_file() and not litter and path.resolve() == self.folder.resolve() / under / name:
-                found[name.as_posix()] = path.read_bytes()
-        return found
+        return read_files(self.folder, under)
 
     def public_files(self) -> dict[str, bytes]:
         return {
@@ -76,10 +70,38 @@ class Lab:
         return {name: (json.dumps(value, indent=2) + "\n").encode() for name, value in values.items()}
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
-        for name, data in sorted(self.files().items()):
-            digest.update(f"{name}\0{len(data)}\0".encode() + data)
-        return digest.hexdigest()
+        return hashlib.sha256(joined(self.files())).hexdigest()
+
+
+def read_spec(lab: str, data: bytes | None) -> LabFile:
+    where = f"{lab}/lab.toml"
+    if data is None:
+        raise Refusal("invalid_lab", f"{where} is missing, or is a link.")
+    try:
+        text = decode(data, where)
+    except Unchecked as error:
+        raise Refusal("invalid_lab", f"{where} cannot be read: {error}") from None
+    return validated(LabFile, parse_toml(text, "invalid_lab", where), "invalid_lab", where)
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name == "__pycache__"
+
+
+def read_files(folder: Path, under: str = "") -> dict[str, bytes]:
+    top = folder / under
+    found = {}
+    for path in sorted(top.rglob("*")):
+        name = path.relative_to(top)
+        wanted = path.is_file() and not any(map(is_litter, name.parts))
+        if wanted and path.resolve() == folder.resolve() / under / name:
+            found[name.as_posix()] = path.read_bytes()
+    return found
+
+
+def joined(files: Mapping[str, bytes]) -> bytes:
+    """A lab as one string of bytes, whose SHA-256 names that version of it."""
+    return b"".join(os.fsencode(f"{name}\0{len(data)}\0") + data for name, data in sorted(files.items()))
 
 
 class Catalog:
@@ -87,22 +109,23 @@ class Catalog:
 
     def __init__(self, *folders: Path | None) -> None:
         self._roots = [*(folder for folder in folders if folder), BUILT_IN]
-        self._loaded: dict[str, tuple[tuple[int, int], Lab]] = {}
+        self._loaded: dict[Path, tuple[tuple[int, int], Lab]] = {}
 
     def names(self) -> list[str]:
         found = {path.parent.name for root in self._roots for path in root.glob("*/lab.toml")}
         return sorted(filter(LAB_NAME.fullmatch, found))
 
     def get(self, name: str) -> Lab:
+        folder, stamp = self.find(name)
+        cached = self._loaded.get(folder)
+        if cached is None or cached[0] != stamp:
+            cached = self._loaded[folder] = (stamp, Lab.load(folder))
+        return cached[1]
+
+    def find(self, name: str) -> tuple[Path, tuple[int, int]]:
+        """The lab's folder, and a value that changes with its lab.toml."""
         for root in self._roots if LAB_NAME.fullmatch(name) else ():
-            path = root / name / "lab.toml"
-            try:
-                stat = path.stat()
-            except OSError:
-                continue
-            stamp = (stat.st_mtime_ns, stat.st_size)
-            cached = self._loaded.get(str(path))
-            if cached is None or cached[0] != stamp:
-                cached = self._loaded[str(path)] = (stamp, Lab.load(path.parent))
-            return cached[1]
+            with suppress(OSError):
+                stat = (root / name / "lab.toml").stat()
+                return root / name, (stat.st_mtime_ns, stat.st_size)
         raise Refusal("unknown_lab", f"No lab is named {name!r}. There are: {', '.join(self.names())}.", 404)

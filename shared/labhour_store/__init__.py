@@ -9,10 +9,9 @@ from labhour_store.calls import Ask, Call, Calls, Ending, Outcome
 from labhour_store.connection import Connection, StoreError, as_refusal
 from labhour_store.exercises import Exercises
 from labhour_store.grading import Grading
-from labhour_store.keys import FORMAT, key
 from labhour_store.ledger import Ledger
+from labhour_store.migrations import migrate
 from labhour_store.probes import Probes
-from labhour_store.refusals import refusal
 from labhour_store.room import Room
 from labhour_store.sessions import Sessions
 from labhour_store.students import Students
@@ -36,7 +35,7 @@ class Store:
         self.sessions = Sessions(db, self.students, self.exercises, self.windows)
         self.calls = Calls(db, self.sessions)
         self.grading = Grading(db)
-        self.submissions = Submissions(db, self.ledger, self.grading)
+        self.submissions = Submissions(db, self.ledger, self.grading, self.blobs)
         self.room = Room(db, self.ledger)
         self.probes = Probes(db)
 
@@ -50,15 +49,11 @@ class Store:
         return cls.connect(settings.redis_url.get_secret_value(), settings.blobs)
 
     def check(self) -> None:
-        """Refuse if Redis is away, or holds data of a later format. An empty store is given this one."""
+        """Refuse unless Redis answers and its data is of this format. Older data is upgraded first."""
         try:
-            found = self.db.redis.get(key("format"))
-            if found is None:
-                self.db.redis.setnx(key("format"), FORMAT)
+            migrate(self.db, self.blobs)
         except StoreError as error:
             raise as_refusal(error) from None
-        if found is not None and int(found) > FORMAT:
-            raise refusal("data_too_new")
 
     def close(self) -> None:
         self.db.close()

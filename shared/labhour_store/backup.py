@@ -1,6 +1,6 @@
 """The whole class as one file, and back.
 
-A backup is gzipped JSON Lines: a header with the format, a line for each key of keys.py, for each packet
+A backup is gzipped JSON Lines: a header with the format, a line for each key of keys.py, for each blob
 and for each event, and last the SHA-256 of all the lines before. It holds no Redis dump, so it opens under
 any Redis.
 """
@@ -9,6 +9,7 @@ import base64
 import gzip
 import hashlib
 import json
+import logging
 import secrets
 import zlib
 from collections.abc import Iterator, Mapping
@@ -20,13 +21,15 @@ from redis.exceptions import DataError, OutOfMemoryError, ResponseError
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
 from labhour_core.limits import MIB
-from labhour_store.connection import Connection, StoreError
-from labhour_store.keys import FORMAT, key
-from labhour_store.ledger import Ledger, iso
+from labhour_store import Store, StoreError
+from labhour_store.keys import FORMAT, PREFIX, key
+from labhour_store.ledger import iso
+from labhour_store.migrations import upgrade
 from labhour_store.refusals import refusal
+from labhour_store.snapshot import snapshot
 
-# Short-lived, read apart, or rebuilt from the events.
-_SKIPPED = dict.fromkeys(("rate", "wake", "probe", "graders", "sandbox", "ledger", "trail", "trails"), True)
+log = logging.getLogger("labhour.store")
+
 _STAGING = "restoring:"
 _LINE_BYTES = 64 * MIB
 _BATCH_BYTES = MIB // 4
@@ -37,34 +40,46 @@ _DAMAGE = (
 )
 
 
-def dump(db: Connection, ledger: Ledger) -> Iterator[bytes]:
+def dump(store: Store) -> Iterator[bytes]:
     """The file, in pieces."""
     packer, checksum = zlib.compressobj(wbits=31), hashlib.sha256()
-    for line in _lines(db, ledger):
+    for line in _lines(store):
         checksum.update(line + b"\n")
         if piece := packer.compress(line + b"\n"):
             yield piece
     yield packer.compress(compact({"sha256": checksum.hexdigest()}).encode() + b"\n") + packer.flush()
 
 
-def _lines(db: Connection, ledger: Ledger) -> Iterator[bytes]:
-    ledger.flush()
-    keys, packets, last_id = db.run("snapshot", {"skipped": _SKIPPED}, on=db.binary)
-    yield compact({"labhour_backup": FORMAT, "at": iso(db.now())}).encode()
-    yield from keys
-    for name in packets:
-        # Gone only if a rehearsal was removed meanwhile, and then the file would not be whole.
-        if (data := db.binary.get(name)) is None:
-            raise Refusal("backup_interrupted", "Data was removed during the backup. Run it again.", 409)
-        yield compact(
-            {"packet": name.decode().rpartition(":")[2], "zip": base64.b64encode(data).decode()}
-        ).encode()
-    for entry_id, fields in ledger.entries(last_id.decode()):
+def _lines(store: Store) -> Iterator[bytes]:
+    store.ledger.flush()
+    keys, last_id = snapshot(store.db, store.ledger)
+    yield compact({"labhour_backup": FORMAT, "at": iso(store.db.now())}).encode()
+    blobs: set[str] = set()
+    for name, (kind, value) in keys.items():
+        yield json.dumps({"key": name.removeprefix(PREFIX), "type": kind, "value": value}).encode()
+        blobs.update(value if name.startswith(key("blobs:")) else ())
+    for name in sorted(blobs):
+        if (data := _blob(store, name)) is not None:
+            yield compact({"blob": name, "data": base64.b64encode(data).decode()}).encode()
+    for entry_id, fields in store.ledger.entries(last_id):
         yield compact({"event": entry_id, **fields}).encode()
 
 
-def restore(db: Connection, file: IO[bytes]) -> dict[str, int]:
-    """Load a backup into an empty store, whole or not at all. Returns what it held."""
+def _blob(store: Store, name: str) -> bytes | None:
+    """A failing disk is when a backup is needed most, so one that it has lost is left out. Audit names it."""
+    try:
+        return store.blobs.get(name)
+    except Refusal:
+        if name not in store.blobs.kept():
+            message = "Data was removed during the backup. Run it again."
+            raise Refusal("backup_interrupted", message, 409) from None
+    log.warning("a lost file is not in the backup", extra={"fields": {"blob": name}})
+    return None
+
+
+def restore(store: Store, file: IO[bytes]) -> dict[str, int]:
+    """Load a backup of any format into an empty store, whole or not at all. Returns what it held."""
+    db = store.db
     not_empty = Refusal(
         "not_empty", "This stack already has a class. Back it up and run `labhour purge` first.", 409
     )
@@ -72,7 +87,8 @@ def restore(db: Connection, file: IO[bytes]) -> dict[str, int]:
         raise not_empty
     staging = f"{_STAGING}{secrets.token_hex(4)}:"
     try:
-        _stage(db, file, staging)
+        _stage(store, file, staging)
+        upgrade(db, store.blobs, staging)
         if not db.run("swap_in", {"staging": staging}, on=db.binary):
             raise not_empty
     finally:
@@ -83,10 +99,14 @@ def restore(db: Connection, file: IO[bytes]) -> dict[str, int]:
     return dict(zip(("students", "exercises", "events"), sizes, strict=True))
 
 
-def _stage(db: Connection, file: IO[bytes], staging: str) -> None:
-    batch, batched = db.binary.pipeline(transaction=False), 0
+def _stage(store: Store, file: IO[bytes], staging: str) -> None:
+    """The blobs of a backup that is refused are nobody's, and are collected."""
+    batch, batched = store.db.binary.pipeline(transaction=False), 0
     try:
         for size, record in _records(file):
+            if "blob" in record:
+                store.blobs.write(base64.b64decode(record["data"]))
+                continue
             _write(batch, staging, record)
             if (batched := batched + size) > _BATCH_BYTES:
                 batch.execute()
@@ -122,7 +142,7 @@ def _write(batch: Any, staging: str, record: Mapping[str, Any]) -> None:
         batch.xadd(f"{staging}ledger", fields, id=record["event"])
         batch.rpush(f"{staging}trail:{trail}", record["event"]).sadd(f"{staging}trails", trail)
         return
-    if "packet" in record:
+    if "packet" in record:  # format 1
         batch.set(f"{staging}packet:{record['packet']}", base64.b64decode(record["zip"]))
         return
     name, value = staging + record["key"], record["value"]
@@ -131,4 +151,4 @@ def _write(batch: Any, staging: str, record: Mapping[str, Any]) -> None:
     ]
     # ZRANGE gives member then score, and ZADD takes them the other way round.
     words = [value] if command == "SET" else value[::-1] if command == "ZADD" else value
-    batch.execute_command(command, name, *words)
+    batch.execute_command(command, name, *(str.encode(word, errors="surrogateescape") for word in words))

@@ -9,14 +9,15 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from labhour_core.errors import Refusal
-from labhour_core.limits import BLOB_BYTES, DISK_RESERVE_BYTES
+from labhour_core.limits import BLOB_BYTES, DISK_RESERVE_BYTES, UNUSED_BLOB_SECONDS
 
 _NAME = re.compile(r"[0-9a-f]{64}")
+_UNPACKED = "unpacked"
 
 
 class BlobFolder:
@@ -51,6 +52,30 @@ class BlobFolder:
         message = f"The stored file {name[:12]} is missing or damaged. Tell the instructor."
         raise Refusal("blob_lost", message, 500)
 
+    def has(self, name: str) -> bool:
+        return self._file(name).is_file()
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._file(name).unlink(missing_ok=True)
+
+    def unpacked(self, name: str, files: Mapping[str, bytes]) -> Path:
+        """A folder with these files, for a program that needs a blob's contents on disk. Raises OSError."""
+        folder = self.path / _UNPACKED / name
+        if not folder.is_dir():
+            draft = folder.with_name(f"draft.{secrets.token_hex(4)}")
+            try:
+                for path, data in files.items():
+                    (draft / path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    _write_synced(draft / path, data)
+                # It fails if another process was quicker, which is as good.
+                with suppress(OSError):
+                    draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        os.utime(folder)
+        return folder
+
     def remove_all_but(self, kept: Container[str], older_than_seconds: float) -> int:
         """Half-written files go too. Returns how many were removed."""
         removed = 0
@@ -60,6 +85,14 @@ class BlobFolder:
                     if not older_than_seconds or file.stat().st_mtime < time.time() - older_than_seconds:
                         file.unlink()
                         removed += 1
+        # Whatever the age asked for: a grading that is under way may be reading one.
+        for folder in self.path.glob(f"{_UNPACKED}/*"):
+            with suppress(FileNotFoundError):
+                if (
+                    folder.name[:64] not in kept
+                    and folder.stat().st_mtime < time.time() - UNUSED_BLOB_SECONDS
+                ):
+                    shutil.rmtree(folder)
         return removed
 
     def free_bytes(self) -> int:
@@ -76,10 +109,7 @@ class BlobFolder:
                 if len(data) > self.free_bytes():
                     return OSError(errno.ENOSPC, "the reserve")
                 file.parent.mkdir(mode=0o700, exist_ok=True)
-                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
-                    out.write(data)
-                    out.flush()
-                    os.fsync(out.fileno())
+                _write_synced(draft, data)
                 with self._lock(fcntl.LOCK_SH):
                     draft.replace(file)
             # Even for a file that was there: its writer may have been killed just before this.
@@ -107,6 +137,13 @@ class BlobFolder:
         with _opened(self.path) as descriptor:
             fcntl.flock(descriptor, kind)
             yield
+
+
+def _write_synced(file: Path, data: bytes) -> None:
+    with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
+        out.write(data)
+        out.flush()
+        os.fsync(out.fileno())
 
 
 @contextmanager

@@ -7,10 +7,11 @@ audit, a rehearsal's removal and the collection of unused blobs go by.
 from pathlib import Path
 from typing import Any
 
+from labhour_core.errors import Refusal
 from labhour_core.limits import UNUSED_BLOB_SECONDS
 from labhour_store.blob_folder import BlobFolder
 from labhour_store.connection import Connection
-from labhour_store.keys import FORMAT, SIMULATED, key
+from labhour_store.keys import FORMAT, key
 
 
 class Blobs:
@@ -38,18 +39,25 @@ class Blobs:
     def kept(self) -> set[str]:
         return {name for owner in self._owners() for name in self._redis.sscan_iter(owner, count=1000)}
 
-    def forget_simulated(self) -> None:
-        for owner in self._owners():
-            if any(part.startswith(SIMULATED) for part in owner.split(":", 3)[2:]):
-                self._redis.unlink(owner)
+    def is_kept(self, name: str, *, exercise: str = "", student: str = "") -> bool:
+        return bool(self._redis.sismember(key("blobs", exercise, student), name)) and self.folder.has(name)
+
+    def lost(self) -> list[str]:
+        """Those that are kept, but missing from the disk or damaged. It reads them all."""
+        unreadable = set()
+        for name in self.kept():
+            try:
+                self.get(name)
+            except Refusal:
+                unreadable.add(name)
+        return sorted(unreadable & self.kept()) if unreadable else []
 
     def collect(self, unused_for_seconds: float = UNUSED_BLOB_SECONDS) -> int:
         """Remove the files that nothing keeps. Returns how many went."""
-        kept = self.kept()
         # Only this format's sets can be trusted to name everything.
-        if self._redis.get(key("format")) != str(FORMAT):
+        if self._redis.mget(key("format"), key("upgrading")) != [str(FORMAT), None]:
             return 0
-        return self.folder.remove_all_but(kept, unused_for_seconds)
+        return self.folder.remove_all_but(self.kept(), unused_for_seconds)
 
     def _owners(self) -> set[str]:
         return set(self._redis.scan_iter(key("blobs", "*"), count=1000))

@@ -1,10 +1,14 @@
-"""Format 1 of the store: every Redis key, and how API keys are made and hashed.
+"""Format 2 of the store: every Redis key, and how API keys are made and hashed.
 
 A key is `lh:<family>[:<part>…]`. X is an exercise id, which has no colon, and S a student id; either is
 empty in an event that has none. Times are milliseconds on Redis's clock. A change to what a key holds
-needs a new FORMAT and a migration.
+needs a new FORMAT and a step in migrations/.
+
+A backup has every key but the short-lived ones, which are those that expire and those of `SHORT_LIVED`.
+Removing a rehearsal takes every key whose name has one of its X or S, and every key in their `owned` sets.
 
     format              string   FORMAT
+    upgrading           string   the format that the data still has, until its migrations are done
     class               hash     paused, fixture_only, timezone
     roll                list     student ids, in the order of enrolment
     students            hash     S -> Student as JSON
@@ -33,9 +37,9 @@ A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_t
     slots, queue        set, list    live calls that hold a slot, and that wait for one
 
     blobs:X:S           set      the SHA-256 of each file in the blob folder that is theirs
+    owned:X:S           set      the whole names of their keys that are named by an id, not by X and S
+    labs                hash     a lab's name -> its last good version, and any fault of its folder, as JSON
 
-    packet:SHA256       string   a zip
-    packet_uses         hash     SHA256 -> how many submissions have that packet
     submission:ID       hash     student, exercise, submitted_at, packet_sha256, pending, attempts,
                                  sandbox_misses, verdict, summary
     submissions:X:S     list     submission ids
@@ -52,10 +56,12 @@ A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_t
 import hashlib
 import secrets
 
-FORMAT = 1
+FORMAT = 2
 PREFIX = "lh:"
 SIMULATED = "simulated."
 """How the ids of a rehearsal's students and exercises begin."""
+SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox")
+"""Families of keys."""
 
 STUDENT_KEY_PREFIX = "lh_"
 SESSION_KEY_PREFIX = "lhs_"

@@ -2,6 +2,7 @@
 
 import time
 
+from labhour_store import Store
 from labhour_store.connection import Connection
 from labhour_store.keys import FORMAT, SIMULATED, key
 
@@ -16,13 +17,24 @@ def remove_rehearsal(db: Connection) -> int:
         db.run("forget", {"student": student})
     for exercise in exercises:
         db.run("forget", {"exercise": exercise})
+    _forget_simulated_keys(db)
     return len(students)
 
 
-def purge(db: Connection) -> None:
+def _forget_simulated_keys(db: Connection) -> None:
+    """Their blobs are then nobody's, and are collected."""
+    lookalikes = tuple(f":{one}" for one in db.redis.lrange(key("roll"), 0, -1) if f":{SIMULATED}" in one)
+    for name in db.redis.scan_iter(key("*", f"{SIMULATED}*"), count=1000):
+        if not name.endswith(lookalikes):
+            db.redis.unlink(name, *(db.redis.smembers(name) if name.startswith(key("owned:")) else ()))
+
+
+def purge(store: Store) -> None:
     """Remove everything, and wait until Redis has rewritten its log, so that the data leaves the disk too."""
+    db = store.db
     db.binary.flushdb()
     db.redis.set(key("format"), FORMAT)
+    store.blobs.collect(0)
     if _rewritten(db):
         db.redis.bgrewriteaof()
         _rewritten(db)

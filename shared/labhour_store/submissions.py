@@ -1,6 +1,5 @@
 """Packets, their verdicts, and the instructor's overrides."""
 
-import hashlib
 import json
 import secrets
 import time
@@ -11,6 +10,7 @@ from labhour_core.errors import Refusal
 from labhour_core.events import Event, InstructorEvent, SubmissionEvent
 from labhour_core.grades import score_of
 from labhour_core.verdict import Finding
+from labhour_store.blobs import Blobs
 from labhour_store.connection import Connection
 from labhour_store.grading import Grading
 from labhour_store.keys import key
@@ -58,7 +58,8 @@ def _submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
 
 
 class Submissions:
-    def __init__(self, db: Connection, ledger: Ledger, grading: Grading) -> None:
+    def __init__(self, db: Connection, ledger: Ledger, grading: Grading, blobs: Blobs) -> None:
+        self._blobs = blobs
         self._db = db
         self._redis = db.redis
         self._ledger = ledger
@@ -67,8 +68,9 @@ class Submissions:
     def submit(self, exercise: str, student: str, packet: bytes) -> str:
         """The new submission's id."""
         submission_id = secrets.token_hex(8)
-        given = {"id": submission_id, "student": student, "exercise": exercise}
-        if self._db.decide("submit", given | {"packet_sha256": hashlib.sha256(packet).hexdigest()}, packet):
+        given = {"id": submission_id, "student": student, "exercise": exercise, "bytes": len(packet)}
+        self._db.decide("submit", given)
+        if self._db.decide("submit", given | {"packet_sha256": self._blobs.write(packet)}):
             self._grading.enqueue(student)
         return submission_id
 
@@ -129,7 +131,7 @@ class Submissions:
         return team
 
     def packet(self, sha256: str) -> bytes:
-        return bytes(self._db.binary.get(key("packet", sha256)))
+        return self._blobs.get(sha256)
 
     def regrade(self, exercise: str, ids: Sequence[str], reason: str) -> None:
         change = self._redis.pipeline()

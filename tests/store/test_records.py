@@ -7,18 +7,21 @@ import json
 
 import pytest
 
-from labhour_store import Ending, StoreError
+from labhour_store import Ending, StoreError, snapshot
 from labhour_store.audit import audit
 from labhour_store.backup import dump, restore
-from labhour_store.keys import key
+from labhour_store.keys import SHORT_LIVED, key
 from labhour_store.removal import purge, remove_rehearsal
 from tests.store.calls import ask, call, expire, refusal_of
-
-SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox")
 
 
 def work(store, cast, student="student", exercise="ex"):
     session = cast.session(student, exercise)
+    store.blobs.put(f"a file of {student}".encode(), exercise=exercise, student=student)
+    # As any part of the store may keep its own: by owner, or by id.
+    store.db.redis.zadd(key("marks", exercise, student), {b"\xff": 0.1, "b": float("inf")})
+    store.db.redis.set(key("thing", session.session_id), "")
+    store.db.redis.sadd(key("owned", exercise, student), key("thing", session.session_id))
     said = Ending("ok", 150, 1.5, "Zoë said \U0001f600", [{"name": "t", "args": {"list": [], "n": 10**20}}])
     call(store, session, model="live", ending=said)
     store.sessions.record_tool_call(session.session_id, "t", {}, 200, 2.5)
@@ -52,7 +55,7 @@ def contents(store):
 
 
 def backup(store):
-    return b"".join(dump(store.db, store.ledger))
+    return b"".join(dump(store))
 
 
 @pytest.mark.parametrize(
@@ -83,10 +86,12 @@ def test_the_audit_notices_tampering(store, session, agrees, tamper):
 def test_a_restored_backup_is_the_same_class(store, cast, session, agrees):
     running = store.calls.admit(ask(session, "live"))
     saved, before, events = backup(store), contents(store), list(store.ledger.events())
-    purge(store.db)
-    assert contents(store) == {b"lh:format": b"1"}
-    assert restore(store.db, io.BytesIO(saved)) == {"students": 1, "exercises": 1, "events": len(events)}
+    purge(store)
+    assert contents(store) == {b"lh:format": b"2"}
+    assert not list(store.blobs.folder.path.glob("??/*"))
+    assert restore(store, io.BytesIO(saved)) == {"students": 1, "exercises": 1, "events": len(events)}
     assert contents(store) == before
+    assert (len(store.blobs.kept()), store.blobs.lost()) == (3, [])
     assert events[3].to_json()["tool_calls"] == [{"name": "t", "args": {"list": [], "n": 10**20}}]
     expire(store, running.id)
     cast.grade("student", "fail")
@@ -99,10 +104,48 @@ def test_a_backup_is_of_one_instant_though_the_class_goes_on(store, cast, sessio
     monkeypatch.setattr(store.ledger, "entries", lambda last: work(store, cast, "other") and read_on(last))
     saved = backup(store)
     monkeypatch.undo()
-    purge(store.db)
-    restore(store.db, io.BytesIO(saved))
+    purge(store)
+    restore(store, io.BytesIO(saved))
     assert store.students.ids() == ["student"]
     agrees()
+
+
+@pytest.mark.parametrize("pause_ms", [1000, 1])
+def test_the_class_goes_on_while_its_keys_are_copied(store, cast, session, agrees, monkeypatch, pause_ms):
+    """With a pause of 1 ms, Redis also takes writes where the backup counts on having none."""
+    copy, newcomers = snapshot._copy, ["d", "c", "b", "a"][: 4 if pause_ms == 1 else 2]
+    expected = ["student", *newcomers[::-1]]
+
+    def copy_then_work(*arguments):
+        copy(*arguments)
+        if newcomers:
+            work(store, cast, newcomers.pop())
+            call(store, session, model="live")
+            store.ledger.flush()
+
+    monkeypatch.setattr(snapshot, "_PAUSE_MS", pause_ms)
+    monkeypatch.setattr(snapshot, "_copy", copy_then_work)
+    saved, after = backup(store), contents(store)
+    purge(store)
+    restore(store, io.BytesIO(saved))
+    assert (store.students.ids(), contents(store)) == (expected, after)
+    agrees()
+
+
+def test_a_lost_file_is_named_and_stops_no_backup(store, session):
+    name = store.blobs.put(b"rotted")
+    next(store.blobs.folder.path.rglob(name)).write_bytes(b"rotten")
+    assert store.blobs.lost() == [name]
+    saved = backup(store)
+    purge(store)
+    restore(store, io.BytesIO(saved))
+    assert store.blobs.lost() == [name]
+
+
+def test_a_refused_packet_never_reaches_the_disk(store, cast):
+    cast.student()
+    assert refusal_of(store.submissions.submit, "never-opened", "student", b"zip") == "exercise_closed"
+    assert not list(store.blobs.folder.path.glob("??/*"))
 
 
 def rewritten(saved, old, new):
@@ -121,27 +164,27 @@ def rewritten(saved, old, new):
         (gzip.decompress, "invalid_backup"),
         (lambda saved: rewritten(saved, b'"event":"', b'"event":"x'), "invalid_backup"),
         (lambda saved: rewritten(saved, b'"kind":"call"', b'"kind":[]'), "invalid_backup"),
-        (lambda saved: rewritten(saved, b'"labhour_backup":1', b'"labhour_backup":2'), "data_too_new"),
+        (lambda saved: rewritten(saved, b'"labhour_backup":2', b'"labhour_backup":3'), "data_too_new"),
     ],
 )
 def test_a_bad_backup_is_refused_and_leaves_nothing(store, session, damage, code):
     saved = backup(store)
-    purge(store.db)
-    assert refusal_of(restore, store.db, io.BytesIO(damage(saved))) == code
+    purge(store)
+    assert refusal_of(restore, store, io.BytesIO(damage(saved))) == code
     assert store.db.redis.keys() == [key("format")]
 
 
 def test_a_backup_too_big_for_the_store_is_not_called_damaged(store, session):
     saved = backup(store)
-    purge(store.db)
+    purge(store)
     store.db.redis.config_set("maxmemory", 1)
     with pytest.raises(StoreError, match="maxmemory"):
-        restore(store.db, io.BytesIO(saved))
+        restore(store, io.BytesIO(saved))
 
 
 def test_restoring_over_a_class_is_refused(store, session):
     saved, before = backup(store), contents(store)
-    assert refusal_of(restore, store.db, io.BytesIO(saved)) == "not_empty"
+    assert refusal_of(restore, store, io.BytesIO(saved)) == "not_empty"
     assert contents(store) == before
 
 
@@ -161,6 +204,7 @@ def test_removing_a_rehearsal_leaves_the_class_as_it_was(store, cast, session, a
     assert {event.simulated for event in store.ledger.events("simulated.1")} == {True}
     assert remove_rehearsal(store.db) == 1
     assert contents(store) == before
+    assert (store.blobs.collect(0), store.blobs.lost()) == (2, [])
     agrees()
 
 

@@ -10,13 +10,14 @@ from functools import cache
 
 from rq.timeouts import JobTimeoutException
 
-from labhour_core.catalog import Catalog
 from labhour_core.grades import Grade
 from labhour_core.limits import GRADING_ATTEMPTS, GRADING_BYTES, GRADING_SECONDS
 from labhour_core.settings import Settings
+from labhour_grader.checking.grading import lab_mistakes
 from labhour_grader.worker.submission import grade_submission, ungraded
 from labhour_store import Store, StoreError
 from labhour_store.grading import Claim
+from labhour_store.labs import Labs
 from labhour_store.submissions import Submission
 
 log = logging.getLogger("labhour.grader")
@@ -26,10 +27,11 @@ _SANDBOX_PATIENCE_MS = 15_000
 
 
 @cache
-def surroundings() -> tuple[Settings, Store, Catalog]:
+def surroundings() -> tuple[Settings, Store, Labs]:
     """Made once, before RQ forks."""
     settings = Settings.from_env()
-    return settings, Store.open(settings), Catalog(settings.labs)
+    store = Store.open(settings)
+    return settings, store, Labs(store, settings.labs, lab_mistakes)
 
 
 def grade_next(student: str) -> None:

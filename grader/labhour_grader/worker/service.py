@@ -14,11 +14,13 @@ from rq import Worker
 from rq.serializers import JSONSerializer
 
 from labhour_core import logs
+from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_grader.code import sandbox_is_up
 from labhour_grader.worker import heartbeat
 from labhour_grader.worker.job import surroundings
+from labhour_grader.worker.upkeep import Upkeep
 from labhour_store import StoreError, as_refusal
 from labhour_store.grading import SandboxState
 
@@ -42,6 +44,7 @@ def serve() -> None:
     name, trouble = secrets.token_hex(4), ""
     workers: list[BaseProcess] = []
     _preload()
+    upkeep = Upkeep()
     while not stopping.is_set():
         workers = [worker for worker in workers if worker.is_alive()]
         was, trouble = trouble, _sweep(name)
@@ -50,7 +53,9 @@ def serve() -> None:
         if not trouble:
             workers += [_start_worker() for _ in range(WORKERS - len(workers))]
             heartbeat.beat()
+            upkeep.go_on()
         stopping.wait(_SWEEP_SECONDS)
+    upkeep.stop()
     for worker in workers:
         worker.terminate()  # RQ lets the job in hand finish
     for worker in workers:
@@ -59,7 +64,7 @@ def serve() -> None:
 
 def _preload() -> None:
     """What is loaded here need not be loaded again in each job's fork."""
-    _, _, catalog = surroundings()
+    catalog = Catalog(surroundings()[0].labs)
     for name in catalog.names():
         with suppress(Refusal):
             lab_mistakes(catalog.get(name))  # imports its gates and compiles its schemas
@@ -72,11 +77,14 @@ def _sweep(name: str) -> str:
     socket = settings.sandbox_socket
     sandbox: SandboxState = "none" if socket is None else "up" if sandbox_is_up(socket) else "down"
     try:
+        store.check()
         if sandbox == "up" and (waiting := store.grading.awaiting_sandbox()):
             store.grading.retry(waiting)
         store.grading.sweep(name, sandbox)
     except StoreError as error:
         return as_refusal(error).message
+    except Refusal as refusal:
+        return refusal.message
     return ""
 
 

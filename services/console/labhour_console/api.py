@@ -120,13 +120,12 @@ def ledger() -> Response:
 
 @instructor.get("/backup")
 def download_backup() -> Response:
-    store = current_course().store
-    return Response(backup.dump(store.db, store.ledger), mimetype="application/gzip")
+    return Response(backup.dump(current_course().store), mimetype="application/gzip")
 
 
 @instructor.post("/restore")
 def restore() -> Response:
-    return reply(backup.restore(current_course().store.db, request.stream))
+    return reply(backup.restore(current_course().store, request.stream))
 
 
 def _route(operation: Callable[..., Any]) -> Callable[[], Response]:

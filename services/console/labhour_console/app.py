@@ -8,10 +8,11 @@ from labhour_console.api import api
 from labhour_console.course import Course
 from labhour_console.pages import add_pages
 from labhour_console.pages.page import as_refused
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.settings import Settings
+from labhour_grader.checking.grading import lab_mistakes
 from labhour_store import Store, StoreError
+from labhour_store.labs import Labs
 from labhour_web.app import base_app, note
 
 _KEY_CHARS = 20
@@ -24,9 +25,9 @@ def create_app(settings: Settings | None = None) -> Flask:
             "invalid_setting",
             f"LABHOUR_KEY must be the instructor's key, of {_KEY_CHARS} characters or more.",
         )
-    store = Store.connect(settings.redis_url.get_secret_value())
+    store = Store.open(settings)
     app = base_app("console", store.check, static_folder="static")
-    app.extensions["labhour"] = Course(settings, store, Catalog(settings.labs))
+    app.extensions["labhour"] = Course(settings, store, Labs(store, settings.labs, lab_mistakes))
     app.register_blueprint(api)
     add_pages(app, settings)
     for kind in (Refusal, Unchecked, StoreError, HTTPException):

@@ -9,11 +9,11 @@ from flask import current_app, g
 from pydantic_core import CoreSchema, core_schema
 from tzlocal import get_localzone_name
 
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.people import Principal
 from labhour_core.settings import Settings
 from labhour_store import Store
+from labhour_store.labs import Labs
 from labhour_store.students import Student
 
 
@@ -21,7 +21,7 @@ from labhour_store.students import Student
 class Course:
     settings: Settings
     store: Store
-    catalog: Catalog
+    catalog: Labs
     asker: Principal | None = None
 
     @property

@@ -7,7 +7,6 @@ from typing import NoReturn
 import gevent
 from flask import Flask, Response, request
 
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.limits import ENVELOPE_BYTES
 from labhour_core.script import model_names
@@ -19,6 +18,7 @@ from labhour_proxy.wire import WIRES, Messages
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
 from labhour_store import Store, StoreError, as_refusal
+from labhour_store.labs import Labs
 from labhour_web.app import base_app, bearer_key, note, read_json
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ _REAP_EVERY_SECONDS = 0.5
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings.from_env()
     store = Store.open(settings)
-    catalog = Catalog(settings.labs)
+    catalog = Labs(store, settings.labs)
     upstream = Upstream(settings.upstream_url, settings) if settings.upstream_url else None
     calls = Calls(store, catalog, upstream, settings.upstream_slots)
 

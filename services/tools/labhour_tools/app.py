@@ -9,13 +9,14 @@ from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.settings import Settings
 from labhour_store import Store, StoreError, as_refusal
+from labhour_store.labs import Labs
 from labhour_tools.routes import Scope, refusal_reply, tools_app
 
 
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings.from_env()
     store = Store.open(settings)
-    catalog = Catalog(settings.labs)
+    catalog = Labs(store, settings.labs)
     built_in = Catalog()
 
     def scope_of(session_id: str | None) -> Scope:

@@ -34,11 +34,6 @@ for _, one in ipairs({'', unpack(exercises)}) do
     redis.call('DEL', key('session', id))
   end
   for _, id in ipairs(redis.call('LRANGE', key('submissions', one, student), 0, -1)) do
-    local packet = redis.call('HGET', key('submission', id), 'packet_sha256')
-    if redis.call('HINCRBY', key('packet_uses'), packet, -1) == 0 then
-      redis.call('HDEL', key('packet_uses'), packet)
-      redis.call('DEL', key('packet', packet))
-    end
     redis.call('SREM', key('awaiting_sandbox'), id)
     redis.call('DEL', key('submission', id), key('gradings', id))
   end

@@ -18,6 +18,7 @@ Health = Literal["ok", "warning", "failed"]
 Result = tuple[Health, str]
 
 _HEARTBEAT_SECONDS = 2
+_DISK_WARNING_BYTES = 512 * MIB
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,17 @@ def _upstream(course: Course) -> Result:
     return "ok" if status == "ok" else "warning" if status == "not_configured" else "failed", message
 
 
+def _disk(course: Course) -> Result:
+    free = course.store.blobs.folder.free_bytes()
+    if free < _DISK_WARNING_BYTES:
+        advice = "Free some space: packets and transcripts are stored there."
+        return "warning" if free else "failed", f"The class's disk has room for {free // MIB} MiB. {advice}"
+    return "ok", f"Room for {free // MIB:,} MiB."
+
+
 def _labs(course: Course) -> Result:
+    if faults := course.catalog.faults():
+        return "failed", " ".join(faults.values())
     names = [usable_lab(course, name).name for name in course.store.exercises.open_labs()]
     return "ok", f"Open: {', '.join(names)}." if names else "No exercise is open."
 
@@ -114,6 +125,7 @@ def _labs(course: Course) -> Result:
 _CHECKS: dict[str, Callable[[Course], Result]] = {
     "console": lambda course: ("ok", "Answers."),
     "redis": _redis,
+    "disk": _disk,
     "proxy": lambda course: _service(course, "proxy"),
     "tools": lambda course: _service(course, "tools"),
     "grader": _grader,

@@ -8,7 +8,7 @@ from labhour_console.course import Course
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
 from labhour_core.lab import Block
-from labhour_grader.checking.grading import lab_mistakes
+from labhour_store import StoreError
 from labhour_store.exercises import Exercise
 
 
@@ -38,11 +38,16 @@ def list_labs(course: Course) -> dict[str, str]:
 
 def usable_lab(course: Course, name: str) -> Lab:
     """A lab with no mistake in it, whose routes mean the same in every lab that is open."""
-    lab = course.catalog.get(name)
-    if mistakes := lab_mistakes(lab):
-        raise Refusal("invalid_lab", f"{'; '.join(mistakes)}. `labhour lab test {name}` tells more.")
+    lab = course.catalog.checked(name)
     refuse_route_conflict(course, lab)
     return lab
+
+
+def lab_faults(course: Course) -> list[str]:
+    """Of the open labs, for the top of each page that staff see."""
+    with suppress(StoreError):
+        return list(course.catalog.faults().values()) if course.principal.is_staff else []
+    return []
 
 
 def refuse_route_conflict(course: Course, lab: Lab) -> None:

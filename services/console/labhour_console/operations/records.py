@@ -72,13 +72,14 @@ def ledger_lines(course: Course, student: str | None, exercise: str | None) -> I
 def audit(course: Course) -> Audited:
     found = audit_store(course.store.db, course.store.ledger)
     mismatches = [Mismatch(*one) for one in found.mismatches]
+    mismatches += [Mismatch(f"whole copies of the file {name}", 0, 1) for name in course.store.blobs.lost()]
     return Audited(not mismatches, found.events, found.counters, mismatches)
 
 
 @operation("instructor")
 def purge(course: Course, *, confirm: Literal["purge"]) -> Purged:
     removed = Purged(len(course.store.students.ids()), len(course.store.exercises.all()))
-    removal.purge(course.store.db)
+    removal.purge(course.store)
     return removed
 
 

@@ -10,6 +10,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from labhour_console.addresses import is_local
+from labhour_console.course import current_course
+from labhour_console.operations.labs import lab_faults
 from labhour_core.hints import hint_for
 from labhour_core.jsonio import compact
 from labhour_core.text import clip, printable
@@ -22,7 +24,7 @@ def prepare_templates(app: Flask) -> None:
     templates.undefined = StrictUndefined
     templates.trim_blocks = templates.lstrip_blocks = True
     templates.finalize = _as_text
-    templates.globals.update(typed=_typed)
+    templates.globals.update(typed=_typed, lab_faults=lambda: lab_faults(current_course()))
     templates.tests.update(local=is_local)
     templates.filters.update(
         number="{:,}".format,

@@ -1,0 +1,51 @@
+"""What the grader does for the class between gradings: it vets edited labs, and removes unused blobs."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import time
+from contextlib import suppress
+from multiprocessing.process import BaseProcess
+
+from labhour_core.errors import Refusal
+from labhour_core.limits import UNUSED_BLOB_SECONDS
+from labhour_grader.worker.job import surroundings
+from labhour_store import StoreError
+
+log = logging.getLogger("labhour.grader")
+
+_LOOK_SECONDS = 1
+
+
+class Upkeep:
+    """In a process of its own, since either can take longer than the sweep may wait."""
+
+    def __init__(self) -> None:
+        self._process: BaseProcess | None = None
+
+    def go_on(self) -> None:
+        if self._process is None or not self._process.is_alive():
+            self._process = multiprocessing.get_context("fork").Process(target=_keep_up, args=(os.getpid(),))
+            self._process.start()
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.join()
+
+
+def _keep_up(parent: int) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _, store, labs = surroundings()
+    known: dict[str, str] = {}
+    collect_at = time.monotonic()
+    while os.getppid() == parent:
+        with suppress(StoreError, Refusal):
+            was, known = known, labs.faults()
+            for lab, fault in known.items() - was.items():
+                log.warning(fault, extra={"fields": {"lab": lab}})
+            if time.monotonic() >= collect_at:
+                collect_at += UNUSED_BLOB_SECONDS
+                store.blobs.collect()
+        time.sleep(_LOOK_SECONDS)
