@@ -25,6 +25,8 @@ class Event(_Recorded):
     exercise: str | None = None
     session: str = ""
     """Empty outside a session."""
+    attempt: str | None = None
+    """Its session's, if that is an episode of one."""
     id: str = ""
     simulated: bool = False
 
@@ -46,6 +48,8 @@ class Event(_Recorded):
 
 class SessionEvent(Event):
     envelope: dict[str, Any] = {}
+    lab_sha256: str | None = None
+    task: str | None = None
 
 
 class RefusalEvent(Event):
@@ -79,11 +83,25 @@ class ToolEvent(Event):
     clipped: bool = False
     status: int = 0
     t_execute_ms: Milliseconds = 0
+    result: Any = None
+    call_sha256: str | None = None
+    """The blob with a world's call whole, where `result` is left out."""
+
+
+class EpisodeEvent(Event):
+    task: str = ""
+    verdict: str = ""
+    score: float | None = None
+    reasons: list[str] = []
+    answer: str = ""
 
 
 class SubmissionEvent(Event):
     packet_sha256: str = ""
     submission: str = ""
+    ran_on: str | None = None
+    team: list[str] = []
+    """Those against whom an attempt counts."""
 
 
 class VerdictEvent(Event):
@@ -117,6 +135,7 @@ _KINDS: dict[str, type[Event]] = {
     "refusal": RefusalEvent,
     "call": CallEvent,
     "tool": ToolEvent,
+    "episode": EpisodeEvent,
     "submission": SubmissionEvent,
     "verdict": VerdictEvent,
     "instructor": InstructorEvent,

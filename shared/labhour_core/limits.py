@@ -38,6 +38,13 @@ BLOB_BYTES = 32 * MIB
 DISK_RESERVE_BYTES = 128 * MIB  # that blobs leave free, since Redis's log is on the same disk
 UNUSED_BLOB_SECONDS = 3600  # from a blob's writing until it may be collected
 
+EPISODE_TRIES = 3  # of one episode of an attempt, while it ends in `error`
+EPISODE_TOOL_CALLS = 1000
+EPISODE_RESULT_BYTES = 32 * MIB  # its tool calls' arguments and results together
+EPISODE_ANSWER_BYTES = 64 * KIB
+ATTEMPT_IDLE_SECONDS = 1800  # after which a laptop's attempt is graded as it stands
+WAITING_WORLD_REQUESTS = 64  # of one student
+
 ROSTER_BYTES = 2 * MIB
 ROSTER_ROWS = 5000
 
@@ -51,8 +58,10 @@ WAITING_CALLS = 16
 # For each student in each exercise.
 STORED_EVENT_BYTES = 8 * MIB
 STORED_PACKET_BYTES = 8 * MIB
+STORED_RESULT_BYTES = 256 * MIB  # of a world's tool calls that are too large for their events
 
 # What one event keeps of a reply, and of its tool calls' arguments together.
 RECORDED_REPLY_CHARS = 4000
 RECORDED_ARGS_CHARS = 16000
 RECORDED_TOOL_CALLS = 64
+RECORDED_RESULT_CHARS = 4000  # of a world's tool call, arguments and result; a larger one is a blob

@@ -40,6 +40,12 @@ class Policy(Table):
     live: Literal["off", "volunteers", "all"] = "off"
     second_call: Literal["refuse", "wait"] = "refuse"
     require_witness: StrictBool = False
+    pass_mark: Annotated[float, Field(strict=True, gt=0, le=1)] = 1
+    repeats: Annotated[int, Field(strict=True, ge=1, le=20)] = 1
+    max_attempts: Count = 0
+    """0 for no limit."""
+    scripted: StrictBool = True
+    require_server_run: StrictBool = False
     calls_per_minute: Positive = 300
     max_output_tokens: Positive = 4096
     queue_timeout_seconds: Seconds = 120

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from labhour_core.settings import Settings
 from labhour_store.accounts import Accounts
+from labhour_store.attempts import Attempts
 from labhour_store.blobs import Blobs
 from labhour_store.calls import Ask, Call, Calls, Ending, Outcome
 from labhour_store.connection import Connection, StoreError, as_refusal
+from labhour_store.episodes import Episodes
 from labhour_store.exercises import Exercises
 from labhour_store.grading import Grading
 from labhour_store.ledger import Ledger
@@ -36,6 +38,8 @@ class Store:
         self.calls = Calls(db, self.sessions)
         self.grading = Grading(db)
         self.submissions = Submissions(db, self.ledger, self.grading, self.blobs)
+        self.episodes = Episodes(db, self.ledger, self.blobs)
+        self.attempts = Attempts(db, self.ledger, self.blobs, self.grading)
         self.room = Room(db, self.ledger)
         self.probes = Probes(db)
 

@@ -17,12 +17,20 @@ class Account(NamedTuple):
     extra_tokens: int
     volunteer: int
     extension_minutes: int
+    attempts: int
+    extra_attempts: int
 
     def turns_left(self, policy: Policy) -> int:
         return max(policy.allowance.turns + self.extra_turns - self.turns - self.held_turns, 0)
 
     def tokens_left(self, policy: Policy) -> int:
         return max(policy.allowance.tokens + self.extra_tokens - self.tokens, 0)
+
+    def attempts_left(self, policy: Policy) -> int | None:
+        """None where there is no limit."""
+        return (
+            max(policy.max_attempts + self.extra_attempts - self.attempts, 0) if policy.max_attempts else None
+        )
 
     def may_go_live(self, policy: Policy) -> bool:
         return policy.live == "all" or (policy.live == "volunteers" and bool(self.volunteer))
@@ -48,7 +56,8 @@ class Accounts:
         name = key("account", exercise, student)
         change = self._redis.pipeline()
         change.hincrby(name, "extra_turns", turns).hincrby(name, "extra_tokens", tokens)
-        change.hdel(name, "event_bytes", "packet_bytes")
+        for drawn in (name, key("attempt_account", exercise, student)):
+            change.hdel(drawn, "event_bytes", "packet_bytes", "result_bytes")
         self._ledger.note(
             change, "top_up", student=student, exercise=exercise, turns=turns, tokens=tokens, reason=reason
         )

@@ -48,6 +48,20 @@ A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_t
     due, claims         zset, hash   S -> when to suspect that its job is lost, and who is grading
     awaiting_sandbox    set      submissions to grade again when the sandbox is back
 
+    episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,
+                                 attempt, ran_on, began_at, first and last (its part of the trail), calls,
+                                 bytes, fault, ended_at, outage_at, ending, grade, changes.
+                                 Its session's hash has task, attempt and ran_on too
+    attempt:ID          hash     by its submission's id: student, exercise, ran_on, open, draws (tasks and
+                                 seeds), session:N, tries:N and again:N for each, extra_tries, touched_at,
+                                 interrupted, gradings_before
+    attempt_ends        zset     a laptop's open attempt -> when it has been idle for too long
+    attempt_account:X:S hash     the meter and the bytes of account:X:S, for the sessions of attempts.
+                                 account:X:S has attempts, extra_attempts and last_attempt
+    latest:X:S          hash     task -> the last scored episode's checks, as JSON
+    fault:X             string   the latest traceback of the exercise's world, as JSON
+    outage_at           string   when a service last started, or reached Redis again
+
     codes:X, clocks:X, passed:X, failing:X              what the board shows
     refused, refused_in                                 S -> a refusal's codes, and whose boards show it
     rate:…, wake:…, probe:…, graders, sandbox, RQ's     short-lived, and in no backup

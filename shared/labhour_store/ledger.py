@@ -92,11 +92,13 @@ class Ledger:
     def of_team(self, exercise: str, students: Sequence[str]) -> list[Event]:
         return list(heapq.merge(*(self.trail(exercise, student) for student in students), key=_order))
 
-    def trail(self, exercise: str, student: str, length: int | None = None) -> Iterator[Event]:
-        """One student's events in one exercise, or the first `length` of them."""
+    def trail(
+        self, exercise: str, student: str, length: int | None = None, start: int = 0
+    ) -> Iterator[Event]:
+        """One student's events in one exercise, or the first `length` of them, less the first `start`."""
         if length is None:
             length = self._db.redis.llen(key("trail", exercise, student))
-        for first in range(0, length, _BATCH):
+        for first in range(start, length, _BATCH):
             span = {"exercise": exercise, "student": student, "first": first}
             for entry_id, flat in self._db.run(
                 "read_trail", span | {"last": min(first + _BATCH, length) - 1}

@@ -65,6 +65,20 @@ _REFUSALS = {
     ),
     "too_many_sessions": (429, "You have asked for too many sessions this minute. Stop any loop, and wait."),
     "too_many_submissions": (429, "You have submitted too often. Wait for your verdicts, then try again."),
+    "scripted_not_allowed": (
+        400,
+        "This exercise is for a live model, so the scripted one is switched off. Use the model `live`.",
+    ),
+    "server_run_required": (
+        400,
+        "In this exercise the server runs your agent. Hand it in with `labhour submit EXERCISE DIR`.",
+    ),
+    "attempts_exhausted": (
+        400,
+        "You, or your partner, have used every attempt at this exercise. The best one stands. "
+        "You can still practise.",
+    ),
+    "attempt_running": (409, "This attempt is still running, or being graded. Try again in a moment."),
     "class_paused": (503, "The instructor has paused the room. Try again when it resumes."),
     "queue_timeout": (503, "This call waited too long for its turn. It cost nothing; try again."),
     "store_unavailable": (503, "The class's store cannot be reached. Try again in a moment."),

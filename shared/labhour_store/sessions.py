@@ -35,17 +35,21 @@ class Sessions:
         return self.open_as(self._students.holder(student_key), envelope)
 
     def open_as(self, holder: Holder, envelope: Any) -> Opened:
-        named = self._named(holder.student, envelope)
-        is_open = named is not None and self._is_open(named, holder.student)
-        bands = named.policy.bands.model_dump() if named else self._widest_bands()
-        verdict = check_envelope(envelope, named.id if named and is_open else None, bands)
-        if verdict.findings:
-            self._refuse(holder.student, named.id if named else "", envelope, verdict)
+        self.check(holder.student, envelope)
         api_key = new_session_key()
         kept = {"envelope": {field: envelope[field] for field in FIELDS}}
         given = {"student": holder.student, "owner": holder.key_digest, "session": digest(api_key), **kept}
         self._db.decide("open_session", given, event_data(kept))
         return Opened(digest(api_key), api_key)
+
+    def check(self, student: str, envelope: Any, *, even_closed: bool = False) -> None:
+        """Refuse an envelope that its exercise does not take, and record that."""
+        named = self._named(student, envelope)
+        is_open = named is not None and (even_closed or self._is_open(named, student))
+        bands = named.policy.bands.model_dump() if named else self._widest_bands()
+        verdict = check_envelope(envelope, named.id if named and is_open else None, bands)
+        if verdict.findings:
+            self._refuse(student, named.id if named else "", envelope, verdict)
 
     def status(self, session_key: str) -> dict[str, int]:
         found = self._db.decide("session", {"session": self.id_of(session_key)})

@@ -29,6 +29,8 @@ class Submission(NamedTuple):
     """The verdict that stands: its score, reasons, evidence, failed_gates and hashes. Empty at first."""
     regrade_error: Finding | None = None
     """Why the latest regrade gave no verdict, so that the earlier one stands."""
+    ran_on: str | None = None
+    """Of an attempt: `laptop` or `server`. Only the server's has a packet."""
 
     @property
     def score(self) -> float | None:
@@ -54,6 +56,7 @@ def _submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
         "pending" in fields,
         json.loads(fields.get("summary", "{}")),
         Finding(**json.loads(fields["regrade_error"])) if "regrade_error" in fields else None,
+        fields.get("ran_on"),
     )
 
 

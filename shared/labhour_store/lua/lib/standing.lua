@@ -13,23 +13,26 @@ function standing.of_student(who)
   local closing = exercise.closes_at and exercise.closes_at + count(account.extension_minutes) * 60000
   -- An instructor who allows more calls a minute expects a longer record.
   local room = const.STORED_EVENT_BYTES * math.max(1, policy.calls_per_minute / const.USUAL_CALLS_PER_MINUTE)
+  local drawn = who.attempt and store.hash(store.drawn_key(who)) or account
   return {
-    who = who, exercise = exercise, account = account, policy = policy,
+    who = who, exercise = exercise, account = account, drawn = drawn, policy = policy,
     ended = exercise.open ~= '1' or (closing ~= nil and store.now > closing),
-    record_full = count(account.event_bytes) > room,
+    record_used = math.max(count(drawn.event_bytes) / room, count(drawn.result_bytes) / const.STORED_RESULT_BYTES),
+    record_full = count(drawn.event_bytes) > room or count(drawn.result_bytes) > const.STORED_RESULT_BYTES,
   }
 end
 
 -- Nil for a session that was closed, or whose student's key has since been revoked or reissued.
+-- One that the server opened was shown no key. One in an attempt outlasts the exercise's closing.
 function standing.of_session(id)
   local session = store.hash(key('session', id))
-  if not session.student or session.closed or not redis.call('HGET', key('keys'), session.owner) then
-    return nil
-  end
-  local found = standing.of_student({student = session.student, exercise = session.exercise, session = id})
+  if not session.student or session.closed then return nil end
+  if session.ran_on ~= 'server' and not redis.call('HGET', key('keys'), session.owner) then return nil end
+  local found = standing.of_student(
+    {student = session.student, exercise = session.exercise, session = id, attempt = session.attempt})
   if not found then return nil end
   found.session = session
-  found.ended = found.ended or session.epoch ~= found.exercise.epoch
+  found.ended = not session.attempt and (found.ended or session.epoch ~= found.exercise.epoch)
   return found
 end
 

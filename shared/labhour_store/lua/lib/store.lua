@@ -44,4 +44,10 @@ function store.account_key(who)
   return store.key('account', who.exercise, who.student)
 end
 
+-- Where what `who` draws and stores is counted. Sessions of graded attempts have a hash of their own, so
+-- that practice cannot use up what an attempt needs.
+function store.drawn_key(who)
+  return store.key(rawget(who, 'attempt') and 'attempt_account' or 'account', who.exercise, who.student)
+end
+
 return store

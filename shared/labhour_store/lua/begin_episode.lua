@@ -1,0 +1,45 @@
+-- Opens a session on a seeded task: for practice, or for one slot of an attempt. The envelope has passed its check.
+-- Returns false if the slot is no longer due.
+
+local attempts = require('attempts')
+local const = require('constants')
+local rate = require('rate')
+local refusals = require('refusals')
+local sessions = require('sessions')
+local space = require('space')
+local standing = require('standing')
+local store = require('store')
+local key = store.key
+
+local given = store.inputs('student owner session envelope task seed ticket lab_sha256 attempt? slot?')
+local event_json = ARGV[2]
+
+local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = given.attempt}
+local at = standing.of_student(who)
+if not at then return cjson.encode({refused = 'invalid_key'}) end
+
+if given.attempt then
+  local name, slot = key('attempt', given.attempt), given.slot
+  local open, ran_on, taken, again = unpack(redis.call('HMGET', name, 'open', 'ran_on', 'session:' .. slot, 'again:' .. slot))
+  if not open or (taken and not again) then return 'false' end
+  redis.call('HDEL', name, 'again:' .. slot)
+  redis.call('HSET', name, 'session:' .. slot, given.session)
+  redis.call('HINCRBY', name, 'tries:' .. slot, 1)
+  redis.call('HSET', key('session', given.session), 'attempt', given.attempt, 'ran_on', ran_on)
+  redis.call('HSET', key('episode', given.session), 'attempt', given.attempt, 'ran_on', ran_on)
+  attempts.touch(given.attempt)
+else
+  if space.is_short() then return space.REFUSAL end
+  if rate.exceeded('sessions', who.student, const.SESSIONS_PER_MINUTE) then return refusals.refuse(who, 'too_many_sessions') end
+  if at.ended then return refusals.refuse(who, 'exercise_closed') end
+  if at.record_full then return refusals.refuse(who, 'record_full') end
+end
+
+who.session = given.session
+sessions.open(at, given.owner, given.envelope, event_json)
+redis.call('HSET', key('session', who.session), 'task', given.task)
+redis.call('HSET', key('episode', who.session), 'student', who.student, 'exercise', who.exercise,
+  'task', given.task, 'seed', given.seed, 'ticket', given.ticket, 'lab_sha256', given.lab_sha256,
+  'began_at', store.now, 'first', redis.call('LLEN', key('trail', who.exercise, who.student)) - 1)
+redis.call('SADD', key('owned', who.exercise, who.student), key('episode', who.session))
+return 'true'
