@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from labhour.client import Client
     from labhour_core.errors import Refusal, Unchecked
     from labhour_core.verdict import Finding, Verdict
+    from labhour_ops.rehearsal.scenario import Scenario
 
 __all__ = [
     "Client",
     "Finding",
     "Refusal",
+    "Scenario",
     "Unchecked",
     "Verdict",
     "check",
@@ -38,6 +40,7 @@ _HOMES = {
     "Client": "labhour.client",
     "Finding": "labhour_core.verdict",
     "Refusal": "labhour_core.errors",
+    "Scenario": "labhour_ops.rehearsal.scenario",
     "Unchecked": "labhour_core.errors",
     "Verdict": "labhour_core.verdict",
 }

@@ -45,7 +45,7 @@ def gate_ledger(path: AnyPath, *, lab: str | None = None) -> Verdict:
 
 
 def gate_envelope(envelope: Any, exercise_id: str) -> Verdict:
-    """Check an envelope against the bands in ./exercise.json, or else the session-envelope lab's."""
+    """Check an envelope against the bands in ./exercise.json, or else the built-in ones."""
     return _or_error(
         lambda: check_envelope(_parsed(envelope, "envelope"), exercise_id, envelope_bands(read_today(".")))
     )

@@ -6,26 +6,18 @@ from typing import Any
 
 from labhour.today import Today, read_today
 from labhour_core.catalog import Catalog, Lab
+from labhour_core.defaults import teaching_lab
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs import read_file
-from labhour_core.lab import Check
 from labhour_core.packets import read_packet
 from labhour_core.policy import Policy
 from labhour_core.verdict import Verdict
-from labhour_grader.checking.checks import Given, ReadyCheck
-from labhour_grader.checking.gate import Setting, load_gate
+from labhour_grader.checking.alone import rules_in, run_alone
+from labhour_grader.checking.checks import Given
 from labhour_grader.checking.grading import grade
 
 AnyPath = str | os.PathLike[str]
 
-# For each gate that has a command: its built-in lab, and the checks whose rules it can take.
-_RULES = {
-    "shape": ("two-clock", ("shape", "ledger")),
-    "ledger": ("two-clock", ("ledger",)),
-    "receipt": ("tool-receipt", ("receipt", "receipt_packet")),
-    "stable": ("dual-run", ("stable",)),
-    "plate": ("tryout-plate", ("plate",)),
-}
 _STABLE_FILES = {
     "task": "task.json",
     "schema": "tool_args.schema.json",
@@ -42,32 +34,17 @@ def on_disk(path: AnyPath) -> tuple[str, bytes | None]:
 
 def run_gate(name: str, given: Given, near: AnyPath, lab_name: str | None, **options: Any) -> Verdict:
     """`options` take the place of the lab's."""
-    lab, index = _rules(name, Path(near), lab_name)
-    check = lab.spec.checks[index]
-    gate = load_gate(name)
-    own = Check(
-        gate=name,
-        files=dict.fromkeys(given, "given"),
-        lab_files={key: path for key, path in check.lab_files.items() if key not in given},
-        options={key: value for key, value in check.options.items() if key in gate.options.model_fields}
-        | options,
-        hints=check.hints,
-    )
-    setting = Setting(lab.spec, lab.spec.offline_exercise_id, lab.spec.policy)
-    return ReadyCheck.of(lab, own, f"checks[{index}]").run(given, setting)
+    return run_alone(_lab_for(name, Path(near), lab_name), name, given, **options)
 
 
-def _rules(gate: str, near: Path, lab_name: str | None) -> tuple[Lab, int]:
-    """The lab that was named; else today's, if it uses this gate; else the gate's built-in lab."""
-    built_in, usable = _RULES[gate]
+def _lab_for(gate: str, near: Path, lab_name: str | None) -> Lab:
+    """The lab that was named; else today's, if it uses this gate; else the built-in lab that teaches it."""
     today = read_today(near)
     name = lab_name or (today.lab if today else None)
-    labs = [_find(name, Path(today.folder) if today else near)] if name else []
-    for lab in labs if lab_name else [*labs, Catalog().get(built_in)]:
-        for index, check in enumerate(lab.spec.checks):
-            if check.gate in usable:
-                return lab, index
-    raise Refusal("gate_not_in_lab", f"The lab {lab_name} has no rules for the {gate} gate.")
+    lab = _find(name, Path(today.folder) if today else near) if name else None
+    if lab and (lab_name or rules_in(lab, gate) is not None):
+        return lab
+    return Catalog().get(teaching_lab(gate))
 
 
 def _find(name: str, near: Path) -> Lab:
@@ -76,11 +53,16 @@ def _find(name: str, near: Path) -> Lab:
     return find_lab(name, near)
 
 
+def stable_places(folder: AnyPath, file: str) -> list[Path]:
+    """Where `gate stable` finds a file of this name. The first counts."""
+    return [path for sub in _STABLE_FOLDERS if (path := Path(folder, sub, file)).exists()]
+
+
 def stable_in(folder: AnyPath, lab_name: str | None) -> Verdict:
     """The folder's own schema is the only one: the lab's is added when the packet is checked."""
     given, ignored = {}, []
     for name, file in _STABLE_FILES.items():
-        present = [on_disk(path) for sub in _STABLE_FOLDERS if (path := Path(folder, sub, file)).exists()]
+        present = [on_disk(path) for path in stable_places(folder, file)]
         given[name] = present[0] if present else (str(Path(folder, file)), None)
         ignored += [f"file_ignored:{where}" for where, data in present if data != given[name][1]]
     verdict = run_gate("stable", given, folder, lab_name, tool_schemas=False)

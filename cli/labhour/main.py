@@ -37,7 +37,7 @@ COMMANDS = {
         "regrade": ("grades", "Grade an exercise's packets again under the current lab."),
         "ledger": ("records", "Print the ledger as JSON Lines, oldest first."),
         "lab": ("lab", "Write and test your own labs."),
-        "rehearse": ("rehearse", "Take simulated students through every built-in lab."),
+        "rehearse": ("rehearse", "Take simulated students through the built-in labs, or your own."),
     },
     "For running the stack": {
         "serve": ("serve", "Run the stack as local processes, without Docker."),

@@ -3,18 +3,17 @@
 `labhour gate envelope` runs on this module alone. It does without pathlib and pydantic, to start quickly.
 """
 
-# ruff: noqa: PTH100, PTH109, PTH118, PTH120, PTH123
+# ruff: noqa: PTH100, PTH109, PTH118, PTH120
 
 import os
 from typing import Any, NamedTuple
 
-import labhour_labs
+from labhour_core.defaults import read_built_in, teaching_lab
 from labhour_core.envelope import LIMITS, Bands
 from labhour_core.errors import Unchecked
 from labhour_core.inputs import read_doc, read_file
 from labhour_core.jsonio import is_integer
 
-ENVELOPE_LAB = "session-envelope"
 _LEVELS = 3  # A packet's deepest file is as in broken/one/report.json.
 
 
@@ -53,10 +52,7 @@ def envelope_bands(today: Today | None) -> Bands:
         raise _invalid(os.path.join(today.folder, "exercise.json"), "each band must be [least, greatest]")
     if all(key in bands for key in LIMITS):
         return dict(bands)
-    import tomllib
-
-    with open(os.path.join(labhour_labs.__path__[0], ENVELOPE_LAB, "lab.toml"), "rb") as stream:
-        return dict(tomllib.load(stream)["policy"]["bands"] | bands)
+    return dict(read_built_in(teaching_lab("envelope"), "lab.toml")["policy"]["bands"] | bands)
 
 
 def _is_band(band: Any) -> bool:

@@ -18,7 +18,6 @@ from labhour_core.text import decode
 
 BUILT_IN = Path(labhour_labs.__file__).parent
 LAB_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
-_IMPORTS_KIT = re.compile(rb"^\s*(import|from) labkit\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -56,9 +55,7 @@ class Lab:
         """What a student's folder begins with."""
         files = {name.removeprefix("starter/"): data for name, data in self.public_files().items()}
         del files["lab.toml"]
-        if any(name.endswith(".py") and _IMPORTS_KIT.search(data) for name, data in files.items()):
-            files.setdefault("labkit.py", (BUILT_IN / "labkit.py").read_bytes())
-        return files
+        return files | kit_for(files)
 
     def exercise_files(self, exercise_id: str, policy: Policy) -> dict[str, bytes]:
         """exercise.json, and envelope.json unless writing one is the lesson."""
@@ -71,6 +68,12 @@ class Lab:
 
     def sha256(self) -> str:
         return hashlib.sha256(joined(self.files())).hexdigest()
+
+
+def kit_for(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """labkit.py, if a program or a notebook names it and the files have none of their own."""
+    named = any(name.endswith((".py", ".ipynb")) and b"labkit" in data for name, data in files.items())
+    return {"labkit.py": (BUILT_IN / "labkit.py").read_bytes()} if named and "labkit.py" not in files else {}
 
 
 def read_spec(lab: str, data: bytes | None) -> LabFile:

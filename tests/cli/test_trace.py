@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from labhour import Unchecked, traces
+from labhour import Unchecked, gate_shape
 from labhour_core.events import read_event
+from labhour_grader.formats import traces
 from labhour_grader.formats.turns import prompt_hash
 from tests.gates.kit import CATALOG, reference
 
@@ -85,7 +86,9 @@ def test_what_cannot_be_traced_says_why(course):
 
 def test_an_execution_belongs_to_the_last_request_before_it():
     asked = ("inventory_lookup", EAST)
-    lines = traces.two_clock([call(1, asked), call(2, asked), tool(3, "inventory.lookup", EAST)], "two-clock")
+    lines = traces.clock_lines(
+        [call(1, asked), call(2, asked), tool(3, "inventory.lookup", EAST)], None, gate_shape
+    )
     assert [(line["t_generate_ms"], line["t_execute_ms"]) for line in lines] == [(1, None), (2, 3)]
 
 
@@ -94,15 +97,12 @@ def test_a_frameworks_prefix_is_taken_off_a_tool_that_was_executed():
         call(1, ("mcp__lab__inventory_lookup", EAST), ("mcp__lab__other", {})),
         tool(2, "inventory.lookup", EAST),
     ]
-    assert [one["name"] for one in traces.run(events)["tool_calls"]] == [
-        "inventory_lookup",
-        "mcp__lab__other",
-    ]
-    assert traces.two_clock(events, "two-clock")[0]["status"] == 200
+    assert [one["name"] for one in traces.run(events, None)["tool_calls"]] == ["inventory_lookup"]
+    assert traces.clock_lines(events, None, gate_shape)[0]["status"] == 200
 
 
 def test_a_run_counts_retries_and_falls_back_on_what_was_executed():
-    run = traces.run([call(1, outcome="timed_out"), call(2, reply="Done."), tool(3, "find", {"a": 1})])
+    run = traces.run([call(1, outcome="timed_out"), call(2, reply="Done."), tool(3, "find", {"a": 1})], None)
     assert run == {
         "tool_calls": [{"name": "find", "args": {"a": 1}}],
         "events": [{"content": "Done."}],
@@ -112,5 +112,5 @@ def test_a_run_counts_retries_and_falls_back_on_what_was_executed():
 
 def test_clipped_arguments_are_never_passed_off_as_whole():
     with pytest.raises(Unchecked) as raised:
-        traces.run([tool(1, "find", None, clipped=True)])
+        traces.run([tool(1, "find", None, clipped=True)], None)
     assert raised.value.code == "arguments_clipped"

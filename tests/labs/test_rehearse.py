@@ -1,11 +1,13 @@
 import json
 import shutil
 
-from labhour.rehearsal.ways import WAYS, way_of
 from labhour_core.catalog import BUILT_IN
-from tests.gates.kit import LABS
+from labhour_ops.rehearsal.lesson import plan
+from labhour_ops.rehearsal.scenario import scenarios_of
+from tests.gates.kit import CATALOG
 
-EVERY_WAY = 15
+EVERY_SCENARIO = 15
+LABS = [name for name in CATALOG.names() if not CATALOG.get(name).is_world]
 
 
 def rehearse(stack, students, *options, expect=0):
@@ -18,11 +20,12 @@ def simulated(stack):
     ]
 
 
-def test_every_way_through_every_lab_gets_its_verdict_and_leaves_nothing(stack):
-    for lab in LABS:
-        assert {way_of(number, lab).name for number in range(EVERY_WAY)} == {way.name for way in WAYS[lab]}
-    report = json.loads(rehearse(stack, EVERY_WAY, "--json"))
-    assert (report["packets"], report["unexpected"], report["sandbox"]) == (EVERY_WAY * 5, [], True)
+def test_every_scenario_of_every_packet_lab_gets_its_verdict_and_leaves_nothing(stack):
+    labs = [CATALOG.get(name) for name in LABS]
+    played = {(part.lab.name, part.scenario.name) for part in plan(labs, EVERY_SCENARIO, 1, True)}
+    assert played == {(lab.name, scenario.name) for lab in labs for scenario in scenarios_of(lab)}
+    report = json.loads(rehearse(stack, EVERY_SCENARIO, "--json", *LABS))
+    assert (report["packets"], report["unexpected"], report["sandbox"]) == (EVERY_SCENARIO * 5, [], True)
     assert all(tally["pass"] and tally["fail"] and not tally["error"] for tally in report["labs"].values())
     assert report["labs"]["tryout-plate"]["reasons"]["hidden_cases_failed"]
     assert simulated(stack) == []
@@ -30,7 +33,7 @@ def test_every_way_through_every_lab_gets_its_verdict_and_leaves_nothing(stack):
 
 
 def test_a_kept_class_is_on_the_board_and_in_no_export(authors_stack):
-    printed = rehearse(authors_stack, 1, "--keep")
+    printed = rehearse(authors_stack, 1, "--keep", "two-clock", "tryout-plate")
     assert "all graded as expected" in printed and "This stack has no sandbox" in printed
     assert "/board?exercise=simulated.two-clock" in printed
     assert simulated(authors_stack) == ["simulated.001"]
@@ -42,7 +45,7 @@ def test_an_unexpected_verdict_is_named_and_fails_the_command(authors_stack):
     try:
         file = shadow / "lab.toml"
         file.write_text(file.read_text().replace('["mixed_network"]', '["something_else"]'))
-        printed = rehearse(authors_stack, 2, expect=1)
+        printed = rehearse(authors_stack, 2, "two-clock", expect=1)
     finally:
         shutil.rmtree(shadow)
     assert (
@@ -50,6 +53,37 @@ def test_an_unexpected_verdict_is_named_and_fails_the_command(authors_stack):
     )
     assert "2 unexpected" in printed
     assert simulated(authors_stack) == []
+
+
+OWN = """
+from labhour import Scenario
+
+def call(student):
+    with student.agent() as agent:
+        [(name, args)] = agent.ask()
+        agent.use(name, args)
+    student.save("call.json", args)
+    student.copy_answers("broken/")
+
+SCENARIOS = [Scenario("is careful", call), Scenario.offline()]
+"""
+
+
+def test_an_instructors_own_lab_is_rehearsed_with_or_without_scenarios(own_course):
+    instructor, folder = own_course.instructor, own_course.stack.labs / "rehearsed"
+    instructor("labhour lab new rehearsed")
+    line = "labhour rehearse rehearsed --students 3 --json"
+    tally = instructor(line).json["labs"]["rehearsed"]
+    assert (tally["pass"], tally["fail"], tally["witnessed"]) == (2, 1, 0)
+
+    (folder / "private/rehearsal.py").write_text(OWN)
+    tally = instructor(line).json["labs"]["rehearsed"]
+    assert (tally["pass"], tally["witnessed"]) == (3, 2)
+
+    (folder / "private/rehearsal.py").write_text(OWN.replace("agent.ask()", "agent.asks()"))
+    assert 'rehearsal.py", line 6' in instructor(line, expect=1).json["unexpected"][0]["detail"]
+    (folder / "private/rehearsal.py").write_text("import nothing_by_this_name")
+    assert "ModuleNotFoundError" in instructor("labhour rehearse rehearsed", expect=1).err
 
 
 def test_a_student_cannot_rehearse(course):

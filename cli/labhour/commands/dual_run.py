@@ -6,14 +6,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from labhour import output, traces
+from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs
-from labhour.gating import stable_in
+from labhour.gating import stable_in, stable_places
 from labhour.running import add_run_arguments, read_envelope, run_in_session
-from labhour_core.catalog import Catalog
+from labhour.sessions import events_of, lab_of
 from labhour_core.errors import Unchecked
 from labhour_core.verdict import Finding, Verdict
+from labhour_grader.formats import traces
 from labhour_grader.formats.runs import fingerprint, first_difference, read_run
 from labhour_grader.gates.stable import CLASSES, HINTS, RUNS
 
@@ -44,13 +45,12 @@ def _one_run(client: Client, envelope: Any, command: list[str], name: str) -> tu
     session, status = run_in_session(client, envelope, command, stdout_to_stderr=True)
     if status:
         raise Unchecked("run_missing", f"The command exited with {status}, so no file was written.", name)
-    return session.session_id, traces.run(traces.events_of(client, session.session_id))
+    events = events_of(client, session.session_id)
+    return session.session_id, traces.run(events, lab_of(client, events))
 
 
 def _place(name: str) -> Path | None:
-    """Where `gate stable` would find this file."""
-    places = Catalog().get("dual-run").spec.packet.places(name)
-    return next(filter(Path.exists, map(Path, places)), None)
+    return next(iter(stable_places(".", name)), None)
 
 
 def _compare(made: list[Json], paths: list[Path]) -> Verdict:

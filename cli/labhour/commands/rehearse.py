@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 
 from rich.console import Console
 from rich.progress import Progress
@@ -14,9 +15,11 @@ from rich.progress import Progress
 from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs
-from labhour.rehearsal.lesson import Attempt, hold
-from labhour.rehearsal.ways import WAYS
+from labhour.config import labs_folder
+from labhour_core.catalog import Catalog, Lab
 from labhour_core.errors import Unchecked
+from labhour_ops.rehearsal.lesson import Part, hold, plan
+from labhour_ops.rehearsal.scenario import has_scenarios
 
 _MOST_STUDENTS = 1000
 _SHOWN_SURPRISES = 10
@@ -24,7 +27,15 @@ _COLUMNS = ("pass", "fail", "error", "witnessed", "unexpected")
 
 
 def define_rehearse(parser: ArgumentParser) -> None:
+    parser.add_argument("labs", metavar="LAB", nargs="*", help="default: every built-in lab")
     parser.add_argument("--students", metavar="N", type=_count, default=60, help="default: 60")
+    parser.add_argument(
+        "--agents",
+        metavar="N",
+        type=_count,
+        default=8,
+        help="how many of them work each world lab (default: 8)",
+    )
     parser.add_argument("--keep", action="store_true", help="leave the simulated class on the board")
     runs(parser, rehearse)
 
@@ -39,26 +50,33 @@ def rehearse(args: Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     began, keep = time.monotonic(), False
     with closing(Client.signed_in()) as client:
-        has_sandbox = _has_sandbox(client)
+        labs, has_sandbox = _labs(args.labs), _has_sandbox(client)
+        parts = plan(labs, args.students, args.agents, has_sandbox)
         try:
-            attempts = _with_progress(client, args.students, has_sandbox)
+            _with_progress(client, [lab.name for lab in labs], args.students, parts)
             board, keep = _board(client), args.keep
         finally:
             if not keep:
                 client.operate("end_rehearsal")
-    surprises = [_surprise(attempt) for attempt in attempts if not attempt.as_expected]
+    surprises = [_surprise(part) for part in parts if not part.as_expected]
     report = {
         "ok": not surprises,
         "students": args.students,
-        "packets": len(attempts),
+        "packets": len(parts),
         "seconds": round(time.monotonic() - began, 1),
         "sandbox": has_sandbox,
         "kept": keep,
-        "labs": {lab: _tally([one for one in attempts if one.lab == lab]) for lab in WAYS},
+        "labs": {lab.name: _tally([part for part in parts if part.lab is lab]) for lab in labs},
         "unexpected": surprises,
     }
     output.done(args.json, report, _summary(report, board))
     return output.FAILED if surprises else output.DONE
+
+
+def _labs(names: Sequence[str]) -> list[Lab]:
+    if names:
+        return [Catalog(labs_folder()).get(name) for name in dict.fromkeys(names)]
+    return [lab for lab in map(Catalog().get, Catalog().names()) if has_scenarios(lab)]
 
 
 def _board(client: Client) -> str:
@@ -76,32 +94,32 @@ def _has_sandbox(client: Client) -> bool:
     return bool(checks["sandbox"]["status"] == "ok")
 
 
-def _with_progress(client: Client, students: int, has_sandbox: bool) -> list[Attempt]:
-    title = f"{students} simulated students are working {len(WAYS)} labs"
+def _with_progress(client: Client, labs: list[str], students: int, parts: Sequence[Part]) -> None:
+    title = f"{students} simulated students are working {labs[0] if len(labs) == 1 else f'{len(labs)} labs'}"
     if not sys.stderr.isatty():
         output.warn(f"labhour: {title}.")
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task(title, total=2 * students * len(WAYS))
-        cast = client.operate("begin_rehearsal", students=students, labs=list(WAYS))
-        return hold(client, cast, has_sandbox, lambda: progress.advance(task))
+        task = progress.add_task(title, total=2 * len(parts))
+        cast = client.operate("begin_rehearsal", students=students, labs=labs)
+        hold(parts, cast, client, partial(Client, client.url), lambda: progress.advance(task))
 
 
-def _tally(attempts: Sequence[Attempt]) -> Json:
-    outcomes = [attempt.got for attempt in attempts if attempt.got]
+def _tally(parts: Sequence[Part]) -> Json:
+    outcomes = [part.got for part in parts if part.got]
     counts = Counter(word for outcome in outcomes for word in (outcome.verdict, outcome.evidence))
-    counts["unexpected"] = sum(not attempt.as_expected for attempt in attempts)
-    reasons = Counter(reason for outcome in outcomes for reason in outcome.reasons)
+    counts["unexpected"] = sum(not part.as_expected for part in parts)
+    reasons = Counter(reason for outcome in outcomes for reason in outcome.reasons or sorted(outcome.missed))
     return {**{column: counts[column] for column in _COLUMNS}, "reasons": dict(reasons.most_common())}
 
 
-def _surprise(attempt: Attempt) -> Json:
+def _surprise(part: Part) -> Json:
     return {
-        "student": attempt.student,
-        "lab": attempt.lab,
-        "way": attempt.way.name,
-        "expected": str(attempt.due),
-        "got": str(attempt.got or "no verdict"),
-        "detail": attempt.trouble,
+        "student": part.student,
+        "lab": part.lab.name,
+        "way": part.scenario.name,
+        "expected": part.scenario.due(),
+        "got": part.scenario.described(part.got) if part.got else "no verdict",
+        "detail": part.trouble,
     }
 
 

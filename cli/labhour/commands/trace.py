@@ -6,10 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from labhour import output, traces
+from labhour import output
+from labhour.api import gate_shape
 from labhour.client import Client
 from labhour.commands import runs
+from labhour.sessions import events_of, lab_of
 from labhour_core.errors import Refusal
+from labhour_grader.formats import traces
 
 
 def define_trace(parser: ArgumentParser) -> None:
@@ -23,13 +26,14 @@ def trace(args: Namespace) -> int:
     if args.form != "two-clock" and len(args.sessions) > 1:
         raise Refusal("one_session_only", f"A {args.form} comes from one session. Name just one.")
     with closing(Client.signed_in()) as client:
-        sessions = [traces.events_of(client, session) for session in dict.fromkeys(args.sessions)]
+        sessions = [events_of(client, session) for session in dict.fromkeys(args.sessions)]
+        lab = lab_of(client, sessions[0])
     value: Any
     if args.form == "two-clock":
-        value = [line for events in sessions for line in traces.two_clock(events)]
+        value = [line for events in sessions for line in traces.clock_lines(events, lab, gate_shape)]
         text = "\n".join(map(json.dumps, value))
     else:
-        value = (traces.turn if args.form == "turn" else traces.run)(sessions[0])
+        value = (traces.turn if args.form == "turn" else traces.run)(sessions[0], lab)
         text = json.dumps(value, indent=2)
     if args.out:
         args.out.parent.mkdir(parents=True, exist_ok=True)

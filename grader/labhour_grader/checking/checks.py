@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from labhour_core.catalog import Lab
+from labhour_core.defaults import default_options
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs import Doc, read_doc, read_file
 from labhour_core.lab import Check
@@ -44,7 +45,9 @@ class ReadyCheck:
         if wrong := _input_mistakes(gate, check):
             raise mistake("; ".join(f"{key}.{each}" for each in wrong))
         try:
-            options = gate.options.model_validate(check.options, context={"lab": lab.spec})
+            options = gate.options.model_validate(
+                default_options(check.gate) | check.options, context={"lab": lab.spec}
+            )
         except ValidationError as error:
             raise mistake(explain(error, f"{key}.options")) from None
         lab_docs = {}
@@ -55,6 +58,10 @@ class ReadyCheck:
             except Unchecked as cause:
                 raise mistake(f"{key}.lab_files.{name}: {cause.message}") from None
         return cls(check, gate, options, lab_docs)
+
+    @property
+    def makes_claims(self) -> bool:
+        return self.gate.claims is not None and self.gate.claims_under(self.options)
 
     def run(self, given: Given, setting: Setting) -> Verdict:
         """`error` where a file is missing or cannot be read."""

@@ -15,6 +15,7 @@ from labhour_core.models import Table
 from labhour_core.policy import Policy
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader import gates
+from labhour_grader.checking.claims import Claim, Record
 
 Docs = Mapping[str, Doc]
 """A gate's inputs by name. An optional one that is absent is left out."""
@@ -42,6 +43,12 @@ class Gate(Generic[OptionsT]):
     """For an input, the code and the class that take the place of `file_missing`."""
     hints: Hints = field(kw_only=True)
     """For each code that the gate can give, but for those of `labhour_core.hints`."""
+    claims: Callable[[Docs, OptionsT, Record], Iterable[Claim]] | None = field(kw_only=True)
+    """What its files say happened, and whether the ledger has it. None where they tell of no run."""
+    claims_under: Callable[[OptionsT], bool] = field(default=lambda options: True, kw_only=True)
+    """Whether there can be any claims with these options."""
+    rules_from: tuple[str, ...] = field(default=(), kw_only=True)
+    """The other gates whose checks hold rules that this gate's command can take."""
 
 
 class NoOptions(Table):

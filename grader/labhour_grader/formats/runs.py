@@ -1,9 +1,10 @@
 """An agent's run: its tool calls, its prose, and their fingerprint."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from labhour_core.endings import is_finishing
 from labhour_core.errors import Unchecked
 from labhour_core.jsonio import canonical, is_integer, parse
 from labhour_core.values import differences, shown
@@ -32,14 +33,26 @@ class _Malformed(Exception):
     pass
 
 
-def read_run(value: Any, where: str) -> Run:
-    """A run as `{"tool_calls", "events"}` or as a list of OpenAI chat messages."""
+def read_run(value: Any, where: str, own_tools: Collection[str] = ()) -> Run:
+    """A run as `{"tool_calls", "events"}` or as a list of OpenAI chat messages.
+
+    What a framework's finishing tool was given is prose, unless `own_tools` has a tool of that name.
+    """
     try:
-        return _from_messages(value) if isinstance(value, list) else _from_object(value)
+        run = _from_messages(value) if isinstance(value, list) else _from_object(value)
     except _Malformed as why:
         raise Unchecked(
             "malformed_trace", f"{where} is not a run: {why}.", where, HINTS["malformed_trace"]
         ) from None
+    answers = [call for call in run.calls if is_finishing(call.name) and call.name not in own_tools]
+    if not answers:
+        return run
+    answered = {canonical(call.args) for call in answers}
+    return run._replace(
+        calls=[call for call in run.calls if not is_finishing(call.name) or call.name in own_tools],
+        texts=run.texts + [text for call in answers for text in call.args.values() if isinstance(text, str)],
+        event_args=[args for args in run.event_args if canonical(args) not in answered],
+    )
 
 
 def _objects(value: Any, path: str) -> list[dict[str, Any]]:
@@ -49,6 +62,7 @@ def _objects(value: Any, path: str) -> list[dict[str, Any]]:
 
 
 def _call(name: Any, args: Any, path: str, args_key: str) -> ToolCall:
+    args = {} if args == "" else args  # as some servers write a call with no arguments
     if not isinstance(name, str) or not isinstance(args, dict):
         raise _Malformed(f'{path} needs a string "name" and an object "{args_key}"')
     return ToolCall(name, args)
@@ -73,7 +87,7 @@ def _from_object(value: Any) -> Run:
     ]
     events = [] if value.get("events") is None else _objects(value["events"], "events")
     texts = [text for event in events for text in _texts(event.get("content"), "an event's content")]
-    event_args = [event["tool_args"] for event in events if event.get("tool_args") is not None]
+    event_args = [event["tool_args"] for event in events if event.get("tool_args") not in (None, "")]
     retries = 0 if value.get("retries") is None else value["retries"]
     if not is_integer(retries) or retries < 0:
         raise _Malformed("retries must be an integer, 0 or more")
@@ -93,7 +107,7 @@ def _from_messages(messages: list[Any]) -> Run:
         for function in _objects(functions, f"the functions of {path}"):
             args = function.get("arguments")
             try:
-                args = parse(args, path) if isinstance(args, str) else args
+                args = parse(args.strip() or "{}", path) if isinstance(args, str) else args
             except Unchecked:
                 raise _Malformed(f"arguments in {path} are not JSON") from None
             run.calls.append(_call(function.get("name"), args, f"each function of {path}", "arguments"))

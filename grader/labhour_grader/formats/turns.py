@@ -63,6 +63,11 @@ def prompt_hash(prompt: str) -> str:
     return hashlib.sha256(prompt.encode()).hexdigest()
 
 
+def same_prompt(one: str, other: str, prompt: str) -> bool:
+    """Of two hashes. The lab's prompt is the same with the line's end that a file or `echo` gives it."""
+    return one == other or {one, other} <= {prompt_hash(prompt + end) for end in ("", "\n", "\r\n")}
+
+
 def read_turn(value: Any, where: str, backend: str, prompt_sha256: str) -> Turn:
     """A turn or a receipt. `backend` and `prompt_sha256` stand in where it names none."""
     if not isinstance(value, dict) or "tool" not in value:
@@ -73,7 +78,7 @@ def read_turn(value: Any, where: str, backend: str, prompt_sha256: str) -> Turn:
     args = value.get("arguments", value.get("args", {}))
     if isinstance(args, str):
         with suppress(Unchecked):  # Text that is not JSON is the model's miss, and is reported as one.
-            args = parse_turn(args, where)
+            args = parse_turn(args.strip() or "{}", where)
     return Turn(
         value["tool"], args, said.get("backend", backend), said.get("prompt_sha256", prompt_sha256).lower()
     )

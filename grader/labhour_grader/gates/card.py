@@ -52,4 +52,5 @@ GATE = Gate(
     {"card": parse, "lab_card": json_object, "ledger": json_lines},
     optional=("ledger",),
     hints=HINTS,
+    claims=None,
 )

@@ -10,7 +10,9 @@ from labhour_grader.gates import receipt
 def run(docs: Docs, options: receipt.Options, setting: Setting) -> Verdict:
     where, turn = docs["miss"]
     fixture = receipt.side(docs["fixture"], "fixture", options, setting)
-    compared = receipt.compare(fixture, receipt.side(docs["miss"], "live", options, setting), where)
+    compared = receipt.compare(
+        fixture, receipt.side(docs["miss"], "live", options, setting), where, setting.lab.prompt
+    )
     if not compared.misses:
         return Verdict.of([Finding(f"negative_control_passed:{where}", where, "It matches the fixture.")])
     claimed = turn.get("class")
@@ -30,4 +32,4 @@ HINTS = receipt.HINTS | {
     "miss_misclassified": "Find the code's row in the handout's table, and take the class from there.",
 }
 
-GATE = Gate(run, receipt.Options, {"fixture": parse_turn, "miss": parse_turn}, hints=HINTS)
+GATE = Gate(run, receipt.Options, {"fixture": parse_turn, "miss": parse_turn}, hints=HINTS, claims=None)

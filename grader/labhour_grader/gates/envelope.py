@@ -1,8 +1,13 @@
 """An envelope is for today's exercise and within its bands."""
 
-from labhour_core.envelope import HINTS, check_envelope
+from collections.abc import Iterator
+from typing import Any
+
+from labhour_core.envelope import FIELDS, HINTS, check_envelope
+from labhour_core.events import SessionEvent
 from labhour_core.jsonio import parse
 from labhour_core.verdict import Verdict
+from labhour_grader.checking.claims import Claim, Record, Unspent
 from labhour_grader.checking.gate import Docs, Gate, NoOptions, Setting
 
 
@@ -11,4 +16,13 @@ def run(docs: Docs, options: NoOptions, setting: Setting) -> Verdict:
     return check_envelope(envelope, setting.exercise_id, setting.policy.bands.model_dump(), where)
 
 
-GATE = Gate(run, NoOptions, {"envelope": parse}, hints=HINTS)
+def claims(docs: Docs, options: NoOptions, record: Record) -> Iterator[Claim]:
+    def limits(envelope: Any) -> Any:
+        return [envelope.get(field) for field in FIELDS] if isinstance(envelope, dict) else None
+
+    opened = Unspent(limits(event.envelope) for event in record.events if isinstance(event, SessionEvent))
+    where, envelope = docs["envelope"]
+    yield opened.claim(limits(envelope), where, "a session under this envelope")
+
+
+GATE = Gate(run, NoOptions, {"envelope": parse}, hints=HINTS, claims=claims)

@@ -8,6 +8,7 @@ from labhour_core.inputs import json_lines
 from labhour_core.policy import Positive
 from labhour_core.values import ABSENT, is_number, shown
 from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.claims import Claim, Record, Unspent
 from labhour_grader.checking.gate import Docs, Gate, Setting, in_order
 from labhour_grader.gates import shape
 
@@ -115,6 +116,26 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(in_order(findings, ORDER), warnings=warnings, rows=rows)
 
 
+def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+    uses = record.uses()
+    payloads = Unspent(use.args for use in uses if use.call)
+    blocked = Unspent(use.args for use in uses if not use.done)
+    answers = Unspent([use.args, use.done.status] for use in uses if use.done)
+    for number, line in docs["ledger"].value:
+        if not isinstance(line, dict) or is_amendment(line):
+            continue
+        where, payload, status = f"{docs['ledger'].where}:{number}", line.get("payload"), line.get("status")
+        if payload is not None:
+            gave = payloads.claim(payload, where, f"a model call that gave {shown(payload)}")
+            rejected = gave.recorded and status is None and line.get("shape_errors")
+            what = f"a call with {shown(payload)} that was kept from the tool"
+            yield blocked.claim(payload, where, what) if rejected else gave
+        if status is not None:
+            status = int(status) if isinstance(status, float) and status.is_integer() else status
+            what = f"a tool call with {shown(payload)} and status {shown(status)}"
+            yield answers.claim([payload, status], where, what)
+
+
 HINTS = {
     "elapsed_ms_replaces_clocks": "One elapsed time hides two systems. Time the model and the tool apart.",
     "generate_clock_missing": "The model ran even if its payload was rejected. Record t_generate_ms on every"
@@ -132,4 +153,4 @@ HINTS = {
     "unknown_item_missing": "Record a well-formed lookup of an item that the tool does not know.",
 }
 
-GATE = Gate(run, Options, {"ledger": json_lines, "lab_card": shape.read_shape}, hints=HINTS)
+GATE = Gate(run, Options, {"ledger": json_lines, "lab_card": shape.read_shape}, hints=HINTS, claims=claims)

@@ -36,4 +36,4 @@ HINTS = {
     "matrix_row_wrong:<row>": "Go back to the handout's part on this row, then answer again.",
 }
 
-GATE = Gate(run, Options, {"matrix": parse}, hints=HINTS)
+GATE = Gate(run, Options, {"matrix": parse}, hints=HINTS, claims=None)

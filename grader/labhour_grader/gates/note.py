@@ -64,4 +64,4 @@ HINTS = {
     "note_line_wrong:<key>": "Use the values that the handout gives. Separate several with commas.",
 }
 
-GATE = Gate(run, Options, {"note": read_note}, hints=HINTS)
+GATE = Gate(run, Options, {"note": read_note}, hints=HINTS, claims=None)

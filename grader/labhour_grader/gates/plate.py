@@ -113,4 +113,4 @@ HINTS = {
     "diff_over_plate": "Make the smallest change that does the task.",
 }
 
-GATE = Gate(run, Options, {"report": parse, "patch": plain_text}, hints=HINTS)
+GATE = Gate(run, Options, {"report": parse, "patch": plain_text}, hints=HINTS, claims=None)

@@ -10,7 +10,7 @@ from labhour_core.text import uncoloured
 from labhour_core.values import differences, shown, words
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, Setting
-from labhour_grader.formats.turns import Canonical, parse_turn, prompt_hash
+from labhour_grader.formats.turns import Canonical, parse_turn, prompt_hash, same_prompt
 from labhour_grader.gates import receipt
 
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
@@ -33,7 +33,7 @@ def _fixture_faults(fixture: Canonical, where: str, options: Options, setting: S
     for change in () if fixture.misses else differences(frozen, fixture.args):
         message = f"{change.path} is {shown(change.other)}; in the frozen turn it is {shown(change.one)}."
         yield Finding(f"fixture_changed:{change.steps[0]}", where, message)
-    if fixture.turn.prompt_sha256 != prompt_hash(setting.lab.prompt):
+    if not same_prompt(fixture.turn.prompt_sha256, prompt_hash(setting.lab.prompt), setting.lab.prompt):
         yield Finding("prompt_hash_differs", where, "prompt_sha256 is not the hash of the lab's prompt.")
 
 
@@ -62,7 +62,7 @@ def _note_faults(note: Doc, classes: list[str]) -> Iterator[Finding]:
 
 def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     fixture, live = (receipt.side(docs[name], name, options, setting) for name in receipt.SIDES)
-    compared = receipt.compare(fixture, live, docs["live"].where)
+    compared = receipt.compare(fixture, live, docs["live"].where, setting.lab.prompt)
     drift = compared.verdict()
     findings = [*_fixture_faults(fixture, docs["fixture"].where, options, setting)]
     findings += _receipt_faults(docs["fixture_receipt"], fixture)
@@ -73,8 +73,8 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     if not compared.misses:
         return Verdict.of(findings, drift.classes)
 
-    same_prompt = fixture.turn.prompt_sha256 == live.turn.prompt_sha256
-    if fixture.misses or not (same_prompt and compared.failing_classes):
+    one_prompt = same_prompt(fixture.turn.prompt_sha256, live.turn.prompt_sha256, setting.lab.prompt)
+    if fixture.misses or not (one_prompt and compared.failing_classes):
         return Verdict.of([*drift.findings, *findings], drift.classes)
     if "note" in docs:
         unexcused = list(_note_faults(docs["note"], compared.failing_classes))
@@ -110,4 +110,5 @@ GATE = Gate(
     },
     optional=("live_receipt", "note"),
     hints=HINTS,
+    claims=receipt.claims,
 )

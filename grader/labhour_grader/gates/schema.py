@@ -1,5 +1,6 @@
 """A JSON file, or each line of a JSON Lines file, fits a JSON Schema."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 from pydantic import Field, StrictBool, model_validator
@@ -11,6 +12,7 @@ from labhour_core.lab import JsonObject
 from labhour_core.models import Table
 from labhour_core.schemas import Schema
 from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.claims import Claim, Record, argument_claims
 from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
 
 
@@ -33,13 +35,15 @@ class Options(Table):
         return self
 
 
-def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
+def _values(docs: Docs, options: Options) -> list[tuple[str, Any]]:
     where, text = docs["document"]
-    values: list[tuple[str, Any]]
     if options.lines:
-        values = [(f"{where}:{number}", value) for number, value in json_lines(text, where)]
-    else:
-        values = [(where, parse(text, where))]
+        return [(f"{where}:{number}", value) for number, value in json_lines(text, where)]
+    return [(where, parse(text, where))]
+
+
+def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
+    where, values = docs["document"].where, _values(docs, options)
     if not values:
         return Verdict.of([Finding("no_lines", where, "The file is empty.")])
     schemas = options.schemas()
@@ -51,6 +55,10 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     )
 
 
+def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+    return argument_claims(_values(docs, options), options.tool, record)
+
+
 HINTS = {
     "schema_extra_key:<key>": "The schema is closed. Stop the key from being sent; don't add it to the "
     "schema.",
@@ -58,4 +66,11 @@ HINTS = {
     "no_lines": "Write one JSON value on each line.",
 }
 
-GATE = Gate(run, Options, {"document": plain_text}, hints=HINTS)
+GATE = Gate(
+    run,
+    Options,
+    {"document": plain_text},
+    hints=HINTS,
+    claims=claims,
+    claims_under=lambda options: options.tool is not None,
+)

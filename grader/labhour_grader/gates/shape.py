@@ -1,5 +1,6 @@
 """A tool's payload has the shape that the lab's card freezes."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from labhour_core.errors import Unchecked
@@ -8,6 +9,7 @@ from labhour_core.models import Table
 from labhour_core.patterns import compiled, matches
 from labhour_core.values import ABSENT, differences, shown
 from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.claims import Claim, Record, argument_claims
 from labhour_grader.checking.gate import Docs, Gate, Setting
 
 
@@ -76,6 +78,10 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return check_shape(docs["payload"].value, docs["lab_card"].value, options, docs["payload"].where)
 
 
+def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+    return argument_claims([docs["payload"]], None, record)
+
+
 HINTS = {
     "missing:<key>": "Add the field to the file, spelled exactly so. Don't retry the model.",
     "forbidden:<keys>": "The user's words must not reach the tool. Reject this payload before the call.",
@@ -84,4 +90,11 @@ HINTS = {
     "unexpected:<keys>": "The card does not name these keys. A warning, unless the lab makes it a failure.",
 }
 
-GATE = Gate(run, Options, {"payload": parse, "lab_card": read_shape}, hints=HINTS)
+GATE = Gate(
+    run,
+    Options,
+    {"payload": parse, "lab_card": read_shape},
+    hints=HINTS,
+    claims=claims,
+    rules_from=("ledger",),
+)

@@ -1,21 +1,31 @@
 """Two runs of one task make the same tool calls: the ones asked for, with nothing assumed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from pydantic import StrictBool
 
 from labhour_core.jsonio import parse
-from labhour_core.lab import wire_name
+from labhour_core.lab import LabFile, wire_name
 from labhour_core.models import Table
 from labhour_core.policy import Count
 from labhour_core.schemas import Schema
 from labhour_core.text import uncoloured
 from labhour_core.values import ABSENT, differences, shown, words
 from labhour_core.verdict import Finding, Verdict
+from labhour_grader.checking.claims import SPENT, Claim, Record
 from labhour_grader.checking.gate import Docs, Gate, Setting, in_order, stem
 from labhour_grader.formats.runs import HINTS as TRACE_HINTS
-from labhour_grader.formats.runs import VOLATILE_KEYS, WRAPPER, Run, fingerprint, first_difference, read_run
+from labhour_grader.formats.runs import (
+    VOLATILE_KEYS,
+    WRAPPER,
+    Run,
+    ToolCall,
+    fingerprint,
+    first_difference,
+    read_run,
+)
+from labhour_grader.formats.sessions import ToolUse, run_of
 from labhour_grader.gates.schema import HINTS as SCHEMA_HINTS
 from labhour_grader.gates.task import HINTS as TASK_HINTS
 from labhour_grader.gates.task import Task, read_task
@@ -34,7 +44,6 @@ CLASSES = {
     "allow_list_too_long": "",
     "schema_not_closed": "",
 }
-_GIVEN_KEYS = {"user_id", "org_id", WRAPPER, *VOLATILE_KEYS}
 _ASSUMING = re.compile(
     r"\b(assum(e[sd]?|ing|ptions?)|default(s|ed|ing)?\s+to|current\s+user|probably)\b", re.IGNORECASE
 )
@@ -44,6 +53,12 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\r\n]")
 class Options(Table):
     tool_schemas: StrictBool = False
     max_allowed: Count = 8
+    given_keys: tuple[str, ...] = ()
+
+    @property
+    def given(self) -> set[str]:
+        """The keys that are no assumption, and that a call need not repeat though they are facts."""
+        return {*self.given_keys, WRAPPER, *VOLATILE_KEYS}
 
 
 def read_allowed(text: str, where: str) -> set[str]:
@@ -67,9 +82,9 @@ def _call_faults(run: Run, task: Task, schemas: dict[str, list[Schema]]) -> Iter
         yield "no_tool_calls", "The run calls no tool."
 
 
-def _assumptions(run: Run, task: Task, allowed: set[str]) -> Iterator[tuple[str, str]]:
+def _assumptions(run: Run, task: Task, allowed: set[str], given: set[str]) -> Iterator[tuple[str, str]]:
     keys = {key for args in [*(call.args for call in run.calls), *run.event_args] for key in args}
-    for key in sorted(keys - task.facts.keys() - _GIVEN_KEYS - allowed):
+    for key in sorted(keys - task.facts.keys() - given - allowed):
         yield "undeclared_assumption", f"The argument {shown(key)} is neither a fact nor on the allow list."
     # A list many times too long has failed already, and must not make this slow.
     phrases = [phrase for phrase in map(words, sorted(allowed)[:100]) if phrase.strip()]
@@ -79,14 +94,13 @@ def _assumptions(run: Run, task: Task, allowed: set[str]) -> Iterator[tuple[str,
             yield "undeclared_assumption", f"{shown(sentence.strip())} names no key on the allow list."
 
 
-def _against_facts(run: Run, task: Task, tools: list[str]) -> Iterator[tuple[str, str]]:
+def _against_facts(run: Run, task: Task, tools: list[str], options: Options) -> Iterator[tuple[str, str]]:
     given: dict[str, list[object]] = {}
     for call in run.calls:
         for key, value in call.args.items() if wire_name(call.name) in tools else ():
             given.setdefault(key, []).append(value)
     for key, fact in task.facts.items() if run.calls else ():
-        # Who is asking, and the like, are facts that a call need not repeat.
-        values = given.get(key, [] if key in _GIVEN_KEYS else [ABSENT])
+        values = given.get(key, [] if key in options.given else [ABSENT])
         if wrong := next(([value] for value in values if differences(fact, value)), None):
             yield f"differs_from_facts:{key}", f"In both runs {key} is {shown(wrong[0])}, not {shown(fact)}."
 
@@ -102,27 +116,70 @@ def _setup_faults(docs: Docs, schema: Schema, options: Options) -> Iterator[Find
         )
 
 
+def _schemas(docs: Docs, own: Schema, options: Options, lab: LabFile) -> dict[str, list[Schema]]:
+    """Those that each of the task's tools must fit, by its wire name."""
+    schemas = {name: [own] for name in docs["task"].value.tool_names(lab)}
+    for tool in lab.tools if options.tool_schemas else ():
+        schemas.get(tool.wire_name, []).append(Schema(tool.parameters, "lab.toml"))
+    return schemas
+
+
 def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     task: Task = docs["task"].value
-    runs = [read_run(docs[name].value, docs[name].where) for name in RUNS]
+    runs = [read_run(docs[name].value, docs[name].where, task.tool_names(setting.lab)) for name in RUNS]
     own = Schema(docs["schema"].value, docs["schema"].where)
-    schemas = {name: [own] for name in task.tool_names(setting.lab)}
-    for tool in setting.lab.tools if options.tool_schemas else ():
-        schemas.get(tool.wire_name, []).append(Schema(tool.parameters, "lab.toml"))
+    schemas = _schemas(docs, own, options, setting.lab)
 
     findings = list(_setup_faults(docs, own, options))
     for name, one in zip(RUNS, runs, strict=True):
-        faults = [*_call_faults(one, task, schemas), *_assumptions(one, task, docs["allowed"].value)]
+        faults = [
+            *_call_faults(one, task, schemas),
+            *_assumptions(one, task, docs["allowed"].value, options.given),
+        ]
         findings += [Finding(code, docs[name].where, message) for code, message in faults]
     where = docs["run_b"].where
     if difference := first_difference(runs[0].calls, runs[1].calls):
         findings.append(Finding("fingerprint_differs", where, f"The runs first differ at {difference}."))
     else:
-        findings += [Finding(code, where, why) for code, why in _against_facts(runs[0], task, list(schemas))]
+        findings += [
+            Finding(code, where, why) for code, why in _against_facts(runs[0], task, list(schemas), options)
+        ]
 
     findings = in_order(findings, list(CLASSES))
     classes = filter(None, (CLASSES[stem(finding.code)] for finding in findings)) if findings else ["Stable"]
     return Verdict.of(findings, classes, fingerprints=[fingerprint(one.calls) for one in runs])
+
+
+def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+    """A run is what a session did. It may be what its model asked for, if that hides no faulty call."""
+    task: Task = docs["task"].value
+    schemas = _schemas(docs, Schema(docs["schema"].value, docs["schema"].where), options, record.lab)
+
+    def mark(calls: Iterable[ToolCall | ToolUse]) -> str:
+        spelled = [ToolCall(wire_name(call.name), call.args) for call in calls]
+        return fingerprint(spelled) if all(isinstance(call.args, dict) for call in spelled) else ""
+
+    def is_sound(uses: Sequence[ToolUse]) -> bool:
+        made = Run([ToolCall(use.name, use.args) for use in uses], [], [])
+        if not mark(uses) or any(_call_faults(made, task, schemas)):
+            return False
+        return not any(_against_facts(made, task, list(schemas), options))
+
+    def tells(wanted: str, uses: Sequence[ToolUse]) -> bool:
+        did, asked = run_of(uses, record.lab), [use for use in uses if use.asked]
+        if wanted == mark(did):
+            return True
+        return bool(asked) and wanted == mark(asked) and (len(asked) == len(uses) or is_sound(did))
+
+    sessions, earlier = record.sessions(), set[int]()
+    for where, value in (docs[name] for name in RUNS):
+        wanted = mark(read_run(value, where, list(schemas)).calls)
+        found = {index for index, uses in enumerate(sessions) if tells(wanted, uses)}
+        spent = len(found) == 1 and found == earlier
+        yield Claim(
+            where, f"a session that executed just these tool calls{SPENT * spent}", bool(found) and not spent
+        )
+        earlier = found
 
 
 HINTS = {
@@ -148,4 +205,5 @@ GATE = Gate(
     {"task": read_task, "schema": parse, "allowed": read_allowed, "run_a": parse, "run_b": parse},
     when_missing=dict.fromkeys(RUNS, ("run_missing", "Incomplete dual-run")),
     hints=HINTS,
+    claims=claims,
 )

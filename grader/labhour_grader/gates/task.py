@@ -57,4 +57,4 @@ HINTS = {
     "task_changed:<field>": "Restore the starter's facts, budgets and tools, and change the agent instead.",
 }
 
-GATE = Gate(run, NoOptions, {"task": read_task, "lab_task": read_task}, hints=HINTS)
+GATE = Gate(run, NoOptions, {"task": read_task, "lab_task": read_task}, hints=HINTS, claims=None)

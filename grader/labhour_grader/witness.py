@@ -9,9 +9,8 @@ from labhour_core.events import Event
 from labhour_core.inputs import read_doc
 from labhour_core.packets import Files
 from labhour_grader.checking.checks import ReadyCheck
+from labhour_grader.checking.claims import Claim, Record
 from labhour_grader.checking.grading import inputs_in
-from labhour_grader.witness.claims import CLAIMS
-from labhour_grader.witness.record import Claim, Record
 
 
 class Evidence(NamedTuple):
@@ -34,16 +33,22 @@ def witness(lab: Lab, files: Files, events: Sequence[Event]) -> Evidence:
     return Evidence(True, f"The ledger confirms {matched} of {matched} claims.")
 
 
+def can_be_witnessed(lab: Lab) -> bool:
+    """False for a lab in which every packet is `self_reported`. Raises `invalid_lab`."""
+    checks = (ReadyCheck.of(lab, check, f"checks[{index}]") for index, check in enumerate(lab.spec.checks))
+    return lab.spec.is_world or lab.spec.sandbox is not None or any(ready.makes_claims for ready in checks)
+
+
 def _claims(lab: Lab, files: Files, record: Record) -> Iterator[Claim]:
     """Only a check's own files are read, so its negative controls claim nothing."""
     for index, check in enumerate(lab.spec.checks):
-        if check.gate not in CLAIMS:
-            continue
         ready = ReadyCheck.of(lab, check, f"checks[{index}]")
+        if ready.gate.claims is None or not ready.makes_claims:
+            continue
         docs = {}
         for name, (where, data) in inputs_in(lab.spec.packet, check, files).items():
             if data is not None:
                 docs[name] = read_doc(data, where, ready.gate.inputs[name])
             elif name not in ready.gate.optional:
                 raise Unchecked("file_missing", f"{where} does not exist.", where)
-        yield from CLAIMS[check.gate](docs, ready.options, record)
+        yield from ready.gate.claims(docs, ready.options, record)

@@ -1,20 +1,24 @@
 """One simulated student at work on one lab."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import requests
 
-from labhour.client import Client, Json, Session
-from labhour.traces import events_of
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.events import Event
+from labhour_core.events import Event, read_event
 from labhour_core.jsonio import parse
-from labhour_core.lab import Tool
 from labhour_core.text import decode
+from labhour_core.verdict import Verdict
+from labhour_grader.checking.alone import run_alone
+from labhour_grader.formats import traces
+from labhour_ops.rehearsal.client import Client
+
+Json = dict[str, Any]
 
 _SECONDS = 120
 
@@ -22,10 +26,11 @@ _SECONDS = 120
 class Agent:
     """Talks to the scripted model and the frozen tools under one session."""
 
-    def __init__(self, http: requests.Session, session: Session, lab: Lab) -> None:
-        self.session_id = session.session_id
+    def __init__(self, http: requests.Session, client: Client, session: Any, lab: Lab) -> None:
         self._http = http
+        self._client = client
         self._session = session
+        self._lab = lab
         self._spec = lab.spec
 
     def ask(self, text: str = "", fault: str = "") -> list[tuple[str, Any]]:
@@ -37,15 +42,34 @@ class Agent:
         messages: list[Json] = [{"role": "user", "content": self._spec.prompt}]
         messages.append(self._chat(messages, fault))
         for call, (name, args) in zip(messages[1].get("tool_calls") or (), _calls(messages[1]), strict=True):
-            tool = self._spec.tool(name)
-            result = self.use(tool, args) if tool else {"error": "unknown_tool"}
+            result = self.use(name, args)
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)})
         if len(messages) > 2:
             self._chat(messages, fault)
 
-    def use(self, tool: Tool, args: Any, fault: str = "") -> Any:
+    def use(self, name: str, args: Any, fault: str = "") -> Any:
+        """The tool's reply. A tool that the server does not have is refused here."""
+        tool = self._spec.tool(name)
+        if tool is None or tool.route is None:
+            return {"error": "unknown_tool"}
         prefix = f"/faults/{fault}" if fault else ""
         return self._post(f"{self._session.tools_url}{prefix}{tool.route}", args)[1]
+
+    def turn(self) -> Json:
+        """As `labhour trace` gives it, like `run` and `clock_lines`."""
+        return traces.turn(self._events(), self._spec)
+
+    def run(self) -> Json:
+        return traces.run(self._events(), self._spec)
+
+    def clock_lines(self) -> list[Json]:
+        def shape_of(payload: Any) -> Verdict:
+            return run_alone(self._lab, "shape", {"payload": ("payload", json.dumps(payload).encode())})
+
+        return traces.clock_lines(self._events(), self._spec, shape_of)
+
+    def _events(self) -> list[Event]:
+        return [read_event(fields) for fields in self._client.session_events(self._session.session_id)]
 
     def _chat(self, messages: list[Json], fault: str) -> Json:
         tools = [
@@ -75,7 +99,7 @@ def _calls(message: Json) -> list[tuple[str, Any]]:
     return [(function["name"], json.loads(function["arguments"])) for function in functions]
 
 
-class Desk:
+class SimulatedStudent:
     """`files` begin as the starter. What a student would type by hand is copied from the lab's reference."""
 
     def __init__(self, client: Client, number: int, lab: Lab, exercise_id: str) -> None:
@@ -83,6 +107,7 @@ class Desk:
         self.number = number
         self.lab = lab
         self.exercise_id = exercise_id
+        self.prompt = lab.spec.prompt
         self.files = lab.files("starter")
         self.envelope = lab.spec.envelope.under(exercise_id, lab.spec.policy)
 
@@ -90,15 +115,19 @@ class Desk:
     def agent(self, **limits: Any) -> Iterator[Agent]:
         session = self.client.open_session(self.envelope | limits)
         with requests.Session() as http:
-            yield Agent(http, session, self.lab)
+            yield Agent(http, self.client, session, self.lab)
         self.client.close_session(session)
 
-    def events(self, agent: Agent) -> list[Event]:
-        return events_of(self.client, agent.session_id)
-
     def copy_answers(self, *prefixes: str) -> None:
-        reference = self.lab.files("private/reference")
-        self.files |= {name: data for name, data in reference.items() if name.startswith(prefixes)}
+        """The reference's files whose paths begin so, with today's id in place of the offline one."""
+        offline_id = rf"(?<![\w-]){re.escape(self.lab.spec.offline_exercise_id)}(?![\w-])".encode()
+        for name, data in self.lab.files("private/reference").items():
+            if name.startswith(prefixes):
+                self.files[name] = re.sub(offline_id, self.exercise_id.encode(), data)
+
+    def gate(self, name: str, **paths: str) -> Verdict:
+        """One gate under the lab's rules, with the path of each of its inputs."""
+        return run_alone(self.lab, name, {key: (path, self.files.get(path)) for key, path in paths.items()})
 
     def text(self, name: str) -> str:
         return decode(self.files[name], name)
@@ -106,9 +135,12 @@ class Desk:
     def load(self, name: str) -> Any:
         return parse(self.text(name), name)
 
+    def write(self, name: str, text: str) -> None:
+        self.files[name] = text.encode()
+
     def save(self, name: str, *values: Any) -> None:
         """One line of JSON for each value."""
-        self.files[name] = "".join(f"{json.dumps(value)}\n" for value in values).encode()
+        self.write(name, "".join(f"{json.dumps(value)}\n" for value in values))
 
     def replace(self, name: str, old: str, new: str) -> None:
-        self.files[name] = self.text(name).replace(old, new).encode()
+        self.write(name, self.text(name).replace(old, new))

@@ -1,0 +1,19 @@
+"""What a rehearsal needs of `labhour.Client`, which stands a layer above."""
+
+from typing import Any, Protocol
+
+
+class Client(Protocol):
+    url: str
+
+    def open_session(self, envelope: Any) -> Any: ...
+
+    def close_session(self, session: Any) -> None: ...
+
+    def session_events(self, session_id: str) -> list[dict[str, Any]]: ...
+
+    def submit(self, exercise: str, packet: bytes) -> str: ...
+
+    def wait_for(self, submission_id: str) -> dict[str, Any]: ...
+
+    def close(self) -> None: ...
