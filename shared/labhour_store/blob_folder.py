@@ -136,7 +136,11 @@ class BlobFolder:
         """Keeps a writer out of the gap between finding a file old and removing it."""
         with _opened(self.path) as descriptor:
             fcntl.flock(descriptor, kind)
-            yield
+            try:
+                yield
+            finally:
+                # Not left to the closing, which gevent puts off until its loop next runs.
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 def _write_synced(file: Path, data: bytes) -> None:

@@ -89,7 +89,7 @@ def test_nothing_is_collected_under_another_format(store):
     assert store.blobs.collect(0) == 0
 
 
-def test_other_greenlets_run_while_one_waits_for_the_disk(tmp_path):
+def test_other_greenlets_run_while_one_waits_for_the_disk_and_no_lock_is_left_held(tmp_path):
     script = """
 import gevent.monkey; gevent.monkey.patch_all()
 import os, pathlib, sys, gevent
@@ -99,6 +99,8 @@ def slow(_):
     while not ran: sleep(0.01)
 os.fsync = slow
 gevent.spawn(ran.append, True)
-BlobFolder(pathlib.Path(sys.argv[1])).write(b"work")
+folder = BlobFolder(pathlib.Path(sys.argv[1]))
+folder.write(b"work"), folder.write(b"more")
+assert folder.remove_all_but((), 0) == 2
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, timeout=120)
