@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from labhour.client import Client
     from labhour_core.errors import Refusal, Unchecked
     from labhour_core.verdict import Finding, Verdict
+    from labhour_core.worlds.authoring import ToolError, World
     from labhour_ops.rehearsal.scenario import Scenario
 
 __all__ = [
@@ -24,8 +25,10 @@ __all__ = [
     "Finding",
     "Refusal",
     "Scenario",
+    "ToolError",
     "Unchecked",
     "Verdict",
+    "World",
     "check",
     "fingerprint",
     "gate_envelope",
@@ -41,8 +44,10 @@ _HOMES = {
     "Finding": "labhour_core.verdict",
     "Refusal": "labhour_core.errors",
     "Scenario": "labhour_ops.rehearsal.scenario",
+    "ToolError": "labhour_core.worlds.authoring",
     "Unchecked": "labhour_core.errors",
     "Verdict": "labhour_core.verdict",
+    "World": "labhour_core.worlds.authoring",
 }
 
 

@@ -44,6 +44,10 @@ GROUPS: dict[str, dict[str, str]] = {
         "regrade.",
         "invalid_lab": "The mistake is in the lab. Its author can find it with `labhour lab test`.",
     },
+    "Worlds": {
+        "never_allowed": "An episode in which this happens scores 0, whatever else it earned.",
+        "world_failed": "This is not a zero. Tell the instructor, who can see the cause.",
+    },
     "Commands that need the class": {
         "not_signed_in": "Run `labhour login URL KEY`, with both from your key slip.",
         "stack_unreachable": "Check the address and your network. `labhour check` and `labhour tools` "

@@ -34,6 +34,15 @@ GRADING_BYTES = 512 * MIB
 GRADING_ATTEMPTS = 3
 SANDBOX_RETRIES = 5  # of one submission in a row, each made when the sandbox is up
 
+WORLD_SECONDS = 10  # for a task's set-up, a tool call, a turn of the scripted model, or an episode's checks
+WORLD_STATE_BYTES = 32 * MIB
+WORLD_RESULT_BYTES = 2 * MIB
+WORLD_MEMORY_BYTES = 2048 * MIB  # of one worker
+WORLD_CACHE_BYTES = 64 * MIB  # of pickled state, for the episodes that one worker holds
+WORLD_WORKERS = 12
+SCRIPT_TURNS = 200  # of a solution that `lab test` plays
+STATE_CHANGES = 50  # shown for one episode
+
 BLOB_BYTES = 32 * MIB
 DISK_RESERVE_BYTES = 128 * MIB  # that blobs leave free, since Redis's log is on the same disk
 UNUSED_BLOB_SECONDS = 3600  # from a blob's writing until it may be collected

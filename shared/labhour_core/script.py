@@ -65,7 +65,7 @@ def answer(lab: LabFile, turn: Turn, fault: Fault = _NO_FAULT) -> Answer:
     if fault.calls == 0:
         return Answer(fault.text or rule.text)
     wanted = wire_name(rule.tool)
-    name = _as_offered(wanted, turn.offered)
+    name = as_offered(wanted, turn.offered)
     if name is None:
         text = f"This scripted fixture model would call {wanted}, but no such tool was offered."
         return Answer(text, facts=filled)
@@ -86,8 +86,9 @@ def _matches(rule: Rule, prompt: str, message: str) -> bool:
     return wanted.casefold() in said.casefold() if rule.ignore_case else wanted in said
 
 
-def _as_offered(wanted: str, offered: Sequence[str]) -> str | None:
+def as_offered(wanted: str, offered: Sequence[str]) -> str | None:
     """Some frameworks put an MCP server's name before its tools' names."""
+    wanted = wire_name(wanted)
     exact = (name for name in offered if wire_name(name) == wanted)
     prefixed = (name for name in offered if name.endswith(f"_{wanted}"))
     return next(exact, None) or next(prefixed, None)

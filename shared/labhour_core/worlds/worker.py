@@ -1,0 +1,211 @@
+"""The process in which a lab's own code runs. It reads requests on stdin, and ends when that closes."""
+
+import faulthandler
+import gc
+import hashlib
+import json
+import os
+import pickle
+import signal
+import sys
+import traceback
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic_core import to_json
+
+from labhour_core.conversation import Conversation
+from labhour_core.errors import Unchecked
+from labhour_core.limits import KIB, SCRIPT_TURNS, WORLD_CACHE_BYTES, WORLD_MEMORY_BYTES
+from labhour_core.script import Answer
+from labhour_core.worlds import model
+from labhour_core.worlds.authoring import Mistake
+from labhour_core.worlds.channel import Job, Reply, receive, send
+from labhour_core.worlds.instance import Instance
+from labhour_core.worlds.loading import WorldFile
+from labhour_core.worlds.scripts import Script
+from labhour_core.worlds.values import Asked, Executed, Outline, Played, Scored
+
+_INSTANCE_BYTES = 32 * KIB  # what an instance weighs beside its state
+
+
+@lru_cache(maxsize=8)
+def _file(folder: str, stamp: int) -> WorldFile:
+    return WorldFile(Path(folder))
+
+
+class Worker:
+    """Each public method is a kind of job."""
+
+    def __init__(self, seconds: float, stacks: IO[str]) -> None:
+        self._seconds = seconds
+        self._stacks = stacks
+        self._held: OrderedDict[tuple[Any, ...], tuple[Instance, str | None]] = OrderedDict()
+        """By seeded task: its instance, and the episode whose calls it has had."""
+
+    def do(self, job: Job) -> Reply:
+        if job.moved:
+            self._held.pop(job.key, None)
+        try:
+            self._allow_time()
+            _file(job.folder, job.stamp).enter()
+            value = getattr(self, job.kind)(job, *job.args)
+            held = self._held.get(job.key)
+            return Reply(value, size=held[0].size if held else 0)
+        except BaseException as error:
+            self._held.pop(job.key, None)
+            return Reply(None, fault=_told(error))
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+    def outline(self, job: Job) -> Outline:
+        world = _file(job.folder, job.stamp).load().world
+        return Outline(tuple(tool.described() for tool in world.tools.values()), tuple(world.tasks))
+
+    def prompt(self, job: Job) -> str:
+        return self._instance(job).task.prompt
+
+    def answer(self, job: Job, conversation: Conversation) -> Answer:
+        said = model.answer(self._instance(job), conversation)
+        return said._replace(facts=dict(said.facts))  # a read-only mapping cannot be pickled
+
+    def call(
+        self, job: Job, episode: str, done: int, history: Sequence[Executed] | None, name: str, args: Any
+    ) -> Executed | None:
+        """None if the state here is not what `done` calls made, and no `history` came to make it from."""
+        instance, owner = self._held.get(job.key, (None, None))
+        if instance is None or instance.done != done or owner not in (None, episode):
+            if history is None and done:
+                return None
+            self._held.pop(job.key, None)
+            self._replay(self._instance(job), history or ())
+        instance = self._instance(job)
+        self._held[job.key] = (instance, episode)
+        self._allow_time()
+        return instance.call(name, args)
+
+    def score(
+        self,
+        job: Job,
+        calls: Sequence[Executed],
+        asked: Sequence[Asked],
+        answer: str,
+        turns: int,
+        tokens: int,
+    ) -> Scored:
+        instance = self._new(job)
+        executed, differs = self._replay(instance, calls)
+        changes = instance.changes()
+        return Scored(instance.score(executed, asked, answer, turns, tokens), changes, differs)
+
+    def play(self, job: Job, script: str | None, asked: Sequence[Asked], answer: str) -> Played:
+        """Follow the task's solution or model as a plain loop would, or else make the given calls."""
+        instance = self._new(job)
+        _require_json(instance.db)
+        calls: list[Executed] = []
+        turns = 0
+
+        def call(each: Asked) -> Any:
+            self._allow_time()
+            made = instance.call(each.name, json.loads(to_json(each.args)))
+            calls.extend([made] if instance.reached_tool else [])
+            return json.loads(json.dumps(made.result))
+
+        for each in asked:
+            call(each)
+        if script:
+            run, asked, turns = Script(instance, script, instance.task.prompt), [], 1
+            while run.step.calls and turns < SCRIPT_TURNS:
+                asked, turns = [*asked, *run.step.calls], turns + 1
+                run.feed([call(each) for each in run.step.calls])
+            if run.step.calls and script == "solution":
+                raise Mistake(f"The solution has not ended after {SCRIPT_TURNS} turns.")
+            answer = run.step.answer
+        state = hashlib.sha256(_require_json(instance.db).encode()).hexdigest()
+        checks = instance.score(calls, asked, answer, turns, 0)
+        return Played(instance.task.prompt, tuple(calls), answer, checks, state)
+
+    def _replay(self, instance: Instance, calls: Sequence[Executed]) -> tuple[list[Executed], str]:
+        """The recorded calls that reached a tool, and the first that now gives another result."""
+        executed, differs = [], ""
+        for number, recorded in enumerate(calls, 1):
+            self._allow_time()
+            now = instance.call(recorded.name, recorded.args)
+            executed += [recorded] if instance.reached_tool else []
+            # The words of a refusal for bad arguments are ours, and may change with a release.
+            alike = now.status == recorded.status and (
+                now.result == recorded.result or not instance.reached_tool
+            )
+            if not (alike or differs):
+                differs = f"call {number}, to {recorded.name}"
+        self._allow_time()
+        return executed, differs
+
+    def _new(self, job: Job) -> Instance:
+        return Instance(_file(job.folder, job.stamp), job.task, job.seed)
+
+    def _instance(self, job: Job) -> Instance:
+        if job.key not in self._held:
+            self._held[job.key] = (self._new(job), None)
+            total = sum(held.size + _INSTANCE_BYTES for held, _ in self._held.values())
+            while total > WORLD_CACHE_BYTES and len(self._held) > 1:
+                _, (oldest, _) = self._held.popitem(last=False)
+                total -= oldest.size + _INSTANCE_BYTES
+        self._held.move_to_end(job.key)
+        return self._held[job.key][0]
+
+    def _allow_time(self) -> None:
+        """Past it, the stack is written down and the process ends, even from within a C function."""
+        faulthandler.dump_traceback_later(self._seconds, file=self._stacks, exit=True)
+
+
+def _require_json(db: Any) -> str:
+    try:
+        return json.dumps(db, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise Mistake(f"The state must be JSON data: {error}") from None
+
+
+def _told(error: BaseException) -> str:
+    """The traceback, without the frames that are ours."""
+    ours = str(Path(__file__).parents[1])
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)
+    ]
+    ending = (
+        [str(error)] if isinstance(error, Mistake | Unchecked) else traceback.format_exception_only(error)
+    )
+    heading = ["Traceback (most recent call last):\n"] if frames else []
+    return "".join([*heading, *traceback.format_list(frames[-20:]), *ending]).strip()
+
+
+def main() -> None:
+    seconds, stacks = sys.argv[1:]
+    jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # a world may print
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(ImportError, ValueError, OSError):  # Windows has no such limit, and macOS refuses it
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (WORLD_MEMORY_BYTES, WORLD_MEMORY_BYTES))
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, os.devnull)
+    # Copying a large state makes many objects and no garbage.
+    gc.set_threshold(200_000)
+    worker = Worker(float(seconds), Path(stacks).open("w"))  # noqa: SIM115
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            reply = worker.do(receive(jobs))
+            try:
+                send(replies, reply)
+            except (pickle.PicklingError, AttributeError, TypeError) as error:
+                send(replies, Reply(None, fault=f"The world gave a value that is not plain data: {error}"))
+
+
+if __name__ == "__main__":
+    main()
