@@ -94,7 +94,7 @@ def check_packet(lab_name: str, path: Path, exercise_id: str | None = None) -> t
     policy = lab.spec.policy
     if today is not None and today.lab in (None, lab.name):
         exercise_id, policy = exercise_id or today.exercise_id, _policy(lab, today)
-    return lab, grade(lab, read_packet(lab, path), exercise_id, policy).to_verdict()
+    return lab, grade(lab, read_packet(lab, path), exercise_id, policy, laptop=True).to_verdict()
 
 
 def _policy(lab: Lab, today: Today) -> Policy:

@@ -12,6 +12,9 @@ from labhour_core.policy import Policy, Positive
 
 Milliseconds = Annotated[int, Field(strict=True, ge=0, le=60_000)]
 JsonObject = dict[str, JsonValue]
+Points = Annotated[float, Field(strict=True, ge=0, le=10_000)]
+
+PRIVATE = "private/"
 
 RESERVED_ROUTES = ("s", "faults", "mcp", "healthz", "v1")
 
@@ -161,14 +164,31 @@ class Controls(Table):
 
 class Check(Table):
     gate: str
+    name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    points: Points | None = None
     files: dict[str, RelativePath] = Field(default_factory=dict)
     """For each input that the student supplies, its path in the packet."""
     lab_files: dict[str, RelativePath] = Field(default_factory=dict)
-    """For each input that the lab supplies, its path below starter/."""
+    """For each input that the lab supplies, its path below starter/, or one that begins private/."""
     options: JsonObject = Field(default_factory=dict)
+    options_file: RelativePath | None = None
+    """A TOML or JSON file under private/. It may be written `options = "private/…"`."""
     hints: dict[str, str] = Field(default_factory=dict)
     """This lab's own hints, by code."""
     controls: Controls | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _options_may_be_a_path(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("options"), str):
+            return given | {"options": {}, "options_file": given["options"]}
+        return given
+
+    @model_validator(mode="after")
+    def _options_file_is_private(self) -> Self:
+        if self.options_file and not self.options_file.startswith(PRIVATE):
+            raise ValueError(f"a file of options stands under {PRIVATE}, and {self.options_file} does not")
+        return self
 
 
 class Sandbox(Table):
@@ -185,6 +205,7 @@ class Sandbox(Table):
     hint: str = ""
     """What a student is told when a hidden case fails."""
     seconds: Annotated[int, Field(strict=True, ge=1, le=10)] = 5
+    points: Points | None = None
 
 
 class LabFile(Table):
@@ -209,6 +230,11 @@ class LabFile(Table):
     def is_world(self) -> bool:
         """Told from lab.toml alone, since a student's machine has no private files."""
         return not self.checks
+
+    def worth(self, part: Check | Sandbox) -> float:
+        """0 for a part that is required, as all are until one is given points. Then the others have 1."""
+        pointed = any(one and one.points is not None for one in (*self.checks, self.sandbox))
+        return float(pointed) if part.points is None else part.points
 
     def tool(self, name: str) -> Tool | None:
         """The tool with this name or wire name."""

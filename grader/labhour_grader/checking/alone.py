@@ -6,7 +6,7 @@ from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
 from labhour_core.lab import Check
 from labhour_core.verdict import Verdict
-from labhour_grader.checking.checks import Given, ReadyCheck
+from labhour_grader.checking.checks import Given, ReadyCheck, is_out_of_reach, options_of
 from labhour_grader.checking.gate import Setting, load_gate
 
 
@@ -22,11 +22,14 @@ def run_alone(lab: Lab, name: str, given: Given, **options: Any) -> Verdict:
     if index is None:
         raise Refusal("gate_not_in_lab", f"The lab {lab.name} has no rules for the {name} gate.")
     check, known = lab.spec.checks[index], load_gate(name).options.model_fields
+    if is_out_of_reach(lab, check):
+        message = f"The lab {lab.name} keeps this gate's rules on the server. Submit to have them checked."
+        raise Refusal("gate_not_in_lab", message)
     own = Check(
         gate=name,
         files=dict.fromkeys(given, "given"),
         lab_files={key: path for key, path in check.lab_files.items() if key not in given},
-        options={key: value for key, value in check.options.items() if key in known} | options,
+        options={key: value for key, value in options_of(lab, check).items() if key in known} | options,
         hints=check.hints,
     )
     setting = Setting(lab.spec, lab.spec.offline_exercise_id, lab.spec.policy)

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from labhour_core.catalog import Lab
 from labhour_core.defaults import default_options
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.inputs import Doc, read_doc, read_file
-from labhour_core.lab import Check
+from labhour_core.inputs import Doc, Reader, json_object, read_doc, read_file
+from labhour_core.lab import PRIVATE, Check
 from labhour_core.limits import FINDINGS
-from labhour_core.models import explain
+from labhour_core.models import explain, parse_toml
 from labhour_core.text import clip
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Gate, Setting, gate_names, load_gate, stem
@@ -31,6 +31,8 @@ class ReadyCheck:
     gate: Gate[Any]
     options: Any
     lab_docs: Mapping[str, Doc]
+    private: bool
+    """Whether it has rules that students must not see."""
 
     @classmethod
     def of(cls, lab: Lab, check: Check, key: str) -> "ReadyCheck":
@@ -44,20 +46,21 @@ class ReadyCheck:
         gate = load_gate(check.gate)
         if wrong := _input_mistakes(gate, check):
             raise mistake("; ".join(f"{key}.{each}" for each in wrong))
+        table = "options_file" if check.options_file else "options"
         try:
-            options = gate.options.model_validate(
-                default_options(check.gate) | check.options, context={"lab": lab.spec}
-            )
+            written = default_options(check.gate) | options_of(lab, check)
+            options = gate.options.model_validate(written, context={"lab": lab.spec})
+        except (Refusal, Unchecked) as cause:
+            raise mistake(f"{key}.{table}: {cause.message}") from None
         except ValidationError as error:
             raise mistake(explain(error, f"{key}.options")) from None
         lab_docs = {}
         for name, path in check.lab_files.items():
             try:
-                data = read_file(lab.folder / "starter" / path)
-                lab_docs[name] = read_doc(data, f"starter/{path}", gate.inputs[name])
+                lab_docs[name] = _lab_doc(lab, _place(lab, path), gate.inputs[name])
             except Unchecked as cause:
                 raise mistake(f"{key}.lab_files.{name}: {cause.message}") from None
-        return cls(check, gate, options, lab_docs)
+        return cls(check, gate, options, lab_docs, is_private(lab, check))
 
     @property
     def makes_claims(self) -> bool:
@@ -65,23 +68,15 @@ class ReadyCheck:
 
     def run(self, given: Given, setting: Setting) -> Verdict:
         """`error` where a file is missing or cannot be read."""
-        docs, unread, classes = dict(self.lab_docs), [], []
-        for name, (where, data) in given.items():
-            if data is not None:
-                try:
-                    docs[name] = read_doc(data, where, self.gate.inputs[name])
-                except Unchecked as cause:
-                    unread.append(Finding(cause.code, cause.where, cause.message))
-            elif name not in self.gate.optional:
-                code, kind = self.gate.when_missing.get(name, ("file_missing", ""))
-                unread.append(Finding(code, where, f"{where} does not exist."))
-                classes += [kind] if kind else []
-        if unread:
-            return self._finished(Verdict.of(unread, classes)._replace(verdict="error"))
+        docs, unread = _read(self.gate, given)
+        if unread.findings:
+            return self._finished(unread)
+        docs |= self.lab_docs
         try:
-            return self._finished(self.gate.run(docs, self.options, setting))
+            verdict = self.gate.run(docs, self.options, setting)
         except Unchecked as cause:
-            return self._finished(Verdict.unchecked(cause))
+            verdict = Verdict.unchecked(cause)
+        return self._finished(_withheld(verdict) if self.private and self.gate.quotes_lab else verdict)
 
     def _finished(self, verdict: Verdict) -> Verdict:
         hints = self.check.hints
@@ -90,6 +85,71 @@ class ReadyCheck:
             for finding in bounded(verdict).hinted(self.gate.hints).findings
         ]
         return bounded(verdict._replace(findings=tuple(findings)))
+
+
+def _read(gate: Gate[Any], given: Given) -> tuple[dict[str, Doc], Verdict]:
+    """The inputs that can be read, and an `error` with a finding for each of the others."""
+    docs, unread, classes = {}, [], []
+    for name, (where, data) in given.items():
+        if data is not None:
+            try:
+                docs[name] = read_doc(data, where, gate.inputs[name])
+            except Unchecked as cause:
+                unread.append(Finding(cause.code, cause.where, cause.message))
+        elif name not in gate.optional:
+            code, kind = gate.when_missing.get(name, ("file_missing", ""))
+            unread.append(Finding(code, where, f"{where} does not exist."))
+            classes += [kind] if kind else []
+    return docs, Verdict.of(unread, classes)._replace(verdict="error" if unread else "pass")
+
+
+def readable(check: Check, given: Given) -> Verdict:
+    """All that can be said without the check's rules: whether its files are there, and can be read."""
+    gate = load_gate(check.gate)
+    return _read(gate, given)[1].hinted(gate.hints)
+
+
+def _place(lab: Lab, path: str) -> str:
+    """A lab file's path in the lab's folder. A starter may have a folder named private too."""
+    hidden = path.startswith(PRIVATE) and not (lab.folder / "starter" / path).exists()
+    return path if hidden else f"starter/{path}"
+
+
+def _lab_doc(lab: Lab, place: str, reader: Reader) -> Doc:
+    try:
+        data = read_file(lab.folder / place)
+    except Unchecked as cause:
+        raise Unchecked(cause.code, cause.message.replace(cause.where, place), place) from None
+    return read_doc(data, place, reader)
+
+
+def options_of(lab: Lab, check: Check) -> dict[str, Any]:
+    """Those in lab.toml, and over them those in the check's private file."""
+
+    def read(text: str, where: str) -> dict[str, Any]:
+        return json_object(text, where) if where.endswith(".json") else parse_toml(text, "invalid_lab", where)
+
+    return check.options | (_lab_doc(lab, check.options_file, read).value if check.options_file else {})
+
+
+def is_private(lab: Lab, check: Check) -> bool:
+    places = (_place(lab, path) for path in check.lab_files.values())
+    return bool(check.options_file) or any(place.startswith(PRIVATE) for place in places)
+
+
+def is_out_of_reach(lab: Lab, check: Check) -> bool:
+    """Whether the check needs private files, and this copy of the lab is a student's, which has none."""
+    return is_private(lab, check) and not (lab.folder / PRIVATE).is_dir()
+
+
+def _withheld(verdict: Verdict) -> Verdict:
+    message = "It breaks one of the lab's private rules."
+    return verdict._replace(
+        findings=tuple(
+            each if each.code in ("invalid_json", "not_an_object") else each._replace(message=message)
+            for each in verdict.findings
+        )
+    )
 
 
 def _input_mistakes(gate: Gate[Any], check: Check) -> list[str]:
@@ -108,6 +168,12 @@ def _input_mistakes(gate: Gate[Any], check: Check) -> list[str]:
         if "*" in path
     ]
     mistakes += [f"files.{name}: is in lab_files too" for name in check.files if name in check.lab_files]
+    mistakes += [
+        f"{table}.{name}: belongs in lab_files"
+        for table in ("files", "controls.files")
+        for name in gate.lab_only
+        if name in tables[table]
+    ]
     given = {*check.files, *check.lab_files, *gate.optional}
     return mistakes + [
         f"files.{name}: the gate needs this input" for name in gate.inputs if name not in given

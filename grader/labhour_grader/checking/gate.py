@@ -20,6 +20,9 @@ from labhour_grader.checking.claims import Claim, Record
 Docs = Mapping[str, Doc]
 """A gate's inputs by name. An optional one that is absent is left out."""
 
+SHARE = "share"
+"""In a verdict's `extra`: how much of its points a check earns though it has findings, from 0 to 1."""
+
 OptionsT = TypeVar("OptionsT", bound=Table)
 
 
@@ -47,6 +50,10 @@ class Gate(Generic[OptionsT]):
     """What its files say happened, and whether the ledger has it. None where they tell of no run."""
     claims_under: Callable[[OptionsT], bool] = field(default=lambda options: True, kw_only=True)
     """Whether there can be any claims with these options."""
+    lab_only: tuple[str, ...] = field(default=(), kw_only=True)
+    """The inputs that a student may never supply."""
+    quotes_lab: bool = field(default=True, kw_only=True)
+    """Whether its messages may show its options or lab files. They are withheld where those are private."""
     rules_from: tuple[str, ...] = field(default=(), kw_only=True)
     """The other gates whose checks hold rules that this gate's command can take."""
 

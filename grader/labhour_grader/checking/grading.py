@@ -1,38 +1,50 @@
 """Grading a packet. A laptop and the server both call `grade`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.grades import Grade, ScoredCheck
-from labhour_core.lab import Check, Packet
+from labhour_core.lab import PRIVATE, Check, Packet
 from labhour_core.packets import Files
 from labhour_core.policy import Policy
 from labhour_core.schemas import Schema
 from labhour_core.verdict import Verdict
-from labhour_grader.checking.checks import Given, ReadyCheck, bounded
+from labhour_grader.checking.checks import Given, ReadyCheck, bounded, is_out_of_reach, is_private, readable
 from labhour_grader.checking.controls import control_findings
-from labhour_grader.checking.gate import Setting
+from labhour_grader.checking.gate import SHARE, Setting
+
+_PRIVATE_MISTAKE = "The lab's private files have a mistake, which `labhour lab test` shows to its author."
 
 
-def grade(lab: Lab, files: Files, exercise_id: str | None, policy: Policy) -> Grade:
-    """A file that is missing or unreadable fails. Only a mistake in the lab gives `error`."""
-    try:
-        checks = [
-            ReadyCheck.of(lab, check, f"checks[{index}]") for index, check in enumerate(lab.spec.checks)
-        ]
-    except Refusal as mistake:
-        return Grade.unchecked(Unchecked(mistake.code, mistake.message, "lab.toml"))
+def grade(lab: Lab, files: Files, exercise_id: str | None, policy: Policy, *, laptop: bool = False) -> Grade:
+    """A file that is missing or unreadable fails. Only a mistake in the lab gives `error`.
+
+    On a `laptop` that lacks the lab's private files, a check that needs them only reads the student's.
+    """
     setting = Setting(lab.spec, exercise_id or lab.spec.offline_exercise_id, policy)
-    verdicts = [_with_controls(ready, files, setting) for ready in checks]
+    names, verdicts, deferred = _names(lab.spec.checks), [], []
+    for index, check in enumerate(lab.spec.checks):
+        if laptop and is_out_of_reach(lab, check):
+            deferred.append(f"checked_on_server:{names[index]}")
+            verdicts.append(readable(check, inputs_in(lab.spec.packet, check, files)))
+            continue
+        try:
+            verdicts.append(_with_controls(ReadyCheck.of(lab, check, f"checks[{index}]"), files, setting))
+        except Refusal as mistake:
+            # Its own words could quote a private file.
+            why = _PRIVATE_MISTAKE if is_private(lab, check) else mistake.message
+            return Grade.unchecked(Unchecked(mistake.code, why, "lab.toml"))
     findings = [each for verdict in verdicts for each in verdict.findings]
     # A schema or a pattern of the lab's own that cannot be used is not the student's failure.
     for each in findings:
-        if each.where == "lab.toml" or each.where.startswith("starter/"):
+        labs_own = each.where.startswith(("starter/", PRIVATE)) and not lab.spec.packet.wants(each.where)
+        if each.where == "lab.toml" or labs_own:
             return Grade(error=each)
     classes = [name for verdict in verdicts for name in verdict.classes]
     warnings = [
         *(each for verdict in verdicts for each in verdict.warnings),
+        *deferred,
         *shadowed(lab.spec.packet, files),
     ]
     whole = bounded(Verdict.of(findings, classes, warnings))
@@ -46,23 +58,39 @@ def grade(lab: Lab, files: Files, exercise_id: str | None, policy: Policy) -> Gr
         key: value for verdict in verdicts for key, value in verdict.extra.items() if isinstance(value, int)
     }
     return Grade(
-        checks=tuple(_scored(check, verdict, whole) for check, verdict in results),
+        checks=tuple(
+            _scored(name, 0 if deferred else lab.spec.worth(check), verdict, whole)
+            for name, (check, verdict) in zip(names, results, strict=True)
+        ),
+        pass_mark=policy.pass_mark,
         classes=whole.classes,
         warnings=whole.warnings,
-        extra={"failed_gates": list(dict.fromkeys(failed_gates)), **counts},
+        extra={"failed_gates": list(dict.fromkeys(failed_gates)), **counts}
+        | ({"score": None} if deferred else {}),
     )
 
 
 def _with_controls(ready: ReadyCheck, files: Files, setting: Setting) -> Verdict:
     given = inputs_in(setting.lab.packet, ready.check, files)
     own = ready.run(given, setting)
-    return bounded(own._replace(findings=(*own.findings, *control_findings(ready, given, files, setting))))
+    of_controls = control_findings(ready, given, files, setting)
+    extra = {**own.extra, SHARE: 0.0} if of_controls else own.extra
+    return bounded(own._replace(findings=(*own.findings, *of_controls), extra=extra))
 
 
-def _scored(check: Check, verdict: Verdict, whole: Verdict) -> ScoredCheck:
+def _names(checks: Sequence[Check]) -> list[str]:
+    """A check is named for its gate unless it has a name, and the second of a name is numbered."""
+    names = [check.name or check.gate for check in checks]
+    return [
+        f"{name} {seen + 1}" if (seen := names[:at].count(name)) else name for at, name in enumerate(names)
+    ]
+
+
+def _scored(name: str, points: float, verdict: Verdict, whole: Verdict) -> ScoredCheck:
     """With those of its findings that the whole has room for, and never none if it had some."""
     findings = [each for each in verdict.findings if each in whole.findings] or verdict.findings[:1]
-    return ScoredCheck.required(check.gate, findings)
+    share = verdict.extra.get(SHARE, 0) if findings else 1
+    return ScoredCheck(name, round(points * share, 6), points, tuple(findings))
 
 
 def inputs_in(packet: Packet, check: Check, files: Files) -> Given:

@@ -6,9 +6,10 @@ from pydantic import Field
 
 from labhour_core.jsonio import parse
 from labhour_core.models import Table
-from labhour_core.values import is_filled, shown, words
+from labhour_core.values import is_filled, shown
 from labhour_core.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Docs, Gate, Setting
+from labhour_grader.checking.gate import SHARE, Docs, Gate, Setting
+from labhour_grader.formats.answers import same_words
 
 
 class Options(Table):
@@ -24,11 +25,11 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
         answer = given.get(row)
         if answer is None or (isinstance(answer, str) and not is_filled(answer)):
             findings.append(Finding(f"matrix_row_missing:{row}", where, f"{row} has no answer."))
-        elif not isinstance(answer, str) or words(answer) not in map(words, accepted):
+        elif not isinstance(answer, str) or not any(same_words(answer, one) for one in accepted):
             findings.append(
                 Finding(f"matrix_row_wrong:{row}", where, f"{shown(answer)} is not right for {row}.")
             )
-    return Verdict.of(findings)
+    return Verdict.of(findings)._replace(extra={SHARE: 1 - len(findings) / len(options.answers)})
 
 
 HINTS = {
@@ -36,4 +37,4 @@ HINTS = {
     "matrix_row_wrong:<row>": "Go back to the handout's part on this row, then answer again.",
 }
 
-GATE = Gate(run, Options, {"matrix": parse}, hints=HINTS, claims=None)
+GATE = Gate(run, Options, {"matrix": parse}, hints=HINTS, claims=None, quotes_lab=False)
