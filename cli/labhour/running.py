@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from argparse import REMAINDER, Action, ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +49,10 @@ def run_in_session(
     client: Client, envelope: Any, command: Sequence[str], *, stdout_to_stderr: bool = False
 ) -> tuple[Session, int]:
     """The session, which is closed by then, and the command's exit code."""
-    program = _program(command[0])
+    program = find_program(command[0])
     session = client.open_session(envelope)
     output.warn(f"labhour: session {session.session_id}")
-    env = {name: value for name, value in os.environ.items() if name != config.KEY}
-    env |= agent_variables(session.base_url, session.api_key, session.tools_url)
+    env = agent_environment(agent_variables(session.base_url, session.api_key, session.tools_url))
     env["LABHOUR_SESSION"] = session.session_id
     try:
         stdout = sys.stderr if stdout_to_stderr else None
@@ -67,7 +66,12 @@ def run_in_session(
             pass  # the agent closed it
 
 
-def _program(name: str) -> str:
+def agent_environment(variables: Mapping[str, str]) -> dict[str, str]:
+    """This process's own with these added, but never the student's key."""
+    return {name: value for name, value in os.environ.items() if name != config.KEY} | dict(variables)
+
+
+def find_program(name: str) -> str:
     # After `uv tool install`, the Python that runs labhour may be the only one that a student has.
     found = shutil.which(name) or (sys.executable if name in ("python", "python3") else None)
     if found is None:
