@@ -14,11 +14,13 @@ import requests
 
 from bench import Row, load, rig
 from labhour.client import Client
+from labhour_core.offer import Offer, Usage
 from labhour_store import Ask, Ending, Store
 from tests.faults.crowd import reference_packet
 from tests.helpers import envelope
 
 _SIZES = ((60, 100_000), (600, 1_000_000))
+_OFFER = Offer.of_one("model", 8)
 _TURNS = 10
 _FILLERS = 4
 """It divides both numbers of students, so that no student is in two processes."""
@@ -94,9 +96,11 @@ def _record_session(store: Store, student_key: str) -> None:
     """Through the store's own scripts, as the proxy and the tool server would."""
     session = store.sessions.open(student_key, envelope(rig.EXERCISE, max_turns=30, local_token_budget=30000))
     for _ in range(_TURNS):
-        asked = {"prompt_tokens": 200, "prompt_sha256": "0" * 64, "upstream": True, "slots": 8}
-        call = store.calls.admit(Ask(key=session.api_key, model="live", **asked))  # type: ignore[arg-type]
-        store.calls.settle(call.id, Ending("ok", 240, 812.5, _REPLY, [_TOOL_CALL]))
+        asked = Ask(
+            key=session.api_key, model="live", prompt_tokens=200, prompt_sha256="0" * 64, offer=_OFFER
+        )
+        call = store.calls.admit(asked)
+        store.calls.settle(call.id, Ending("ok", Usage(200, 40), 812.5, _REPLY, [_TOOL_CALL]))
         store.sessions.record_tool_call(session.session_id, "lookup_sku", _TOOL_CALL["args"], 200, 1.5)
 
 

@@ -75,6 +75,17 @@ class CallEvent(Event):
     t_generate_ms: Milliseconds = 0
     t_queue_ms: Milliseconds = 0
     tokens: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    dollars: int | float | None = None
+    """None is unpriced, which is not free."""
+    live_model: str | None = None
+    embeddings: bool = False
+    session_turn: bool = True
+    upstream_status: int | None = None
+    upstream_code: str | None = None
+    upstream_lasting: bool = False
 
 
 class ToolEvent(Event):

@@ -6,21 +6,24 @@ from labhour_core.settings import Settings
 from labhour_store.accounts import Accounts
 from labhour_store.attempts import Attempts
 from labhour_store.blobs import Blobs
-from labhour_store.calls import Ask, Call, Calls, Ending, Outcome
+from labhour_store.calls import Ask, Call, Calls, Ending, Failure, Outcome
 from labhour_store.connection import Connection, StoreError, as_refusal
 from labhour_store.episodes import Episodes
 from labhour_store.exercises import Exercises
 from labhour_store.grading import Grading
+from labhour_store.lanes import Lanes
 from labhour_store.ledger import Ledger
 from labhour_store.migrations import migrate
 from labhour_store.probes import Probes
 from labhour_store.room import Room
 from labhour_store.sessions import Sessions
+from labhour_store.spending import Spending
 from labhour_store.students import Students
 from labhour_store.submissions import Submissions
+from labhour_store.upstreams import Upstreams
 from labhour_store.windows import Windows
 
-__all__ = ["Ask", "Call", "Ending", "Outcome", "Store", "StoreError", "as_refusal"]
+__all__ = ["Ask", "Call", "Ending", "Failure", "Outcome", "Store", "StoreError", "as_refusal"]
 
 
 class Store:
@@ -36,6 +39,9 @@ class Store:
         self.windows = Windows(self.exercises, self.accounts)
         self.sessions = Sessions(db, self.students, self.exercises, self.windows)
         self.calls = Calls(db, self.sessions)
+        self.lanes = Lanes(db)
+        self.spending = Spending(db, self.ledger)
+        self.upstreams = Upstreams(db)
         self.grading = Grading(db)
         self.submissions = Submissions(db, self.ledger, self.grading, self.blobs)
         self.episodes = Episodes(db, self.ledger, self.blobs)

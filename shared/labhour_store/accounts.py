@@ -1,8 +1,9 @@
 """What each student has drawn in an exercise, and what the instructor has granted."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from labhour_core.money import NANO, nanodollars
 from labhour_core.policy import Policy
 from labhour_store.connection import Connection
 from labhour_store.keys import key
@@ -19,12 +20,22 @@ class Account(NamedTuple):
     extension_minutes: int
     attempts: int
     extra_attempts: int
+    nanodollars: int
+    extra_nanodollars: int
 
     def turns_left(self, policy: Policy) -> int:
         return max(policy.allowance.turns + self.extra_turns - self.turns - self.held_turns, 0)
 
     def tokens_left(self, policy: Policy) -> int:
         return max(policy.allowance.tokens + self.extra_tokens - self.tokens, 0)
+
+    def dollars_left(self, policy: Policy) -> float | None:
+        """None where there is no cap."""
+        if policy.allowance.dollars == "none":
+            return None
+        return (
+            max(nanodollars(policy.allowance.dollars) + self.extra_nanodollars - self.nanodollars, 0) / NANO
+        )
 
     def attempts_left(self, policy: Policy) -> int | None:
         """None where there is no limit."""
@@ -51,16 +62,20 @@ class Accounts:
     def get(self, exercise: str, student: str) -> Account:
         return self.some(exercise, [student])[student]
 
-    def top_up(self, exercise: str, student: str, turns: int, tokens: int, reason: str) -> None:
+    def top_up(
+        self, exercise: str, student: str, turns: int, tokens: int, reason: str, dollars: float = 0
+    ) -> None:
         """Adds to the allowance, and lets the student store as much again."""
         name = key("account", exercise, student)
         change = self._redis.pipeline()
         change.hincrby(name, "extra_turns", turns).hincrby(name, "extra_tokens", tokens)
+        change.hincrby(name, "extra_nanodollars", nanodollars(dollars))
         for drawn in (name, key("attempt_account", exercise, student)):
             change.hdel(drawn, "event_bytes", "packet_bytes", "result_bytes")
-        self._ledger.note(
-            change, "top_up", student=student, exercise=exercise, turns=turns, tokens=tokens, reason=reason
+        granted: dict[str, Any] = {"turns": turns, "tokens": tokens} | (
+            {"dollars": dollars} if dollars else {}
         )
+        self._ledger.note(change, "top_up", student=student, exercise=exercise, **granted, reason=reason)
         change.execute()
 
     def name_volunteer(self, exercise: str, student: str, on: bool, reason: str) -> None:

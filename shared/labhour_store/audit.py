@@ -6,12 +6,22 @@ from typing import Any, NamedTuple
 
 from labhour_core.envelope import LIMITS
 from labhour_core.events import CallEvent, Event, InstructorEvent, SessionEvent, SubmissionEvent, VerdictEvent
+from labhour_core.money import nanodollars
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger
+from labhour_store.spending import BILLED
 
 _METER = ("turns", "tokens", "held_turns", "held_tokens")
-_ACCOUNT = (*_METER, "extra_turns", "extra_tokens", "extension_minutes", "volunteer")
+_LIVE_METER = (*_METER, "nanodollars", "held_nanodollars")
+_ACCOUNT = (
+    *_LIVE_METER,
+    "extra_nanodollars",
+    "extra_turns",
+    "extra_tokens",
+    "extension_minutes",
+    "volunteer",
+)
 _VERDICTS = ("pass", "fail", "error")
 
 Counters = Counter[tuple[str, str]]
@@ -63,6 +73,11 @@ def _number(fields: Mapping[str, str], name: str) -> int:
 
 def _stored(found: Mapping[str, Any]) -> Counters:
     stored: Counters = Counter({("allowance", name): _number(found["account"], name) for name in _ACCOUNT})
+    account, course = found["account"], found.get("course", {})
+    stored.update({("bill", name): _number(account, name) for name in account if name.startswith("model:")})
+    stored.update({(_meter_of(True), name): _number(found["attempt_account"], name) for name in _LIVE_METER})
+    stored["course", "is capped"] = int("cap_nanodollars" in course)
+    stored["course", "cap_nanodollars"] = _number(course, "cap_nanodollars")
     for session_id, session in found["sessions"].items():
         stored.update(
             {(f"session {session_id}", name): _number(session, name) for name in (*_METER, *LIMITS)}
@@ -80,9 +95,32 @@ def _recomputed(events: Iterator[Event], running: Iterable[Mapping[str, Any]]) -
         expected["ledger", "events"] += 1
         _apply(expected, event)
     for lease in running:
-        for whose in [f"session {lease['session']}", *(["allowance"] if lease["backend"] == "live" else [])]:
-            expected.update({(whose, "held_turns"): 1, (whose, "held_tokens"): lease["held_tokens"]})
+        allowance = _meter_of("attempt" in lease)
+        for whose in [f"session {lease['session']}", *([allowance] if lease["backend"] == "live" else [])]:
+            expected[whose, "held_turns"] += "embeddings" not in lease
+            expected[whose, "held_tokens"] += lease["held_tokens"]
+        expected[allowance, "held_nanodollars"] += lease.get("held_nanodollars", 0)
     return expected
+
+
+def _meter_of(in_attempt: bool) -> str:
+    return "allowance for attempts" if in_attempt else "allowance"
+
+
+def _charge(expected: Counters, event: CallEvent) -> None:
+    expected[f"session {event.session}", "turns"] += event.session_turn
+    expected[f"session {event.session}", "tokens"] += event.tokens
+    if event.backend != "live":
+        return
+    allowance, money = _meter_of(event.attempt is not None), nanodollars(event.dollars or 0)
+    expected[allowance, "turns"] += event.allowance_turn
+    expected[allowance, "tokens"] += event.tokens
+    expected[allowance, "nanodollars"] += money
+    if event.live_model:
+        unpriced = event.tokens if event.dollars is None else 0
+        billed = (1, event.input_tokens, event.output_tokens, event.cached_tokens, money, unpriced)
+        for what, amount in zip(BILLED, billed, strict=True):
+            expected["bill", f"model:{event.live_model}:{what}"] += amount or 0
 
 
 def _apply(expected: Counters, event: Event) -> None:
@@ -91,11 +129,7 @@ def _apply(expected: Counters, event: Event) -> None:
         case SessionEvent():
             expected.update({(session, limit): event.envelope[limit] for limit in LIMITS})
         case CallEvent():
-            expected[session, "turns"] += 1
-            expected[session, "tokens"] += event.tokens
-            if event.backend == "live":
-                expected["allowance", "turns"] += event.allowance_turn
-                expected["allowance", "tokens"] += event.tokens
+            _charge(expected, event)
         case SubmissionEvent():
             expected[f"submission {event.submission}", "submitted"] += 1
         case VerdictEvent():
@@ -106,6 +140,10 @@ def _apply(expected: Counters, event: Event) -> None:
         case InstructorEvent(action="top_up"):
             expected["allowance", "extra_turns"] += event.details["turns"]
             expected["allowance", "extra_tokens"] += event.details["tokens"]
+            expected["allowance", "extra_nanodollars"] += nanodollars(event.details.get("dollars", 0))
+        case InstructorEvent(action="course_cap"):
+            expected["course", "is capped"] = int(event.details["dollars"] is not None)
+            expected["course", "cap_nanodollars"] = nanodollars(event.details["dollars"] or 0)
         case InstructorEvent(action="extend"):
             expected["allowance", "extension_minutes"] = event.details["minutes"]
         case InstructorEvent(action="volunteer"):

@@ -14,6 +14,7 @@ from redis.retry import Retry
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
 from labhour_core.redaction import without_keys
+from labhour_store.batches import Batches
 from labhour_store.refusals import refusal
 from labhour_store.scripts import link, place_of
 
@@ -23,6 +24,9 @@ StoreError = RedisError
 
 # Redis's words for when it is there and cannot serve: a long script runs, or its disk has failed.
 _AWAY = ("BUSY", "MISCONF")
+
+# The scripts of a call, which a busy proxy asks for many at a time.
+_BATCHED = ("admit", "settle", "withdraw", "defer", "reap")
 
 
 def client(url: str, connections: int, *, text: bool = True, timeout: float = 5) -> Any:
@@ -45,9 +49,10 @@ def client(url: str, connections: int, *, text: bool = True, timeout: float = 5)
 
 
 class Connection:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, timeout: float = 5) -> None:
         self.url = url
-        self.redis = client(url, 32)
+        self.redis = client(url, 32, timeout=timeout)
+        self._batches = Batches(self.redis)
         self.binary = client(url, 32, text=False, timeout=30)
         self.waiting = client(url, 8192)
         """For blocking reads, which hold a connection each."""
@@ -57,10 +62,18 @@ class Connection:
 
     def run(self, name: str, given: Mapping[str, Any], *more: str | bytes, on: Any = None) -> Any:
         """Run a script, `on` a transaction or another client if one is given."""
+        if on is None and name in _BATCHED:
+            return self._batches.run(self._script(name), _args(given, *more))
+        return self._script(name)(args=_args(given, *more), client=on)
+
+    def send(self, name: str, given: Mapping[str, Any]) -> None:
+        """Run a script without waiting for it, or learning whether it ran."""
+        self._batches.send(self._script(name), _args(given))
+
+    def _script(self, name: str) -> Script:
         if name not in self._scripts:
             self._scripts[name] = self.redis.register_script(link(name).source)
-        present = {field: value for field, value in given.items() if value is not None}
-        return self._scripts[name](args=[compact(present), *more], client=on)
+        return self._scripts[name]
 
     def decide(self, name: str, given: Mapping[str, Any], *more: str | bytes) -> Any:
         """Run a script that answers in JSON, and raise its refusal if it gives one."""
@@ -79,8 +92,13 @@ class Connection:
         return int(seconds * 1000 + microseconds // 1000)
 
     def close(self) -> None:
+        self._batches.close()
         for one in (self.redis, self.binary, self.waiting, self.jobs):
             one.connection_pool.disconnect()
+
+
+def _args(given: Mapping[str, Any], *more: str | bytes) -> list[str | bytes]:
+    return [compact({field: value for field, value in given.items() if value is not None}), *more]
 
 
 def as_refusal(error: StoreError) -> Refusal:

@@ -19,12 +19,16 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     teams:X             hash     S -> the team's members as JSON
     overrides:X         hash     S -> Override as JSON
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
+                                 extra_nanodollars, model:NAME:WHAT (see spending.py),
                                  extension_minutes, event_bytes, packet_bytes
     spend:X             hash     a meter of the class's live calls
+    course_spend        hash     nanodollars, held_nanodollars, cap_nanodollars; and removed_nanodollars, the
+                                 part whose events have since been removed
     session:ID          hash     a meter; the envelope's limits, student, exercise, epoch, owner, closed
     sessions:X:S        list     session ids
 
 A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_tokens` for running ones.
+A meter of live calls has `nanodollars` and `held_nanodollars` too.
 
     ledger              stream   kind, student, exercise, session, and the JSON objects data and more
     trail:X:S           list     ledger ids; each event is in exactly one trail
@@ -32,9 +36,13 @@ A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_t
     floods, flood_ends  hash, zset   repeats of a refusal that are not yet in the ledger
 
     leases, lease_ends  hash, zset   call id -> lease as JSON, and when it expires
-    flight:S            set      the student's queued and running calls
+    flight:S            set      the student's queued and running calls; S is a session that the server runs,
+                                 for that session's
     behind:S            list     calls that wait for those
-    slots, queue        set, list    live calls that hold a slot, and that wait for one
+    slots:U, queue:U    set, list    live calls that hold a slot of the upstream U, and that wait for one
+    upstreams           set      each U so far
+    holds               zset     U -> when it may be called again
+    troubles            hash     model -> its latest call's Trouble as JSON
 
     blobs:X:S           set      the SHA-256 of each file in the blob folder that is theirs
     owned:X:S           set      the whole names of their keys that are named by an id, not by X and S

@@ -21,6 +21,16 @@ _REFUSALS = {
         400,
         "The live model is not open to you in this exercise, or the class has none. Use the model `fixture`.",
     ),
+    "model_not_allowed": (
+        400,
+        "That model is not open to you in this exercise, or not on this route. Use the model `live`, "
+        "or one that GET /v1/models lists.",
+    ),
+    "model_unpriced": (
+        400,
+        "This model has no price, so the class's cap in dollars cannot be kept. "
+        "Use the model `fixture`, and tell the instructor.",
+    ),
     "invalid_request": (
         400,
         "This request needs more output tokens than the class allows a call. Ask for fewer.",
@@ -42,7 +52,12 @@ _REFUSALS = {
     ),
     "class_budget_exhausted": (
         400,
-        "The class's live tokens for this exercise do not cover this call. "
+        "The class's budget of live tokens or dollars for this exercise does not cover this call. "
+        "Use the model `fixture`, and tell the instructor.",
+    ),
+    "course_budget_exhausted": (
+        400,
+        "What is left under the whole course's cap in dollars does not cover this call. "
         "Use the model `fixture`, and tell the instructor.",
     ),
     "record_full": (
@@ -52,16 +67,22 @@ _REFUSALS = {
     ),
     "in_flight_exceeded": (
         429,
-        "You already have as many calls in flight as your envelope allows. "
-        "Wait for them to end, and close your other notebooks.",
+        "You already have as many calls in flight as your envelope's max_in_flight allows. Parallel branches "
+        "of one agent count, and so do your other notebooks. Make the calls one after another, or ask the "
+        "instructor to set the policy second_call=wait, which queues them.",
     ),
     "budget_reserved": (
         429,
-        "Calls in flight have reserved the tokens that are left. Try again when they end.",
+        "Calls in flight have reserved the tokens or dollars that are left. Try again when they end.",
     ),
     "too_many_calls": (
         429,
         "You have made more calls this minute than the class allows. Stop any loop, and wait.",
+    ),
+    "too_many_bytes": (
+        429,
+        "You have sent more in large requests this minute than the class allows. "
+        "Stop any loop, or shorten the history, and wait.",
     ),
     "too_many_sessions": (429, "You have asked for too many sessions this minute. Stop any loop, and wait."),
     "too_many_submissions": (429, "You have submitted too often. Wait for your verdicts, then try again."),
@@ -90,7 +111,10 @@ _REFUSALS = {
     "data_too_new": (503, "This class's data was written by a newer labhour. Upgrade labhour to open it."),
 }
 # Causes that have a message of their own, and share a code.
-_CODES = {"store_full": "store_unavailable"}
+_CODES = {
+    "store_full": "store_unavailable",
+    "too_many_bytes": "too_many_calls",
+}
 
 
 def refusal(code: str, **details: Any) -> Refusal:

@@ -60,12 +60,13 @@ class Room:
 
     def board(self, exercise: str) -> Board:
         batch = self._redis.pipeline(transaction=False)
-        batch.llen(key("roll")).scard(key("connected")).scard(key("slots")).llen(key("queue"))
+        batch.llen(key("roll")).scard(key("connected"))
         batch.scard(key("passed", exercise)).hget(key("spend", exercise), "tokens")
         batch.hgetall(key("codes", exercise)).lrange(key("clocks", exercise), 0, -1)
         *counts, tally, clocks = batch.execute()
         codes = Counter({code: int(count) for code, count in tally.items()})
-        enrolled, connected, busy, queued, passed, spent = (int(count or 0) for count in counts)
+        enrolled, connected, passed, spent = (int(count or 0) for count in counts)
+        busy, queued = self._db.run("count_slots", {})
         points = [(generate, execute) for generate, execute in json.loads(f"[{','.join(clocks)}]")]
         return Board(
             self._db.now(), enrolled, connected, busy, queued, passed, spent, codes.most_common(), points

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from labhour_core import limits
+from labhour_core.offer import ONLY_UPSTREAM
 from labhour_core.policy import Policy
 from labhour_store.keys import FORMAT, SIMULATED
 
@@ -22,6 +23,9 @@ FOLDER = Path(__file__).parent / "lua"
 CONSTANTS = {
     "FORMAT": FORMAT,
     "SIMULATED": SIMULATED,
+    "ONLY_UPSTREAM": ONLY_UPSTREAM,
+    # $10,000. Redis's Lua writes numbers with 14 significant digits.
+    "MOST_NANODOLLARS_A_CALL": 10**13,
     "WAITER_LASTS_MS": WAITER_LASTS_MS,
     "CLAIM_LASTS_MS": CLAIM_LASTS_MS,
     # From a call's deadline until its lease expires: time for a living proxy to settle it.
@@ -31,6 +35,7 @@ CONSTANTS = {
     "EVENT_OVERHEAD_BYTES": 300,
     "STORE_RESERVE_PERCENT": 10,
     "STORE_RESERVE_BYTES": 2 * limits.MIB,
+    "LARGE_REQUEST_BYTES_PER_MINUTE": 32 * limits.MIB,
     "BOARD_POINTS": 300,
     "USUAL_CALLS_PER_MINUTE": Policy().calls_per_minute,
 } | {name: value for name, value in vars(limits).items() if name.isupper()}

@@ -98,6 +98,8 @@ def read_body(limit: int) -> bytes:
             body = request.get_data(cache=False)
     except RequestEntityTooLarge:
         body = None
+    if request.content_length is None:
+        request.environ["labhour.chunked_bytes"] = limit if body is None else len(body)
     if body is None or len(body) > limit:
         message = f"The request is too large: the limit is {limit // KIB:,} KiB. Send less."
         raise Refusal("request_too_large", message, 413, limit_bytes=limit)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from labhour_core.errors import Refusal
+from labhour_core.offer import Offer, Usage
 from labhour_store import Ask, Ending
 from labhour_store.keys import key
 
@@ -15,15 +16,14 @@ def ask(session, model="fixture", prompt_tokens=100, slots=2, **more):
         model=model,
         prompt_tokens=prompt_tokens,
         prompt_sha256="0" * 64,
-        upstream=more.pop("upstream", True),
-        slots=slots,
+        offer=more.pop("offer", Offer.of_one("model", slots)),
         **more,
     )
 
 
 def call(store, session, tokens=150, ending=None, **asked):
     admitted = store.calls.admit(ask(session, **asked))
-    store.calls.settle(admitted.id, ending or Ending("ok", tokens, 12.5))
+    store.calls.settle(admitted.id, ending or Ending("ok", Usage(tokens), 12.5))
     return admitted
 
 

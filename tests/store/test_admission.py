@@ -4,12 +4,13 @@ from dataclasses import replace
 import pytest
 
 from labhour_core.errors import Refusal
+from labhour_core.offer import Offer, Usage
 from labhour_store import Ending, Store, StoreError, as_refusal
-from labhour_store.keys import key
+from labhour_store.keys import FORMAT, key
 from tests.helpers import eventually
 from tests.store.calls import ask, call, expire, refusal_of, state
 
-OK = Ending("ok", 150, 1)
+OK = Ending("ok", Usage(150), 1)
 
 
 @pytest.fixture
@@ -106,7 +107,7 @@ def test_a_top_up_lets_a_student_go_on(store, cast, agrees):
 def test_an_outage_costs_the_session_a_turn_and_the_allowance_nothing(store, cast, agrees):
     cast.exercise(live="all")
     session = cast.session()
-    call(store, session, model="live", ending=Ending("upstream_error", 0, 3, produced=False))
+    call(store, session, model="live", ending=Ending("upstream_error", Usage(0), 3, produced=False))
     assert store.sessions.status(session.api_key)["turns_used"] == 1
     assert store.accounts.get("ex", "student").turns == 0
     agrees()
@@ -126,7 +127,9 @@ def test_an_outage_costs_the_session_a_turn_and_the_allowance_nothing(store, cas
 )
 def test_the_model_name_picks_the_backend(store, cast, threads, live, model, upstream, result):
     cast.exercise(live=live)
-    assert race(store, threads, [ask(cast.session(), model, upstream=upstream)]) == [result]
+    assert race(
+        store, threads, [ask(cast.session(), model, offer=Offer.of_one("m", 2) if upstream else Offer())]
+    ) == [result]
 
 
 def test_the_instructors_switches_take_hold_at_once(store, cast):
@@ -267,7 +270,12 @@ def test_no_key_is_stored_even_if_the_model_echoes_it(store, cast):
     cast.exercise()
     session = cast.session()
     keys = f"{cast.student()} {session.api_key}"
-    call(store, session, model=keys, ending=Ending("ok", 1, 1, keys, [{"name": "t", "args": {"k": keys}}]))
+    call(
+        store,
+        session,
+        model=keys,
+        ending=Ending("ok", Usage(1), 1, keys, [{"name": "t", "args": {"k": keys}}]),
+    )
     [event] = cast.events("call")
     assert event["reply"] == event["model"] == event["tool_calls"][0]["args"]["k"] == "[key] [key]"
 
@@ -275,7 +283,7 @@ def test_no_key_is_stored_even_if_the_model_echoes_it(store, cast):
 def test_words_that_only_resemble_a_key_are_stored_as_they_are(store, cast):
     cast.exercise()
     calls = [{"name": "delhi_metro_station_timetable", "args": {"to": "delhi_indira_gandhi_international"}}]
-    call(store, cast.session(), ending=Ending("ok", 1, 1, "", calls))
+    call(store, cast.session(), ending=Ending("ok", Usage(1), 1, "", calls))
     assert cast.events("call")[0]["tool_calls"] == calls
 
 
@@ -307,7 +315,7 @@ def test_an_ending_that_redis_missed_is_settled_by_the_next_reaping(store, cast,
 def test_data_of_a_later_format_is_refused(store, cast):
     cast.exercise()
     session = cast.session()
-    store.db.redis.set(key("format"), 2)
+    store.db.redis.set(key("format"), FORMAT + 1)
     assert refusal_of(store.check) == "data_too_new"
     with pytest.raises(StoreError) as caught:
         call(store, session)

@@ -16,6 +16,7 @@ from hypothesis.stateful import (
 )
 
 from labhour_core.errors import Refusal
+from labhour_core.offer import Usage
 from labhour_store import Ending
 from labhour_store.audit import audit
 from labhour_store.keys import key
@@ -115,7 +116,7 @@ class Admission(RuleBasedStateMachine):
             expire(self.store, call.id)
         tokens = asked.prompt_tokens + int(share * call.max_output_tokens) if produced else 0
         for _ in range(2):
-            self.store.calls.settle(call.id, Ending("ok", tokens, 1, produced=produced))
+            self.store.calls.settle(call.id, Ending("ok", Usage(tokens), 1, produced=produced))
 
     @rule(student=st.sampled_from(STUDENTS))
     def free(self, student):

@@ -7,6 +7,7 @@ import json
 
 import pytest
 
+from labhour_core.offer import Usage
 from labhour_store import Ending, StoreError, snapshot
 from labhour_store.audit import audit
 from labhour_store.backup import dump, restore
@@ -22,7 +23,9 @@ def work(store, cast, student="student", exercise="ex"):
     store.db.redis.zadd(key("marks", exercise, student), {b"\xff": 0.1, "b": float("inf")})
     store.db.redis.set(key("thing", session.session_id), "")
     store.db.redis.sadd(key("owned", exercise, student), key("thing", session.session_id))
-    said = Ending("ok", 150, 1.5, "Zoë said \U0001f600", [{"name": "t", "args": {"list": [], "n": 10**20}}])
+    said = Ending(
+        "ok", Usage(150), 1.5, "Zoë said \U0001f600", [{"name": "t", "args": {"list": [], "n": 10**20}}]
+    )
     call(store, session, model="live", ending=said)
     store.sessions.record_tool_call(session.session_id, "t", {}, 200, 2.5)
     for _ in range(3):

@@ -20,6 +20,7 @@ from labhour_proxy.wire.sse import Json
 from labhour_store import Store, StoreError, as_refusal
 from labhour_store.labs import Labs
 from labhour_web.app import base_app, bearer_key, note, read_json
+from labhour_web.pace import pace_requests
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +32,10 @@ def create_app(settings: Settings | None = None) -> Flask:
     store = Store.open(settings)
     catalog = Labs(store, settings.labs)
     upstream = Upstream(settings.upstream_url, settings) if settings.upstream_url else None
-    calls = Calls(store, catalog, upstream, settings.upstream_slots)
+    calls = Calls(store, catalog, upstream, settings.offer)
 
     app = base_app("proxy", store.check)
+    pace_requests(app, lambda: store.lanes.of_key(bearer_key()))
     handle_errors(app)
     _add_session_routes(app, store, settings)
     for api in WIRES:

@@ -3,30 +3,30 @@
 import hashlib
 import time
 
-import gevent
 from flask import Response, after_this_request, request
 
 from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.limits import KIB, MODEL_REQUEST_BYTES
+from labhour_core.offer import Offer, Usage
 from labhour_core.script import fault_of
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.backends.live import Upstream
 from labhour_proxy.relay import Pieces, Relay, http_reply
-from labhour_proxy.watch import Interrupted, Watch
+from labhour_proxy.watch import Watch
 from labhour_proxy.wire import Wire
-from labhour_store import Ask, Call, Ending, Outcome, Store, StoreError
+from labhour_store import Ask, Call, Ending, Outcome, Store
 from labhour_web.app import bearer_key, note, read_utf8_json
 
 _READ_ON_TRUST_BYTES = 64 * KIB
 
 
 class Calls:
-    def __init__(self, store: Store, catalog: Catalog, upstream: Upstream | None, slots: int) -> None:
+    def __init__(self, store: Store, catalog: Catalog, upstream: Upstream | None, offer: Offer) -> None:
         self._store = store
         self._catalog = catalog
         self._upstream = upstream
-        self._slots = slots
+        self._offer = offer
 
     def serve(self, api: type[Wire]) -> Response:
         key = bearer_key()
@@ -47,9 +47,9 @@ class Calls:
         yield relay.end
 
     def parse(self, api: type[Wire], key: str) -> Wire:
-        """A stranger's large body is never read. A refused request counts towards calls_per_minute."""
+        """A large body is not read for a stranger or a flood. A refused request counts as a call."""
         if (request.content_length or MODEL_REQUEST_BYTES) > _READ_ON_TRUST_BYTES:
-            self._store.sessions.lab(key)
+            self._store.calls.screen(key, min(request.content_length or 0, MODEL_REQUEST_BYTES))
         try:
             wire = api(read_utf8_json(MODEL_REQUEST_BYTES))
             if wire.model.startswith("fixture:"):
@@ -67,15 +67,9 @@ class Calls:
             max_output=wire.max_output,
             min_output=wire.least_cap,
             prompt_sha256=hashlib.sha256(wire.turn.message.encode()).hexdigest(),
-            upstream=self._upstream is not None,
-            slots=self._slots,
+            offer=self._offer,
         )
-        try:
-            call = self._store.calls.admit(ask)
-        except (Interrupted, StoreError):
-            # Withdraw whatever lease there is, without making the refusal wait for a Redis that is away.
-            gevent.spawn(self._store.calls.settle, ask.id, None)
-            raise
+        call = self._store.calls.admit(ask)
         note(student=call.student, backend=call.backend)
 
         @after_this_request
@@ -95,6 +89,6 @@ def _ending(wire: Wire, outcome: Outcome, started: float) -> Ending:
     """An upstream that failed and gave nothing billed nothing. One that we hung up on has read the prompt."""
     tally = wire.tally
     produced = tally.has_output or outcome in ("ok", "disconnected")
-    tokens = tally.prompt_tokens + tally.output_tokens if produced or outcome == "timed_out" else 0
+    usage = Usage(tally.prompt_tokens, tally.output_tokens) if produced or outcome == "timed_out" else Usage()
     elapsed_ms = (time.monotonic() - started) * 1000
-    return Ending(outcome, tokens, elapsed_ms, tally.text, tally.tool_calls, produced)
+    return Ending(outcome, usage, elapsed_ms, tally.text, tally.tool_calls, produced)

@@ -10,7 +10,8 @@ from labhour_core.errors import Refusal
 from labhour_core.settings import Settings
 from labhour_store import Store, StoreError, as_refusal
 from labhour_store.labs import Labs
-from labhour_tools.routes import Scope, refusal_reply, tools_app
+from labhour_tools.routes import Scope, refusal_reply, session_in_path, tools_app
+from labhour_web.pace import pace_requests
 
 
 def create_app(settings: Settings | None = None) -> Flask:
@@ -31,6 +32,7 @@ def create_app(settings: Settings | None = None) -> Flask:
         return Scope([*labs, *map(built_in.get, built_in.names())])
 
     app = tools_app(scope_of, store.check)
+    pace_requests(app, lambda: store.lanes.of_session(named) if (named := session_in_path()) else None)
 
     @app.errorhandler(StoreError)
     def store_is_away(error: StoreError) -> Response:

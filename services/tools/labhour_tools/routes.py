@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
 from labhour_core.catalog import Lab
@@ -63,6 +63,10 @@ def tools_app(scope_of: Callable[[str | None], Scope], check_health: Callable[[]
         return _over_mcp(admit, fault) if route == "/mcp" else _over_http(admit(), route, fault)
 
     return app
+
+
+def session_in_path() -> str:
+    return str(_PATH.findall(request.path)[0][0])
 
 
 def _over_http(scope: Scope, route: str, fault: str | None) -> Response:

@@ -1,5 +1,6 @@
 -- One student's counters in one exercise, and how much of the trail they stand for, at one instant.
 
+local leases = require('leases')
 local store = require('store')
 local key = store.key
 
@@ -12,9 +13,13 @@ local found = {
 for _, id in ipairs(redis.call('LRANGE', key('sessions', given.exercise, given.student), 0, -1)) do
   found.sessions[id] = store.hash(key('session', id))
 end
-for _, id in ipairs(redis.call('SMEMBERS', key('flight', given.student))) do
-  local lease = cjson.decode(redis.call('HGET', key('leases'), id) or '{}')
-  if lease.state == 'running' and lease.exercise == given.exercise then found.running[id] = lease end
+found.attempt_account = store.hash(key('attempt_account', given.exercise, given.student))
+-- The course's cap is set by events that have no exercise and no student.
+if given.exercise == '' and given.student == '' then found.course = store.hash(key('course_spend')) end
+for _, lease in ipairs(leases.all()) do
+  if lease.state == 'running' and lease.student == given.student and lease.exercise == given.exercise then
+    found.running[lease.id] = lease
+  end
 end
 for _, id in ipairs(redis.call('LRANGE', key('submissions', given.exercise, given.student), 0, -1)) do
   found.submissions[id] = {

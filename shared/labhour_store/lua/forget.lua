@@ -18,6 +18,9 @@ end
 local student, exercise = given.student, given.exercise
 if exercise then
   forget_trail(exercise, '')
+  -- Money that a rehearsal spent on a live model stays spent.
+  local spent = redis.call('HGET', key('spend', exercise), 'nanodollars')
+  if spent then redis.call('HINCRBY', key('course_spend'), 'removed_nanodollars', spent) end
   redis.call('LREM', key('exercises'), 1, exercise)
   for _, family in ipairs({'exercise', 'teams', 'overrides', 'spend', 'codes', 'clocks', 'passed', 'failing'}) do
     redis.call('DEL', key(family, exercise))
@@ -47,4 +50,4 @@ redis.call('SREM', key('connected'), student)
 redis.call('ZREM', key('due'), student)
 redis.call('LREM', key('roll'), 1, student)
 redis.call('DEL', key('todo', student))
-for _, what in ipairs({'calls', 'tools', 'sessions', 'submissions'}) do redis.call('DEL', key('rate', what, student)) end
+for _, what in ipairs({'calls', 'bytes', 'tools', 'sessions', 'submissions'}) do redis.call('DEL', key('rate', what, student)) end

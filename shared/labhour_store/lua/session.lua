@@ -1,5 +1,6 @@
 -- A session's counters. With `close`, they are its last.
 
+local flight = require('flight')
 local standing = require('standing')
 local store = require('store')
 local key = store.key
@@ -17,5 +18,5 @@ local turns, tokens = store.count(at.session.turns) + store.count(at.session.hel
 return cjson.encode({
   lab = at.exercise.lab, turns_used = turns, turns_left = at.session.max_turns - turns,
   tokens_used = tokens, tokens_left = math.max(at.session.local_token_budget - tokens, 0),
-  in_flight = redis.call('SCARD', key('flight', at.who.student)),
+  in_flight = redis.call('SCARD', key('flight', flight.lane(at))),
 })

@@ -1,76 +1,149 @@
--- Every rule about what a call may draw. `at` is a session's standing.
+-- Every rule about what a call may draw: turns, tokens and money. `at` is a session's standing.
+-- Money is counted in whole nanodollars, and a `price` is in nanodollars for one token.
 
+local const = require('constants')
 local store = require('store')
-local count = store.count
+local count, key = store.count, store.key
 
 local budget = {}
 
--- Nil if the call names `live` and may not have it.
-function budget.backend(at, ask, fixture_only)
-  if fixture_only or ask.wants == 'fixture' then return 'fixture' end
-  local allowed = at.policy.live == 'all' or (at.policy.live == 'volunteers' and at.account.volunteer == '1')
-  if allowed and ask.upstream then return 'live' end
-  return ask.wants ~= 'live' and 'fixture' or nil
+-- What a live call costs, rounded up. The millionth forgives a float's last digit.
+function budget.cost(price, used)
+  local cached = math.min(count(used.cached_tokens), used.input_tokens)
+  local written = math.min(count(used.cache_write_tokens), used.input_tokens - cached)
+  local exact = (used.input_tokens - cached - written) * price.input + cached * price.cached_input
+    + written * price.cache_write + count(used.output_tokens) * price.output
+  return math.min(math.max(math.ceil(exact - 1e-6), 0), const.MOST_NANODOLLARS_A_CALL)
 end
 
-local function meters(at, backend)
-  local found = {{
+-- The most that a call can cost, whatever upstream does with its cache.
+local function dearest(price, prompt_tokens, cap)
+  local input = math.max(price.input, price.cached_input, price.cache_write)
+  local flat = {input = input, cached_input = input, cache_write = input, output = price.output}
+  return budget.cost(flat, {input_tokens = prompt_tokens, output_tokens = cap})
+end
+
+-- A policy's dollars, which are 'none' or absent where there is no cap.
+local function nanodollars(dollars, extra)
+  return type(dollars) == 'number' and math.floor(dollars * 1e9 + 0.5) + count(extra) or nil
+end
+
+-- Each has what is `used`, its limits, and the codes for reaching them. A limit that is nil is none.
+local function meters(at, live)
+  local session = {
     used = at.session, turns = count(at.session.max_turns), tokens = count(at.session.local_token_budget),
-    no_turns = 'turns_exhausted', no_tokens = 'token_budget_exhausted',
+    no_turns = 'turns_exhausted', spent = 'token_budget_exhausted',
+  }
+  if not live then return {session} end
+  local allowance, granted, course = at.policy.allowance, at.account, store.hash(key('course_spend'))
+  return {session, {
+    used = at.drawn, turns = allowance.turns + count(granted.extra_turns),
+    tokens = allowance.tokens + count(granted.extra_tokens),
+    nanodollars = nanodollars(allowance.dollars, granted.extra_nanodollars),
+    no_turns = 'allowance_exhausted', spent = 'allowance_exhausted',
+  }, {
+    used = store.hash(key('spend', at.who.exercise)), tokens = at.policy.class_tokens,
+    nanodollars = nanodollars(at.policy.class_dollars), spent = 'class_budget_exhausted',
+  }, {
+    used = course, nanodollars = tonumber(course.cap_nanodollars), spent = 'course_budget_exhausted',
   }}
-  if backend == 'live' then
-    found[2] = {
-      used = at.account,
-      turns = at.policy.allowance.turns + count(at.account.extra_turns),
-      tokens = at.policy.allowance.tokens + count(at.account.extra_tokens),
-      no_turns = 'allowance_exhausted', no_tokens = 'allowance_exhausted',
-    }
-    found[3] = {
-      used = store.hash(store.key('spend', at.who.exercise)), turns = math.huge, tokens = at.policy.class_tokens,
-      no_tokens = 'class_budget_exhausted',
-    }
-  end
-  return found
+end
+
+-- The output tokens that `money` buys after the prompt. Negative if it does not buy the prompt.
+local function output_bought(money, price, prompt_tokens)
+  local over = money - dearest(price, prompt_tokens, 0)
+  if over < 0 then return -1 end
+  return price.output > 0 and math.floor(over / price.output) or math.huge
 end
 
 -- The output cap that fits beside other calls' reservations, which may be too small to use.
--- Or nil, a code and details, if the call would not fit even alone.
-function budget.output_cap(at, ask, backend)
+-- Or nil, a code and details, if the call would not fit even alone. `model` is nil for the fixture.
+function budget.output_cap(at, ask, model)
   local cap = math.min(ask.max_output or math.huge, at.policy.max_output_tokens)
-  for _, meter in ipairs(meters(at, backend)) do
-    local left = meter.tokens - count(meter.used.tokens)
-    if count(meter.used.turns) + count(meter.used.held_turns) >= meter.turns then
+  for _, meter in ipairs(meters(at, model ~= nil)) do
+    local used = meter.used
+    if ask.kind == 'chat' and meter.turns and count(used.turns) + count(used.held_turns) >= meter.turns then
       return nil, meter.no_turns, {turns_left = 0}
     end
-    if left < ask.prompt_tokens + ask.min_output then
-      return nil, meter.no_tokens, {tokens_left = math.max(left, 0), prompt_tokens = ask.prompt_tokens}
+    if meter.tokens then
+      local left = meter.tokens - count(used.tokens)
+      if left < ask.prompt_tokens + ask.min_output then
+        return nil, meter.spent, {tokens_left = math.max(left, 0), prompt_tokens = ask.prompt_tokens}
+      end
+      cap = math.min(cap, left - count(used.held_tokens) - ask.prompt_tokens)
     end
-    cap = math.min(cap, left - count(meter.used.held_tokens) - ask.prompt_tokens)
+    if meter.nanodollars then
+      if not model.price then return nil, 'model_unpriced' end
+      local left = meter.nanodollars - count(used.nanodollars)
+      if output_bought(left, model.price, ask.prompt_tokens) < ask.min_output then
+        return nil, meter.spent, {dollars_left = math.max(left, 0) / 1e9, prompt_tokens = ask.prompt_tokens}
+      end
+      cap = math.min(cap, output_bought(left - count(used.held_nanodollars), model.price, ask.prompt_tokens))
+    end
   end
   return cap
 end
 
--- The hashes that a call is counted in: its session's and, if it is live, its student's and its class's.
-local function meter_keys(lease)
-  local session = store.key('session', lease.session)
-  if lease.backend ~= 'live' then return {session} end
-  return {session, store.account_key(lease), store.key('spend', lease.exercise)}
+local function add(name, field, amount)
+  if amount ~= 0 then redis.call('HINCRBY', name, field, amount) end
 end
 
-function budget.reserve(lease)
-  for _, name in ipairs(meter_keys(lease)) do
-    redis.call('HINCRBY', name, 'held_turns', 1)
-    redis.call('HINCRBY', name, 'held_tokens', lease.held_tokens)
+-- The hashes that a live call is counted in, beside its session's.
+local function live_meters(lease)
+  if lease.backend ~= 'live' then return {} end
+  return {store.drawn_key(lease), key('spend', lease.exercise)}
+end
+
+local function hold(lease, sign)
+  local turns, money = lease.embeddings and 0 or sign, sign * count(lease.held_nanodollars)
+  add(key('session', lease.session), 'held_turns', turns)
+  add(key('session', lease.session), 'held_tokens', sign * lease.held_tokens)
+  for _, name in ipairs(live_meters(lease)) do
+    add(name, 'held_turns', turns)
+    add(name, 'held_tokens', sign * lease.held_tokens)
+    add(name, 'held_nanodollars', money)
   end
+  add(key('course_spend'), 'held_nanodollars', money)
 end
 
+function budget.reserve(lease, cap)
+  lease.held_tokens = lease.prompt_tokens + cap
+  lease.held_nanodollars = lease.price and dearest(lease.price, lease.prompt_tokens, cap) or 0
+  hold(lease, 1)
+end
+
+function budget.give_back(lease)
+  hold(lease, -1)
+end
+
+-- Charges what `ending` used, and returns the fields that say so in the call's event.
 function budget.charge(lease, ending)
-  for place, name in ipairs(meter_keys(lease)) do
-    redis.call('HINCRBY', name, 'held_turns', -1)
-    redis.call('HINCRBY', name, 'held_tokens', -lease.held_tokens)
-    redis.call('HINCRBY', name, 'tokens', ending.tokens)
-    if place == 1 or ending.produced then redis.call('HINCRBY', name, 'turns', 1) end
+  local live, tokens = lease.backend == 'live', ending.input_tokens + ending.output_tokens
+  local turn = not (lease.embeddings or ending.spared)
+  local allowance_turn = live and turn and ending.produced
+  local money = lease.price and budget.cost(lease.price, ending) or 0
+  add(key('session', lease.session), 'turns', turn and 1 or 0)
+  add(key('session', lease.session), 'tokens', tokens)
+  for _, name in ipairs(live_meters(lease)) do
+    add(name, 'turns', allowance_turn and 1 or 0)
+    add(name, 'tokens', tokens)
+    add(name, 'nanodollars', money)
   end
+  add(key('course_spend'), 'nanodollars', money)
+  if lease.live_model then
+    local bill = {
+      calls = 1, input_tokens = ending.input_tokens, output_tokens = ending.output_tokens,
+      cached_tokens = ending.cached_tokens, nanodollars = money, unpriced_tokens = lease.price and 0 or tokens,
+    }
+    for what, amount in pairs(bill) do
+      add(store.account_key(lease), 'model:' .. lease.live_model .. ':' .. what, amount)
+    end
+  end
+  return {
+    tokens = tokens, input_tokens = ending.input_tokens, output_tokens = ending.output_tokens,
+    cached_tokens = ending.cached_tokens, dollars = live and not lease.price and cjson.null or money / 1e9,
+    session_turn = turn, allowance_turn = allowance_turn,
+  }
 end
 
 return budget

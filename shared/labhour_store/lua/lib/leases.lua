@@ -1,5 +1,5 @@
 -- A lease is one call's hold on the class. It is `behind` the student's other calls, `queued` for a
--- slot, or `running`. Only a running lease holds a turn and tokens.
+-- slot, or `running`. Only a running lease holds a turn, tokens and money.
 
 local budget = require('budget')
 local flight = require('flight')
@@ -18,41 +18,56 @@ function leases.read(id)
   return text and cjson.decode(text)
 end
 
+function leases.all()
+  local found = {}
+  for i, text in ipairs(redis.call('HVALS', key('leases'))) do found[i] = cjson.decode(text) end
+  return found
+end
+
 function leases.write(lease, lasts_ms)
   redis.call('HSET', key('leases'), lease.id, cjson.encode(lease))
   redis.call('ZADD', key('lease_ends'), store.now + lasts_ms, lease.id)
 end
 
+-- Ends a lease at no cost.
 function leases.release(lease)
   -- A full Redis refuses a script's first write if it could grow, and allows all that follow this one.
   redis.call('ZREM', key('lease_ends'), lease.id)
   redis.call('HDEL', key('leases'), lease.id)
   flight.leave(lease)
   if lease.backend == 'live' then slots.leave(lease) end
+  if lease.state == 'running' then budget.give_back(lease) end
 end
 
 -- With no `ending`, a waiter leaves at no cost and a running call is abandoned, paying for its prompt.
 function leases.settle(lease, ending, data)
   leases.release(lease)
   if lease.state ~= 'running' then return end
-  ending = ending or {tokens = lease.prompt_tokens, t_generate_ms = store.now - lease.started, produced = true}
-  budget.charge(lease, ending)
-  redis.call('HSET', key('session', lease.session), 'last_generate_ms', ending.t_generate_ms)
-  ledger.record('call', lease, data or ABANDONED, {
-    backend = lease.backend, model = lease.model, prompt_sha256 = lease.prompt_sha256,
-    tokens = ending.tokens, t_queue_ms = lease.t_queue_ms, t_generate_ms = ending.t_generate_ms,
-    allowance_turn = lease.backend == 'live' and ending.produced,
-  })
+  ending = ending or {
+    input_tokens = lease.prompt_tokens, output_tokens = 0, cached_tokens = 0,
+    t_generate_ms = store.now - lease.started, produced = true,
+  }
+  local event = budget.charge(lease, ending)
+  event.backend, event.model, event.live_model = lease.backend, lease.model, lease.live_model
+  event.embeddings, event.prompt_sha256 = lease.embeddings, ending.prompt_sha256 or lease.prompt_sha256
+  event.t_queue_ms, event.t_generate_ms = lease.t_queue_ms, ending.t_generate_ms
+  if not lease.embeddings then
+    redis.call('HSET', key('session', lease.session), 'last_generate_ms', ending.t_generate_ms)
+  end
+  ledger.record('call', lease, data or ABANDONED, event)
 end
 
 -- Returns how many calls the student had.
 function leases.end_all(student)
-  local ids = flight.calls(student)
-  for _, id in ipairs(ids) do
-    leases.settle(leases.read(id))
-    waiters.wake(id)
+  local ended = 0
+  for _, lease in ipairs(leases.all()) do
+    if lease.student == student then
+      leases.settle(lease)
+      waiters.wake(lease.id)
+      ended = ended + 1
+    end
   end
-  return #ids
+  return ended
 end
 
 return leases

@@ -1,0 +1,3 @@
+local slots = require('slots')
+
+return {slots.totals()}
