@@ -1,5 +1,6 @@
 # Built by `make up` (deploy/images.py), which first lays out the context in .labhour/image:
 # dependencies/ has the locked packages for this image's Python, and wheel/ has labhour's own wheel.
+# sandbox-packages/ has those that students' code may import.
 # So the build needs no network, and .env never reaches the engine.
 ARG PYTHON_IMAGE
 ARG REDIS_IMAGE
@@ -19,8 +20,11 @@ ENV PATH=/opt/labhour/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1 LANG=C
 # Students' code runs here, so this stage has no lab and no other part of labhour.
 FROM base AS sandbox
 ARG PYTHON
+COPY sandbox-packages /opt/labhour/lib/python${PYTHON}/site-packages
+# Some packages ship files that are not meant to compile.
+RUN python -m compileall -qq -j 0 /opt/labhour/lib || true
 COPY wheel/labhour_sandbox /opt/labhour/lib/python${PYTHON}/site-packages/labhour_sandbox
-RUN python -m compileall -qq /opt/labhour/lib
+RUN python -m compileall -qq /opt/labhour/lib/*/site-packages/labhour_sandbox
 
 FROM base AS app
 ARG PYTHON

@@ -139,6 +139,7 @@ services:
     environment:
       <<: *settings
       LABHOUR_SANDBOX_SOCKET: /run/sandbox/sandbox.sock
+    pids_limit: 512
     networks: [store]
     depends_on: [redis, sandbox]
     volumes: [*labs, "blobs:/blobs", "sandbox-socket:/run/sandbox:ro"]
@@ -155,11 +156,11 @@ services:
     user: "0:10001"
     cap_add: [SETUID, SETGID, KILL]
     network_mode: none
-    mem_limit: 768m
-    memswap_limit: 768m
-    pids_limit: 128
+    mem_limit: 3g
+    memswap_limit: 3g
+    pids_limit: 768
     shm_size: 8m
-    tmpfs: ["/tmp:size=64m,nr_inodes=8192,mode=1777,noexec,nosuid,nodev"]
+    tmpfs: ["/tmp:size=512m,nr_inodes=65536,mode=1777,noexec,nosuid,nodev"]
     # System V memory is outside every rlimit.
     sysctls: {kernel.shmall: 4096, kernel.shmmni: 64, kernel.msgmni: 16, kernel.sem: "250 4096 32 64"}
     volumes: ["sandbox-socket:/run/sandbox"]

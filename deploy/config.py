@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from dotenv.parser import parse_stream
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import PydanticBaseSettingsSource, SettingsConfigDict
 
 from deploy import ROOT
@@ -31,6 +31,16 @@ _HEADER = """\
 """
 
 
+def _requirements(text: str) -> str:
+    """With spaces between them, however they were typed."""
+    joined = re.sub(r"\s*([<>=!~]=|[<>])\s*", r"\1", text)
+    found = re.findall(r"(?:\[[^\]]*\]|,(?=[<>=!~])|[^\s,])+", joined)
+    for each in found:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*(\[[\w, .-]+\])?(,?([<>=!~]=|[<>])[\w.*+!]+)*", each):
+            raise ValueError(f"{each} is not a package's name on PyPI, such as langgraph or numpy==2.2.0")
+    return " ".join(each.replace(" ", "") for each in found)
+
+
 class Config(StackSettings):
     model_config = SettingsConfigDict(validate_default=False)
 
@@ -38,6 +48,7 @@ class Config(StackSettings):
     trust_patches: bool = False
     python_image: str = ""
     redis_image: str = ""
+    sandbox_packages: Annotated[str, AfterValidator(_requirements)] = ""
 
     url: str = ""
     key: Annotated[SecretStr, Field(min_length=20)] = SecretStr("")

@@ -65,7 +65,7 @@ def prepare(values: Values) -> Values:
     settings = config.parse(values)
     python, redis = images.choose_bases(settings.python_image, settings.redis_image)
     say("Building the images.")
-    images.build(settings.name, python, redis)
+    images.build(settings.name, python, redis, settings.sandbox_packages.split())
     return values | {"LABHOUR_PYTHON_IMAGE": python, "LABHOUR_REDIS_IMAGE": redis}
 
 

@@ -5,7 +5,9 @@ import hashlib
 import json
 import shutil
 import tempfile
+import tomllib
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from deploy import ROOT, STATE, tools
@@ -63,12 +65,13 @@ def build_base() -> None:
         run("import the base image", "docker", "import", archive, OWN_BASE)
 
 
-def build(tag: str, python: str, redis: str) -> None:
+def build(tag: str, python: str, redis: str, sandbox_packages: Sequence[str] = ()) -> None:
     CONTEXT.mkdir(parents=True, exist_ok=True)
     with (STATE / "image.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         version, machine = _python_of(python)
-        _stage_dependencies(version, machine)
+        _stage_packages("dependencies", version, machine, ["--no-dev"])
+        _stage_packages("sandbox-packages", version, machine, ["--only-group=sandbox"], sandbox_packages)
         _stage_wheel()
         arguments = {"PYTHON_IMAGE": python, "REDIS_IMAGE": redis, "PYTHON": version.rpartition(".")[0]}
         options = [f"--build-arg={name}={value}" for name, value in arguments.items()]
@@ -92,17 +95,26 @@ def _python_of(image: str) -> tuple[str, str]:
     return version, f"{machine}-manylinux_2_28" if libc == "glibc" else f"{machine}-unknown-linux-musl"
 
 
-def _stage_dependencies(version: str, machine: str) -> None:
-    wanted = hashlib.sha256((ROOT / "uv.lock").read_bytes() + f"{version} {machine}".encode()).hexdigest()
-    stamp, target = STATE / "image.stamp", CONTEXT / "dependencies"
+def _stage_packages(
+    name: str, version: str, machine: str, group: list[str], more: Sequence[str] = ()
+) -> None:
+    asked = f"{version} {machine} {sorted(more)}"
+    wanted = hashlib.sha256((ROOT / "uv.lock").read_bytes() + asked.encode()).hexdigest()
+    stamp, target = STATE / f"image-{name}.stamp", CONTEXT / name
     if target.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
     stamp.unlink(missing_ok=True)
     shutil.rmtree(target, ignore_errors=True)
+    options = [f"--python-version={version}", f"--python-platform={machine}", "--only-binary=:all:"]
     with tempfile.TemporaryDirectory() as scratch:
-        pinned = Path(scratch) / "pylock.toml"
-        uv("read uv.lock", "export", "--frozen", "--no-dev", "--no-emit-project", "--output-file", pinned)
-        options = [f"--python-version={version}", f"--python-platform={machine}", "--only-binary=:all:"]
+        pinned = Path(scratch, "requirements.txt" if more else "pylock.toml")
+        uv("read uv.lock", "export", "--frozen", *group, "--no-emit-project", "--output-file", pinned)
+        if more:
+            # uv keeps the versions that its output file has already, wherever the new packages allow.
+            usual = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["sandbox"]
+            listed = Path(scratch, "requirements.in")
+            listed.write_text("\n".join([*usual, *more]))
+            uv("find LABHOUR_SANDBOX_PACKAGES", "pip", "compile", *options, listed, "--output-file", pinned)
         options += ["--link-mode=copy", f"--target={target}"]
         uv("fetch the image's packages", "pip", "install", *options, "--requirements", pinned)
     # Scripts name the host's Python, which would also spoil the layer's cache between checkouts.

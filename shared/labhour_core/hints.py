@@ -34,6 +34,13 @@ GROUPS: dict[str, dict[str, str]] = {
         "patch_does_not_apply": "Make the diff against the untouched starter files.",
         "hidden_cases_failed": "The visible tests are thin. Read the task again, and test what they "
         "leave out.",
+        "hidden_tests_failed": "The visible tests are thin. Read the task again, and test what they "
+        "leave out.",
+        "import_missing": "Use what the sandbox has, or ask the instructor to add the package. If the module "
+        "is your own, keep it among the files that the lab asks for.",
+        "agent_crashed": "Read the end of its stderr, and try it with `labhour eval`.",
+        "agent_stopped": "Make every loop end, and print and write less. `labhour eval` shows what it does.",
+        "sandbox_crowded": "This is not your mistake. The episode is run again.",
         "not_witnessed": "This exercise counts only what the ledger saw. Do the run under `labhour run`, and "
         "submit the files that it made.",
         "sandbox_unavailable": "This is not your mistake, and not a zero. "
@@ -60,6 +67,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "arguments_clipped": "Have the agent write this file itself, or send shorter arguments.",
     },
     "Warnings": {
+        "checked_on_server:<check>": "This check's rules are private. Submit the packet to have it checked.",
         "file_ignored:<path>": "Another file of this name was graded. Delete the one that you don't mean.",
     },
 }

@@ -191,6 +191,30 @@ class Check(Table):
         return self
 
 
+Needs = tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,99}$")], ...]
+"""Packages that the sandbox must have, by their names on PyPI or in `import`."""
+Tolerance = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
+
+
+class Agent(Table):
+    """How the server runs a student's agent in a world."""
+
+    command: Annotated[tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...], Field(min_length=1)] = (
+        "python",
+        "agent.py",
+    )
+    files: Annotated[tuple[RelativePath, ...], Field(min_length=1)] = ("*.py", "*.txt")
+    """What is uploaded from the student's folder."""
+    seconds: Annotated[int, Field(strict=True, ge=1, le=600)] = 60
+    """For an episode, less its time in the class's queue."""
+    needs: Needs = ()
+
+    @property
+    def scripts(self) -> list[str]:
+        """The files that the command names."""
+        return [word.removeprefix("./") for word in self.command if word.endswith((".py", ".sh"))]
+
+
 class Sandbox(Table):
     """A patch that the server applies and runs, once the checks pass."""
 
@@ -199,11 +223,16 @@ class Sandbox(Table):
     files: Annotated[tuple[RelativePath, ...], Field(min_length=1)]
     """The files below starter/ that it is applied to, the visible tests among them."""
     tests: tuple[RelativePath, ...] = ()
-    """Those of `files` that are run with unittest."""
+    """Those of `files` that are run, with unittest or pytest."""
     cases: RelativePath = "private/hidden_cases.json"
     """The hidden cases, in the lab's folder."""
+    tolerance: Tolerance = 0
+    """How far a number in a case's answer may be from the one expected."""
+    hidden_tests: tuple[RelativePath, ...] = ()
+    """Test files under private/."""
+    needs: Needs = ()
     hint: str = ""
-    """What a student is told when a hidden case fails."""
+    """What a student is told when a hidden case or test fails."""
     seconds: Annotated[int, Field(strict=True, ge=1, le=10)] = 5
     points: Points | None = None
 
@@ -225,6 +254,9 @@ class LabFile(Table):
     packet: Packet = Packet.model_construct(files=())
     checks: Annotated[tuple[Check, ...], Field(min_length=1)] = ()
     sandbox: Sandbox | None = None
+    agent: Agent | None = None
+    needs: Needs = ()
+    """Also taken in `[agent]` and `[sandbox]`, since TOML gives a key to the table above it."""
 
     @property
     def is_world(self) -> bool:
@@ -251,6 +283,18 @@ class LabFile(Table):
                 f"{misplaced[0]}: it needs [packet] and [[checks]]. A lab without them is a world, which "
                 "has its tools and its model in private/world.py"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _agent_is_the_packet(self) -> Self:
+        if self.agent is None:
+            return self
+        if not self.is_world:
+            raise ValueError("agent: only a world can have it, and a lab with [[checks]] is not one")
+        self.__dict__["packet"] = Packet(files=self.agent.files)
+        for script in self.agent.scripts:
+            if not self.packet.wants(script):
+                raise ValueError(f"agent.command: {script} is not in agent.files")
         return self
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ import pytest
 from labhour_core.catalog import Lab
 from labhour_grader.code import check_patch, sandbox_is_up
 from labhour_sandbox import protocol
-from labhour_sandbox.turns import Turns
+from labhour_sandbox.seats import Seats
 from tests.helpers import eventually
 from tests.sandbox.patches import FOLDER, REFERENCE, diff_to, right_after
 
@@ -49,10 +49,11 @@ def test_a_supervisor_stopped_during_a_job_gives_an_error_and_can_start_again(ow
 
 def test_a_job_whose_files_cannot_be_written_is_told_apart_from_one_that_failed(trusted):
     job = protocol.Job({"a": "", "a/b": ""}, {"tests": []}, seconds=5)
-    assert protocol.run(trusted.socket, job, time.monotonic() + 60).ending == "never_started"
+    with pytest.raises(protocol.Unavailable, match="could not start"):
+        protocol.run(trusted.socket, job)
 
 
-def test_a_job_that_fails_in_company_is_run_again_alone(trusted, tmp_path):
+def test_a_job_that_fails_in_company_is_run_again(trusted, tmp_path):
     """One job holds a lock until the other has tripped over it."""
     lock, tripped = tmp_path / "lock", tmp_path / "tripped"
     paths = f"import pathlib, time\nlock, tripped = map(pathlib.Path, {[str(lock), str(tripped)]})\n"
@@ -88,10 +89,10 @@ def test_outside_its_container_it_runs_only_if_trusted(tmp_path):
 
 
 def test_racing_jobs_keep_to_the_limit_and_one_that_asks_to_be_alone_is():
-    turns, lock, inside, crowds = Turns(3), threading.Lock(), [], []
+    seats, lock, inside, crowds = Seats({"quick": 3}), threading.Lock(), [], []
 
     def take(number):
-        with turns.take(alone=number % 7 == 0) as turn:
+        with seats.take("quick", alone=number % 7 == 0) as turn:
             with lock:
                 inside.append(turn)
                 crowds.append(list(inside))

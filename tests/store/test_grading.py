@@ -1,8 +1,9 @@
 import pytest
 
 from labhour_core.limits import MIB, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
+from labhour_grader.worker import job
 from labhour_store.keys import key
-from tests.helpers import verdict
+from tests.helpers import eventually, verdict
 from tests.store.calls import refusal_of
 
 
@@ -18,7 +19,7 @@ def submit(store, cast):
 
 
 def jobs(store):
-    return [job.args[0] for job in store.grading.queue.jobs]
+    return [one.args[0] for one in store.grading.queues["quick"].jobs]
 
 
 def time_passes(store):
@@ -40,7 +41,7 @@ def test_a_flood_from_one_student_takes_one_place_in_line(store, submit):
 
 def test_a_lost_job_is_added_again(store, submit):
     submit()
-    store.grading.queue.empty()
+    store.grading.queues["quick"].empty()
     store.grading.sweep("grader", "up")
     assert jobs(store) == []
     time_passes(store)
@@ -52,7 +53,7 @@ def test_a_grader_that_was_given_up_for_dead_cannot_add_a_second_verdict(store, 
     slow = store.grading.claim("student")
     time_passes(store)
     fresh = store.grading.claim("student")
-    assert fresh.attempt == 2
+    assert fresh.tries == 2
     for claim, result in ((slow, "fail"), (fresh, "pass"), (fresh, "fail"), (slow, "fail")):
         store.grading.finish(claim, verdict(result), awaits_sandbox=False)
     assert [event["verdict"] for event in cast.events("verdict")] == ["pass"]
@@ -65,7 +66,7 @@ def test_putting_off_is_no_attempt(store, submit):
     submit()
     store.grading.put_off(store.grading.claim("student"), 1000)
     time_passes(store)
-    assert store.grading.claim("student").attempt == 1
+    assert store.grading.claim("student").tries == 1
 
 
 def test_a_patch_that_the_sandbox_never_answers_for_is_not_retried_for_ever(store, submit, agrees):
@@ -139,3 +140,37 @@ def test_evidence_rests_on_the_team_at_the_time_of_submission(store, cast, submi
     assert store.submissions.team(submission) == ["student", "first"]
     assert [event.student for event in store.submissions.evidence(submission)] == ["student", "first"]
     assert store.submissions.team(store.submissions.get(submit())) == ["student", "second"]
+
+
+def test_a_grader_that_only_stalled_uses_up_no_try(store, submit):
+    submit()
+    for _ in range(5):
+        stalled = store.grading.claim("student")
+        time_passes(store)
+        store.grading.finish(stalled, verdict("pass"), awaits_sandbox=False)
+    assert store.grading.claim("student").tries == 1
+
+
+def test_a_hold_is_renewed_for_as_long_as_its_grading_goes_on(store, submit, monkeypatch):
+    def slow_grading(hold):
+        for _ in range(2):
+            store.db.redis.zadd(key("due"), {"student": 0})
+            eventually(lambda: store.db.redis.zscore(key("due"), "student") > store.db.now(), seconds=30)
+        store.grading.sweep("grader", "up")
+        store.grading.finish(hold, verdict("pass"), awaits_sandbox=False)
+
+    monkeypatch.setattr(job, "surroundings", lambda: (None, store, None))
+    monkeypatch.setattr(job, "_limit_this_process", lambda: None)
+    monkeypatch.setattr(job, "_RENEW_SECONDS", 0.05)
+    monkeypatch.setattr(job, "grade_held", slow_grading)
+    submission = submit()
+    job.grade_next("student")
+    assert store.submissions.get(submission).verdict == "pass"
+
+
+def test_a_slow_submission_is_left_to_the_slow_workers(store, submit):
+    submission = submit()
+    store.grading.pass_on(store.grading.claim("student"), "slow")
+    assert store.grading.claim("student") is None
+    assert [one.args for one in store.grading.queues["slow"].jobs][-1] == ["student", "slow"]
+    assert store.grading.claim("student", "slow")[3:] == (submission, 1)

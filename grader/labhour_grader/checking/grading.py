@@ -106,8 +106,10 @@ def shadowed(packet: Packet, files: Files) -> Iterator[str]:
 
 
 def lab_mistakes(lab: Lab) -> list[str]:
-    """What is wrong with the checks and schemas of a lab.toml that loads, each with its file and key."""
-    mistakes = []
+    """What is wrong with a lab whose lab.toml loads, each with its file and key."""
+    from labhour_grader.code import sandbox_mistakes  # here, since students wait for this module's imports
+
+    mistakes = sandbox_mistakes(lab)
     for index, tool in enumerate(lab.spec.tools):
         try:
             Schema(tool.parameters, "lab.toml")

@@ -1,23 +1,32 @@
 """What only the server can check: a packet's patch, applied to the starter and run in the sandbox."""
 
 import base64
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.limits import SANDBOX_WAIT_SECONDS
 from labhour_core.packets import Files
 from labhour_core.text import decode
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader.code import judge
 from labhour_grader.code.apply import DoesNotApply, apply_patch
-from labhour_grader.code.material import Material, module_name
+from labhour_grader.code.material import Material, task_for
+from labhour_grader.code.packages import import_finding
 from labhour_sandbox import protocol
 
-__all__ = ["check_patch", "has_patch", "sandbox_is_up", "sandbox_mistakes"]
+__all__ = ["TakesLong", "check_patch", "has_patch", "sandbox_is_up", "sandbox_mistakes"]
+
+_QUICK_SECONDS = 0.4
+NO_SANDBOX = "this server has none, and was not started with --trust-patches"
+
+Judge = Callable[[protocol.Result], Finding | None]
+
+
+class TakesLong(Exception):
+    """This patch needs its full time, and is to be checked where it holds up no other."""
 
 
 def has_patch(lab: Lab) -> bool:
@@ -34,12 +43,18 @@ def sandbox_mistakes(lab: Lab) -> list[str]:
         if has_patch(lab):
             Material.of(lab)
     except Refusal as mistake:
-        return [mistake.message]
+        return [f"{lab.name}: {mistake.message}"]
     return []
 
 
-def check_patch(lab: Lab, files: Files, socket: Path | None) -> Verdict:
-    """For a packet that has passed the static gates, so that its report says the tests were green."""
+def check_patch(
+    lab: Lab, files: Files, socket: Path | None, *, quick: bool = False, for_author: bool = False
+) -> Verdict:
+    """For a packet that has passed the static gates, so that its report says the tests were green.
+
+    If `quick`, each run gets only a moment, and one that needs more raises TakesLong. Only `for_author`
+    do findings have the code's own errors, which could quote a hidden case.
+    """
     try:
         material = Material.of(lab)
     except Refusal:
@@ -52,37 +67,75 @@ def check_patch(lab: Lab, files: Files, socket: Path | None) -> Verdict:
     except (DoesNotApply, Unchecked) as error:
         return Verdict.of([Finding("patch_does_not_apply", where, str(error))])
     try:
-        return Verdict.of(filter(None, _run_checks(material, patched, socket)))
+        return Verdict.of(filter(None, _run_checks(material, patched, socket, quick, for_author)))
     except protocol.Unavailable as cause:
         why = f"The sandbox has not run the patch: {cause}."
         return Verdict.unchecked(Unchecked("sandbox_unavailable", why, where))
 
 
-def _run_checks(material: Material, patched: Files, socket: Path | None) -> Iterator[Finding | None]:
+def encoded(files: Files) -> dict[str, str]:
+    return {name: base64.b64encode(data).decode() for name, data in files.items()}
+
+
+def _run_checks(
+    material: Material, patched: Files, socket: Path | None, quick: bool, for_author: bool
+) -> Iterator[Finding | None]:
     if socket is None:
-        raise protocol.Unavailable("this server has none, and was not started with --trust-patches")
+        raise protocol.Unavailable(NO_SANDBOX)
     spec = material.spec
-    # Whatever the patch did to the tests, the lab's own are run.
-    copy = patched | {name: material.starter[name] for name in spec.tests}
-    encoded = {name: base64.b64encode(data).decode() for name, data in copy.items()}
-    deadline = time.monotonic() + SANDBOX_WAIT_SECONDS
-    if spec.tests:
-        job = protocol.Job(encoded, {"tests": [*map(module_name, spec.tests)]}, spec.seconds)
-        finding, ending = _run_fairly(socket, job, deadline, partial(judge.visible_tests, spec))
+    # Whatever the patch did to the tests, or to what pytest loads before them, the lab's own are run.
+    tests = {name: material.starter[name] for name in spec.tests}
+    copy = {name: data for name, data in patched.items() if not _is_conftest(name)} | tests
+    copy |= {name: data for name, data in material.starter.items() if _is_conftest(name)}
+
+    def run(files: Files, task: dict[str, Any], judged: Judge) -> tuple[Finding | None, protocol.Result]:
+        seconds = _QUICK_SECONDS * (2 if "pytest" in task else 1) if quick else spec.seconds
+        job = protocol.Job(encoded(files), task, seconds, "quick" if quick else "slow")
+        result = _run_fairly(socket, job, judged)
+        finding = judged(result)
+        if finding and for_author and result.stderr:
+            finding = finding._replace(message=f"{finding.message}\n{result.stderr.rstrip()[-2000:]}")
+        return finding, result
+
+    if tests:
+        finding, result = run(copy, task_for(tests), partial(judge.visible_tests, spec))
         yield finding
-        if ending == "out_of_time":
+        if finding and (module := judge.missing_module(result)):
+            yield import_finding(module, spec.patch, socket)
+        if result.ending == "out_of_time":
             return
-    job = protocol.Job(encoded, {"calls": [case.question() for case in material.cases]}, spec.seconds)
-    yield _run_fairly(socket, job, deadline, partial(judge.hidden_cases, spec, material.cases))[0]
+    if material.cases:
+        task = {"calls": [case.question() for case in material.cases]}
+        finding, result = run(copy, task, partial(judge.hidden_cases, spec, material.cases))
+        yield finding
+        if result.ending == "out_of_time":
+            return
+    if hidden := material.hidden_tests:
+        yield run(copy | hidden, task_for(hidden), partial(judge.hidden_tests, spec))[0]
 
 
-def _run_fairly(
-    socket: Path, job: protocol.Job, deadline: float, judged: Callable[[protocol.Result], Finding | None]
-) -> tuple[Finding | None, protocol.Ending]:
-    """Another job may have taken the memory, the disk or the processor, so only a run alone can fail."""
-    result = protocol.run(socket, job, deadline)
-    if result.had_company and judged(result):
-        result = protocol.run(socket, job._replace(alone=True), deadline)
-    if result.ending == "never_started":
-        raise protocol.Unavailable("it could not start the job")
-    return judged(result), result.ending
+def _is_conftest(name: str) -> bool:
+    return name.rpartition("/")[2] == "conftest.py"
+
+
+def _run_fairly(socket: Path, job: protocol.Job, judged: Judge) -> protocol.Result:
+    """A failure counts only if neither another job nor a stall of the machine can have caused it."""
+    result = _run(socket, job)
+    if result.ending == "out_of_time":
+        doubtful = result.cpu_seconds < job.seconds / 2
+    else:
+        doubtful = result.ending == "finished" and result.had_company and bool(judged(result))
+    if doubtful and not result.crowded:
+        result = _run(socket, job)
+    if result.crowded and judged(result):
+        if job.lane == "quick":
+            raise TakesLong
+        result = _run(socket, job._replace(alone=True))
+    return result
+
+
+def _run(socket: Path, job: protocol.Job) -> protocol.Result:
+    result = protocol.run(socket, job)
+    if job.lane == "quick" and result.ending == "out_of_time":
+        raise TakesLong
+    return result

@@ -1,11 +1,13 @@
 """Hidden cases: their file, and whether an answer from the sandbox is the one expected."""
 
+from fractions import Fraction
 from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue, RootModel, model_validator
 
 from labhour_core import jsonio
 from labhour_core.errors import Unchecked
+from labhour_core.lab import Tolerance
 from labhour_core.models import Table, validated
 from labhour_core.text import decode
 
@@ -18,6 +20,7 @@ class Case(Table):
     args: tuple[JsonValue, ...] = ()
     returns: JsonValue = None
     raises: DottedName | None = None
+    tolerance: Tolerance | None = None
 
     @model_validator(mode="after")
     def _expects_one_thing(self) -> Self:
@@ -32,7 +35,7 @@ class Case(Table):
     def is_met_by(self, line: str) -> bool:
         match read_answer(line):
             case {"returns": value}:
-                return self.raises is None and same(value, self.returns)
+                return self.raises is None and same(value, self.returns, self.tolerance or 0)
             case {"raises": [*names]}:
                 return self.raises is not None and self.raises in names
         return False
@@ -54,10 +57,13 @@ def read_answer(line: str) -> Any:
         return None
 
 
-def same(value: Any, expected: Any) -> bool:
-    """Equal as JSON: 3.0 is 3, and a boolean is never a number."""
+def same(value: Any, expected: Any, tolerance: float = 0) -> bool:
+    """Equal as JSON: 3.0 is 3, and a boolean is never a number. Numbers may differ by the tolerance."""
     if isinstance(value, list) and isinstance(expected, list):
-        return len(value) == len(expected) and all(map(same, value, expected))
+        pairs = zip(value, expected, strict=False)
+        return len(value) == len(expected) and all(same(*pair, tolerance) for pair in pairs)
     if isinstance(value, dict) and isinstance(expected, dict):
-        return value.keys() == expected.keys() and all(same(value[key], expected[key]) for key in value)
+        return value.keys() == expected.keys() and all(same(value[k], expected[k], tolerance) for k in value)
+    if type(value) in (int, float) and type(expected) in (int, float) and tolerance:
+        return abs(Fraction(str(value)) - Fraction(str(expected))) <= Fraction(str(tolerance))
     return isinstance(value, bool) == isinstance(expected, bool) and bool(value == expected)

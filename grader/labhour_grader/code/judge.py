@@ -1,4 +1,4 @@
-"""From what came out of the sandbox to findings. These hold counts, and never a word that the code wrote."""
+"""From what came out of the sandbox to findings. What hidden inputs led to is only ever counted."""
 
 from labhour_core.jsonio import is_integer
 from labhour_core.lab import Sandbox
@@ -6,6 +6,12 @@ from labhour_core.verdict import Finding
 from labhour_grader.code.cases import Case, read_answer
 from labhour_sandbox.protocol import Result
 
+_LIMITS = {
+    "too_much_output": "for printing too much",
+    "too_much_memory": "for using too much memory",
+    "too_much_disk": "for writing too many files",
+    "too_many_requests": "for making too many requests",
+}
 _RERUN_HINT = (
     "Apply your diff to a fresh copy of the starter and run the starter's own tests there. "
     "The report must say what happened."
@@ -41,6 +47,32 @@ def hidden_cases(spec: Sandbox, cases: list[Case], result: Result) -> Finding | 
     return Finding("hidden_cases_failed", spec.patch, message, spec.hint)
 
 
+def hidden_tests(spec: Sandbox, result: Result) -> Finding | None:
+    passed, failed = _tally(result.answers)
+    if result.ending != "finished":
+        message = f"In the hidden tests, {_stopped(spec, result)}."
+    elif failed:
+        message = f"{failed} of {passed + failed} hidden tests failed."
+    elif not passed:
+        message = "No hidden test ran to its end: they were skipped, or the process ended early."
+    else:
+        return None
+    return Finding("hidden_tests_failed", spec.patch, message, spec.hint)
+
+
+def missing_module(result: Result) -> str | None:
+    """For the visible tests only, in which nothing is secret."""
+    match [read_answer(line) for line in result.answers[:2]]:
+        case [{"missing": str(name)}]:
+            return name
+    return None
+
+
+def why_stopped(result: Result, seconds: int) -> str:
+    """Completes "it was stopped"."""
+    return _LIMITS.get(result.ending, f"at the limit of {seconds} s")
+
+
 def _tally(answers: list[str]) -> tuple[int, int]:
     match [read_answer(line) for line in answers[:2]]:
         case [{"passed": passed, "failed": failed}] if is_integer(passed) and is_integer(failed):
@@ -49,6 +81,4 @@ def _tally(answers: list[str]) -> tuple[int, int]:
 
 
 def _stopped(spec: Sandbox, result: Result) -> str:
-    if result.ending == "out_of_time":
-        return f"the code was stopped at the limit of {spec.seconds} s"
-    return "the code was stopped for printing too much"
+    return f"the code was stopped {why_stopped(result, spec.seconds)}"

@@ -2,11 +2,13 @@
 
 import logging
 import resource
+import signal
 import sys
 import threading
-import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
+from typing import NoReturn
 
 from rq.timeouts import JobTimeoutException
 
@@ -14,16 +16,22 @@ from labhour_core.grades import Grade
 from labhour_core.limits import GRADING_ATTEMPTS, GRADING_BYTES, GRADING_SECONDS
 from labhour_core.settings import Settings
 from labhour_grader.checking.grading import lab_mistakes
+from labhour_grader.code import TakesLong
 from labhour_grader.worker.submission import grade_submission, ungraded
 from labhour_store import Store, StoreError
-from labhour_store.grading import Claim
+from labhour_store.grading import Hold, Lane
 from labhour_store.labs import Labs
 from labhour_store.submissions import Submission
 
 log = logging.getLogger("labhour.grader")
 
 # A sandbox that is only restarting should not cost a student an `error`.
-_SANDBOX_PATIENCE_MS = 15_000
+SANDBOX_PATIENCE_MS = 15_000
+_RENEW_SECONDS = 2
+
+
+class OutOfProcessorTime(BaseException):
+    """Not an Exception, so that nothing which it interrupts takes it for a fault of its own."""
 
 
 @cache
@@ -34,55 +42,80 @@ def surroundings() -> tuple[Settings, Store, Labs]:
     return settings, store, Labs(store, settings.labs, lab_mistakes)
 
 
-def grade_next(student: str) -> None:
-    settings, store, _ = surroundings()
-    claim = store.grading.claim(student)
-    if claim is None:
-        return
+def grade_next(student: str, lane: Lane = "quick") -> None:
     _limit_this_process()
-    threading.Thread(target=_hold, args=(store, claim), daemon=True).start()
-    submission = store.submissions.get(claim.submission)
-    verdict = _attempt(claim, submission).to_verdict()
-    no_sandbox = "sandbox_unavailable" in verdict.reasons
+    store = surroundings()[1]
+    if hold := store.grading.claim(student, lane):
+        with holding(store, hold):
+            grade_held(hold)
+
+
+def grade_held(hold: Hold) -> None:
+    settings, store, _ = surroundings()
+    submission = store.submissions.get(hold.submission)
+    try:
+        verdict = _graded(hold, submission).to_verdict()
+    except TakesLong:
+        store.grading.pass_on(hold, "slow")
+        return
+    no_sandbox = "sandbox_unavailable" in verdict.reasons and submission.ran_on is None
     if (
         no_sandbox
         and settings.sandbox_socket
-        and store.db.now() < submission.submitted_at + _SANDBOX_PATIENCE_MS
+        and store.db.now() < submission.submitted_at + SANDBOX_PATIENCE_MS
     ):
-        store.grading.put_off(claim, 1000)
+        store.grading.put_off(hold, 1000)
         return
-    store.grading.finish(claim, verdict.to_json(), awaits_sandbox=no_sandbox)
+    store.grading.finish(hold, verdict.to_json(), awaits_sandbox=no_sandbox)
     fields = {"submission": submission.id, "exercise": submission.exercise, "verdict": verdict.verdict}
-    log.info("graded", extra={"fields": fields | {"attempt": claim.attempt}})
+    log.info("graded", extra={"fields": fields | {"attempt": hold.tries}})
 
 
-def _attempt(claim: Claim, submission: Submission) -> Grade:
+def _graded(hold: Hold, submission: Submission) -> Grade:
     settings, store, catalog = surroundings()
-    if claim.attempt > GRADING_ATTEMPTS:
+    if hold.tries > GRADING_ATTEMPTS:
         return ungraded(
             submission, "grading_failed", f"The grader died on this packet {GRADING_ATTEMPTS} times."
         )
     try:
-        return grade_submission(store, catalog, settings.sandbox_socket, submission)
-    except StoreError:
+        return grade_submission(
+            store, catalog, settings.sandbox_socket, submission, quick=hold.lane == "quick"
+        )
+    except (StoreError, TakesLong, JobTimeoutException):
         raise
-    except JobTimeoutException:
-        return ungraded(submission, "grading_failed", f"Grading took over {GRADING_SECONDS} seconds.")
+    except OutOfProcessorTime:
+        why = f"Grading took over {GRADING_SECONDS} seconds of processor time."
+        return ungraded(submission, "grading_failed", why)
     except Exception as error:
         log.exception("grading failed", extra={"fields": {"submission": submission.id}})
         return ungraded(submission, "grading_failed", f"The grader stopped with {type(error).__name__}.")
 
 
 def _limit_this_process() -> None:
-    """RQ's own timeout is a Python exception, which cannot interrupt a loop inside a C function."""
-    resource.setrlimit(resource.RLIMIT_CPU, (GRADING_SECONDS, GRADING_SECONDS))
+    """By processor time, which a stall does not use. The hard limit ends a loop inside a C function."""
+
+    def out_of_time(*_: object) -> NoReturn:
+        signal.signal(signal.SIGXCPU, signal.SIG_IGN)
+        raise OutOfProcessorTime
+
+    signal.signal(signal.SIGXCPU, out_of_time)
+    resource.setrlimit(resource.RLIMIT_CPU, (GRADING_SECONDS, GRADING_SECONDS + 5))
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (GRADING_BYTES, GRADING_BYTES))
 
 
-def _hold(store: Store, claim: Claim) -> None:
-    """While this process lives. If it dies, the claim lapses and the sweep starts another attempt."""
-    for _ in range(GRADING_SECONDS // 2):
-        time.sleep(2)
-        with suppress(StoreError):
-            store.grading.hold(claim)
+@contextmanager
+def holding(store: Store, hold: Hold) -> Iterator[None]:
+    """Renews the hold meanwhile. If this process dies, it lapses and the sweep starts another try."""
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(_RENEW_SECONDS):
+            with suppress(StoreError):
+                store.grading.renew(hold)
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

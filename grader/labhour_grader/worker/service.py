@@ -7,6 +7,7 @@ import multiprocessing
 import secrets
 import signal
 import threading
+from collections import Counter
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
@@ -17,17 +18,17 @@ from labhour_core import logs
 from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_grader.checking.grading import lab_mistakes
-from labhour_grader.code import sandbox_is_up
+from labhour_grader.code.packages import provided
 from labhour_grader.worker import heartbeat
 from labhour_grader.worker.job import surroundings
 from labhour_grader.worker.upkeep import Upkeep
 from labhour_store import StoreError, as_refusal
-from labhour_store.grading import SandboxState
+from labhour_store.grading import Lane, SandboxState
 
 log = logging.getLogger("labhour.grader")
 
 # More than a laptop's share of cores, since a worker that waits for the sandbox uses none.
-WORKERS = 4
+WORKERS: dict[Lane, int] = {"quick": 4, "slow": 2, "agent": 8}
 _SWEEP_SECONDS = 1
 
 
@@ -42,16 +43,16 @@ def serve() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     name, trouble = secrets.token_hex(4), ""
-    workers: list[BaseProcess] = []
+    workers: dict[BaseProcess, Lane] = {}
     _preload()
     upkeep = Upkeep()
     while not stopping.is_set():
-        workers = [worker for worker in workers if worker.is_alive()]
+        workers = {worker: lane for worker, lane in workers.items() if worker.is_alive()}
         was, trouble = trouble, _sweep(name)
         if trouble and trouble != was:
             log.warning(trouble)
         if not trouble:
-            workers += [_start_worker() for _ in range(WORKERS - len(workers))]
+            workers |= {_start_worker(lane): lane for lane in _wanted(Counter(workers.values()))}
             heartbeat.beat()
             upkeep.go_on()
         stopping.wait(_SWEEP_SECONDS)
@@ -75,9 +76,12 @@ def _sweep(name: str) -> str:
     """What is wrong, or an empty string."""
     settings, store, _ = surroundings()
     socket = settings.sandbox_socket
-    sandbox: SandboxState = "none" if socket is None else "up" if sandbox_is_up(socket) else "down"
+    packages = provided(socket) if socket else None
+    sandbox: SandboxState = "none" if socket is None else "down" if packages is None else "up"
     try:
         store.check()
+        if packages is not None:
+            store.grading.note_packages(packages)
         if sandbox == "up" and (waiting := store.grading.awaiting_sandbox()):
             store.grading.retry(waiting)
         store.grading.sweep(name, sandbox)
@@ -88,15 +92,26 @@ def _sweep(name: str) -> str:
     return ""
 
 
-def _start_worker() -> BaseProcess:
-    worker = multiprocessing.get_context("fork").Process(target=_work)
+def _wanted(alive: Counter[Lane]) -> list[Lane]:
+    """Quick workers are always there. The others are started for their work, and leave when it is done."""
+    try:
+        waiting = {lane: queue.count for lane, queue in surroundings()[1].grading.queues.items()}
+    except StoreError:
+        return []
+    needed = waiting | {"quick": WORKERS["quick"], "slow": 0 if waiting["quick"] else waiting["slow"]}
+    return [lane for lane, most in WORKERS.items() for _ in range(min(needed[lane], most - alive[lane]))]
+
+
+def _start_worker(lane: Lane) -> BaseProcess:
+    worker = multiprocessing.get_context("fork").Process(target=_work, args=(lane,))
     worker.start()
     return worker
 
 
-def _work() -> None:
+def _work(lane: Lane) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    queue = surroundings()[1].grading.queue
+    queues = surroundings()[1].grading.queues
+    own = [queues["quick"], queues["slow"]] if lane == "slow" else [queues[lane]]
     # RQ blocks for worker_ttl less 15 seconds at a time, so this one notices a lost connection soon.
-    worker = _Worker([queue], connection=queue.connection, serializer=JSONSerializer, worker_ttl=20)
-    worker.work(logging_level="WARNING")
+    worker = _Worker(own, connection=own[0].connection, serializer=JSONSerializer, worker_ttl=20)
+    worker.work(burst=lane != "quick", logging_level="WARNING")

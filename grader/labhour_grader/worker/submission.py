@@ -14,7 +14,10 @@ from labhour_store import Store
 from labhour_store.submissions import Submission
 
 
-def grade_submission(store: Store, catalog: Catalog, sandbox: Path | None, submission: Submission) -> Grade:
+def grade_submission(
+    store: Store, catalog: Catalog, sandbox: Path | None, submission: Submission, *, quick: bool = False
+) -> Grade:
+    """If `quick`, it may raise TakesLong."""
     exercise = store.exercises.get(submission.exercise)
     try:
         lab = catalog.get(exercise.lab)
@@ -23,7 +26,7 @@ def grade_submission(store: Store, catalog: Catalog, sandbox: Path | None, submi
         return ungraded(submission, "lab_unavailable", f"The lab cannot be used: {cause.message}")
     graded = grade(lab, files, exercise.id, exercise.policy)
     if has_patch(lab):
-        graded, evidence = _with_sandbox(graded, lab, files, sandbox)
+        graded, evidence = _with_sandbox(graded, lab, files, sandbox, quick)
     else:
         evidence = witness(lab, files, store.submissions.evidence(submission))
         if exercise.policy.require_witness:
@@ -36,15 +39,17 @@ def ungraded(submission: Submission, code: str, message: str) -> Grade:
     return _stamped(Grade.unchecked(Unchecked(code, message)), submission, Evidence(False, ""), None)
 
 
-def _with_sandbox(static: Grade, lab: Lab, files: Files, sandbox: Path | None) -> tuple[Grade, Evidence]:
+def _with_sandbox(
+    static: Grade, lab: Lab, files: Files, sandbox: Path | None, quick: bool
+) -> tuple[Grade, Evidence]:
     not_run = Evidence(False, "The sandbox has not run this patch.")
-    if not static.score:
+    if lab.spec.sandbox is None or static.errors or any(check.vetoes for check in static.checks):
         return static, not_run
-    run = check_patch(lab, files, sandbox)
+    run = check_patch(lab, files, sandbox, quick=quick)
     if run.verdict == "error":
         return static._replace(error=run.findings[0]), not_run
     ran = "patch_does_not_apply" not in run.reasons
-    graded = _joined(static, ScoredCheck.required("sandbox", run.findings))
+    graded = _joined(static, ScoredCheck.worth("sandbox", lab.spec.worth(lab.spec.sandbox), run.findings))
     return graded, Evidence(True, "The sandbox ran this patch.") if ran else not_run
 
 

@@ -1,1 +1,1 @@
-"""Runs patched code. Standard library only; imports nothing else of labhour."""
+"""Runs students' patches and agents. Standard library only; imports nothing else of labhour."""

@@ -23,7 +23,9 @@ def serve(path: Path, trusted: bool) -> int | str:
 
 
 def main() -> int | str:
-    parser = argparse.ArgumentParser(prog="labhour_sandbox", description="Runs patched code for the grader.")
+    parser = argparse.ArgumentParser(
+        prog="labhour_sandbox", description="Runs students' code for the grader."
+    )
     parser.add_argument("--socket", type=Path, required=True, help="the Unix socket to listen on")
     parser.add_argument("--trusted", action="store_true", help="run jobs as this user, with no isolation")
     parser.add_argument("--health", action="store_true", help="exit 0 if a sandbox answers on the socket")

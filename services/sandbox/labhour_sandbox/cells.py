@@ -10,17 +10,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from labhour_sandbox import sweep
+from labhour_sandbox import commons, sweep
+from labhour_sandbox.protocol import Lane
 
 MIB = 1024 * 1024
 SWEEP_SECONDS = 20
-PYTHON = (sys.executable, "-I", "-S", "-B", "-X", "utf8")
+QUOTA_FILES, QUOTA_BYTES = 4000, 32 * MIB
+PYTHON = (sys.executable, "-I", "-B", "-X", "utf8")
 
-_LIMITS = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": 8 * MIB, "RLIMIT_NOFILE": 64}
-if sys.platform == "linux":
-    _LIMITS |= {"RLIMIT_AS": 256 * MIB}
-# The kernel counts these by user, so they make sense only for a uid that has nothing but the job.
-_USER_LIMITS = {"RLIMIT_NPROC": 16, "RLIMIT_MSGQUEUE": 0, "RLIMIT_SIGPENDING": 64}
+_SWEEP = (*PYTHON, "-S", sweep.__file__)
+# Measuring a job's files costs a process, so it is done only once /tmp is this full.
+_WORTH_MEASURING = 0.1
 
 _uids = itertools.cycle(sweep.JOB_UIDS)
 
@@ -30,6 +30,7 @@ class Cell(NamedTuple):
     """For the job to create."""
     limits: dict[str, int]
     uid: int | None = None
+    nice: int = 0
 
 
 class NotSwept(Exception):
@@ -49,24 +50,45 @@ def isolation_faults() -> list[str]:
     return [fault for fault, found in faults.items() if found]
 
 
+def _limits(lane: Lane) -> dict[str, int]:
+    limits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": 8 * MIB, "RLIMIT_NOFILE": 256 if lane == "agent" else 64}
+    # Each thread's stack counts in full, touched or not, and agent frameworks start many.
+    data = {"RLIMIT_DATA": (1024 if lane == "agent" else 384) * MIB}
+    return limits | data if sys.platform == "linux" else limits
+
+
 @contextmanager
-def isolated() -> Iterator[Cell]:
+def isolated(lane: Lane) -> Iterator[Cell]:
     uid = next(_uids)
+    # The kernel counts these by user, so they make sense only for a uid that has nothing but the job.
+    own = {"RLIMIT_NPROC": 64 if lane == "agent" else 16, "RLIMIT_MSGQUEUE": 0, "RLIMIT_SIGPENDING": 64}
+    nice = 0 if lane == "quick" else 10
     try:
-        yield Cell(Path("/tmp", f"job-{os.urandom(8).hex()}"), _LIMITS | _USER_LIMITS, uid)
+        yield Cell(Path("/tmp", f"job-{os.urandom(8).hex()}"), _limits(lane) | own, uid, nice)
     finally:
         _sweep(uid)
 
 
 @contextmanager
-def trusted() -> Iterator[Cell]:
+def trusted(lane: Lane) -> Iterator[Cell]:
     with tempfile.TemporaryDirectory(prefix="labhour-", ignore_cleanup_errors=True) as parent:
-        yield Cell(Path(parent, "job"), _LIMITS)
+        yield Cell(Path(parent, "job"), _limits(lane))
+
+
+def is_over_quota(cell: Cell) -> bool:
+    if cell.uid is None or commons.fullness() < _WORTH_MEASURING:
+        return False
+    command = [*_SWEEP, str(cell.uid), "measure"]
+    try:
+        files, size = map(int, subprocess.check_output(command, env={}, timeout=SWEEP_SECONDS).split())
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return files > QUOTA_FILES or size > QUOTA_BYTES
 
 
 def _sweep(uid: int) -> None:
     try:
-        subprocess.run([*PYTHON, sweep.__file__, str(uid)], env={}, check=True, timeout=SWEEP_SECONDS)
+        subprocess.run([*_SWEEP, str(uid)], env={}, check=True, timeout=SWEEP_SECONDS)
     except (OSError, subprocess.SubprocessError) as error:
         raise NotSwept(str(error)) from error
     # With CLONE_PARENT a job can make children for the supervisor, which init does not reap.

@@ -1,21 +1,20 @@
 """The server on the socket: a thread for each connection, a job for each message."""
 
 import os
-import select
 import signal
 import socket
 import socketserver
 import sys
+import sysconfig
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 from labhour_sandbox import cells, jobs
-from labhour_sandbox.protocol import Job, Result, receive, send
-from labhour_sandbox.turns import Turns
+from labhour_sandbox.protocol import SEATS, Asker, AskerLeft, Installed, Job, Result
+from labhour_sandbox.seats import Seats
 
-JOBS_AT_ONCE = 4
-MESSAGE_SECONDS = 10
+MESSAGE_SECONDS = 30
 
 
 class Supervisor(socketserver.ThreadingUnixStreamServer):
@@ -24,7 +23,8 @@ class Supervisor(socketserver.ThreadingUnixStreamServer):
 
     def __init__(self, path: Path, trusted: bool) -> None:
         self._cell = cells.trusted if trusted else cells.isolated
-        self._turns = Turns(JOBS_AT_ONCE)
+        self._seats = Seats(SEATS)
+        self._installed = _installed()
         self._stopping = threading.Event()
         self._status = 0
         if path.is_socket():
@@ -46,34 +46,37 @@ class Supervisor(socketserver.ThreadingUnixStreamServer):
     def finish_request(self, request: object, client_address: object) -> None:
         assert isinstance(request, socket.socket)
         request.settimeout(MESSAGE_SECONDS)
+        asker = Asker(request)
         try:
-            message = receive(request)
+            message = asker.message()
             job = Job(**message) if message else None
         except (OSError, ValueError, TypeError):
             return
-        result = self._run(job, request) if job else None
-        # A job that was cut short by our own stop has no result: the grader must not judge it.
-        if not self._stopping.is_set():
-            with suppress(OSError):
-                send(request, result._asdict() if result else {})
+        with suppress(AskerLeft):
+            reply = self._run(job, asker) if job else self._installed
+            # A job that was cut short by our own stop has no result: the grader must not judge it.
+            if not self._stopping.is_set():
+                asker.answer(reply)
 
-    def _run(self, job: Job, asker: socket.socket) -> Result | None:
-        with self._turns.take(job.alone) as turn:
-            if self._stopping.is_set() or _has_left(asker):
-                return None
+    def _run(self, job: Job, asker: Asker) -> Result:
+        with self._seats.take(job.lane, job.alone, asker.beat) as seat:
+            if self._stopping.is_set():
+                raise AskerLeft
             try:
-                with self._cell() as cell:
-                    ending, answers = jobs.run(job, cell, self._stopping)
+                with self._cell(job.lane) as cell:
+                    return jobs.run(job, cell, seat, asker, self._stopping)
             except cells.NotSwept as error:
                 print(
                     f"Stopping, for a fresh container: a job was not cleared away: {error}", file=sys.stderr
                 )
                 self._status = 1
                 self._stopping.set()
-                return None
-        return Result(ending, answers, turn.had_company)
+                raise AskerLeft from None
 
 
-def _has_left(asker: socket.socket) -> bool:
-    """Nothing follows a message but the end of the connection."""
-    return bool(select.select([asker], [], [], 0)[0])
+def _installed() -> Installed:
+    """Read from the folders' names, since importlib.metadata opens a file for each package."""
+    names = [entry.name for entry in Path(sysconfig.get_path("purelib")).glob("*")]
+    packages = {name.partition("-")[0].replace("_", "-") for name in names if name.endswith(".dist-info")}
+    modules = {name.partition(".")[0] for name in names if "." not in name or name.endswith((".py", ".so"))}
+    return Installed(sorted(map(str.lower, packages)), sorted(modules))

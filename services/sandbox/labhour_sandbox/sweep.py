@@ -1,4 +1,5 @@
 """A program that removes all that a uid has in the container: processes, then IPC objects and files.
+With `measure` after the uid it removes nothing, and prints how many files and bytes the uid has.
 
 The supervisor has no capability to touch another user's files, so this runs as the job's user.
 It starts once for every job, and importing pathlib and signal would more than double its cost.
@@ -23,7 +24,7 @@ def become_sweeper_of(uid: int) -> None:
     os.setresuid(own, uid, own)
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     """Empty for what is not there, such as a process that has just gone."""
     try:
         with open(path, "rb") as file:
@@ -34,7 +35,7 @@ def _read(path: str) -> bytes:
 
 def processes_of(uid: int) -> dict[int, bool]:
     """By process id, whether any of its threads still runs."""
-    statuses = {int(pid): _read(f"/proc/{pid}/status") for pid in os.listdir("/proc") if pid.isdigit()}
+    statuses = {int(pid): read(f"/proc/{pid}/status") for pid in os.listdir("/proc") if pid.isdigit()}
     return {
         pid: not (b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status)
         for pid, status in statuses.items()
@@ -55,7 +56,7 @@ def end_processes(uid: int) -> None:
 def remove_ipc(uid: int) -> None:
     """Goes by creator, because a job can give an object to another owner."""
     for kind in ("shm", "sem", "msg"):
-        table = [line.split() for line in _read(f"/proc/sysvipc/{kind}").splitlines()]
+        table = [line.split() for line in read(f"/proc/sysvipc/{kind}").splitlines()]
         for row in table[1:]:
             if int(row[table[0].index(b"cuid")]) == uid:
                 _remove_ipc_object(kind, int(row[1]))
@@ -101,12 +102,29 @@ def _remove(top: str) -> None:
             os.unlink(name)
 
 
-def main(uid: int) -> None:
+def measure(uid: int) -> tuple[int, int]:
+    files = size = 0
+    pending = list(WRITABLE)
+    while pending:
+        try:
+            for entry in os.scandir(pending.pop()):
+                if _owner(entry.path) == uid:
+                    files, size = files + 1, size + entry.stat(follow_symlinks=False).st_blocks * 512
+                    pending += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+        except OSError:
+            continue
+    return files, size
+
+
+def main(uid: int, only_measure: bool) -> None:
     become_sweeper_of(uid)
+    if only_measure:
+        print(*measure(uid))
+        return
     end_processes(uid)
     remove_ipc(uid)
     remove_files(uid)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2:] == ["measure"])

@@ -7,17 +7,21 @@ local store = require('store')
 local tally = require('tally')
 local key = store.key
 
-local given = store.inputs('student token submission attempt verdict codes awaits_sandbox')
+local given = store.inputs('line student token submission tries verdict codes awaits_sandbox')
 local verdict_json, summary_json = ARGV[2], ARGV[3]
 
 local student, id = given.student, given.submission
-if redis.call('HGET', key('claims'), student) ~= given.token then return 0 end
+local name = key('submission', id)
+if redis.call('HGET', key('claims'), student) ~= given.token then
+  -- This job was given up for dead, and had only stalled. Such a try does not count.
+  if store.count(redis.call('HGET', name, 'attempts')) > 0 then redis.call('HINCRBY', name, 'attempts', -1) end
+  return 0
+end
 redis.call('HDEL', key('claims'), student)
 redis.call('LPOP', key('todo', student))
 
-local name = key('submission', id)
 local who = {student = student, exercise = redis.call('HGET', name, 'exercise')}
-redis.call('HDEL', name, 'pending', 'attempts')
+redis.call('HDEL', name, 'pending', 'attempts', 'slow')
 local before, grading = redis.call('HGET', name, 'verdict'), nil
 if given.verdict == 'error' and (before == 'pass' or before == 'fail') then
   redis.call('HSET', name, 'regrade_error', cjson.encode(cjson.decode(verdict_json).findings[1]))

@@ -1,11 +1,17 @@
--- Keeps a claim for `ms` more. With `put_off`, nothing was tried: the sweep starts afresh after that time.
+-- Keeps a hold for `ms` more. With `release` it is given up with no try counted, and the sweep adds a job
+-- after that time unless one has come. With `slow`, the submission is for the slow workers only.
 
 local store = require('store')
 local key = store.key
 
-local given = store.inputs('student token submission attempt ms put_off?')
+local given = store.inputs('line student token submission tries ms release? slow?')
 
-if redis.call('HGET', key('claims'), given.student) ~= given.token then return end
-redis.call('ZREM', key('due'), given.student)
-redis.call('ZADD', key('due'), store.now + given.ms, given.student)
-if given.put_off then redis.call('HINCRBY', key('submission', given.submission), 'attempts', -1) end
+local due, holds, name = key(given.line .. 'due'), key(given.line .. 'claims'), key('submission', given.submission)
+if redis.call('HGET', holds, given.student) ~= given.token then return end
+redis.call('ZREM', due, given.student)
+redis.call('ZADD', due, store.now + given.ms, given.student)
+if given.release then
+  redis.call('HDEL', holds, given.student)
+  redis.call('HINCRBY', name, given.line .. 'attempts', -1)
+end
+if given.slow then redis.call('HSET', name, 'slow', 1) end

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
 from labhour_console.operations.labs import usable_lab
+from labhour_core.grades import score_of
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,18 @@ class Change:
     before: str
     after: str | None
     reasons: list[str]
+    score_before: float | None
+    score_after: float | None
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A submission whose regrade ended in `error`, so that its earlier verdict stands."""
+
+    student: str
+    submission: str
+    verdict: str | None
+    why: str
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,7 @@ class Report:
     regraded: int
     pending: int
     changed: list[Change]
+    kept: list[Kept]
 
 
 @operation("instructor")
@@ -48,10 +62,13 @@ def regrade_report(course: Course, *, exercise: str, since: int) -> Report:
     everything = store.submissions.of(store.exercises.get(exercise).id, course.student_ids())
     submissions = [one for one in everything if one.submitted_at <= since]
     pending = sum(one.pending for one in submissions)
-    changed = []
+    changed, kept = [], []
     for one in () if pending else submissions:
-        before = [verdict["verdict"] for at, verdict in store.submissions.gradings(one.id) if at < since]
-        if before and before[-1] != one.verdict:
-            name = store.students.get(one.student).name
-            changed.append(Change(one.student, name, one.id, before[-1], one.verdict, one.summary["reasons"]))
-    return Report(exercise, len(submissions) - pending, pending, changed)
+        if one.regrade_error:
+            kept.append(Kept(one.student, one.id, one.verdict, one.regrade_error.message))
+        earlier = [verdict for at, verdict in store.submissions.gradings(one.id) if at < since]
+        if earlier and (earlier[-1]["verdict"], score_of(earlier[-1])) != (one.verdict, one.score):
+            who = one.student, store.students.get(one.student).name, one.id
+            verdicts = earlier[-1]["verdict"], one.verdict
+            changed.append(Change(*who, *verdicts, one.summary["reasons"], score_of(earlier[-1]), one.score))
+    return Report(exercise, len(submissions) - pending - len(kept), pending, changed, kept)

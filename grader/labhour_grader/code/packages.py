@@ -1,0 +1,36 @@
+"""The packages in the sandbox: what a lab needs of them, and what a student is told of one that is absent."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from labhour_core.text import clip, printable
+from labhour_core.verdict import Finding
+from labhour_sandbox import protocol
+
+
+def import_finding(module: str, where: str, socket: Path) -> Finding:
+    installed = protocol.installed(socket)
+    if installed is None:
+        raise protocol.Unavailable("it stopped during the job")
+    there = ", ".join(["the standard library", *installed.packages])
+    message = (
+        f"The sandbox has no module named {clip(printable(module), 80)}. It has your own files, {there}."
+    )
+    return Finding("import_missing", where, message)
+
+
+def provided(socket: Path) -> list[str] | None:
+    """Every name by which a lab may need something that the sandbox has. None if no sandbox answers."""
+    installed = protocol.installed(socket)
+    return None if installed is None else sorted(set(map(_plain, [*installed.packages, *installed.modules])))
+
+
+def absent(needs: Iterable[str], there: Iterable[str]) -> list[str]:
+    known = set(there)
+    return [name for name in needs if _plain(name) not in known]
+
+
+def _plain(name: str) -> str:
+    """As PyPI compares names."""
+    return re.sub(r"[-_.]+", "-", name).lower()
