@@ -34,10 +34,10 @@ def on_disk(path: AnyPath) -> tuple[str, bytes | None]:
 
 def run_gate(name: str, given: Given, near: AnyPath, lab_name: str | None, **options: Any) -> Verdict:
     """`options` take the place of the lab's."""
-    return run_alone(_lab_for(name, Path(near), lab_name), name, given, **options)
+    return run_alone(lab_for(name, Path(near), lab_name), name, given, **options)
 
 
-def _lab_for(gate: str, near: Path, lab_name: str | None) -> Lab:
+def lab_for(gate: str, near: Path, lab_name: str | None) -> Lab:
     """The lab that was named; else today's, if it uses this gate; else the built-in lab that teaches it."""
     today = read_today(near)
     name = lab_name or (today.lab if today else None)

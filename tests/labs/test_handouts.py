@@ -1,6 +1,5 @@
 """Each handout's commands, typed as they stand, with the work that its prose asks for in between."""
 
-import json
 from contextlib import nullcontext
 
 import pytest
@@ -66,7 +65,11 @@ def session_envelope(reader, student):
 
     assert reader.type(reader.left[0]).out == "ACCEPT\n"
     student.edit("checker.py", "# Your turn:", BAND_CHECK)
-    assert reader.next(expect=1).out == reader.next(expect=1).out == refused
+    assert reader.next(expect=1).out == refused
+    assert "Ran 3 tests" in reader.next().err
+    student.write({"stale.json": good | {"exercise_id": "last-week"}})
+    assert reader.next(expect=1).out == "REFUSE\nexercise_id_mismatch\n"
+    assert reader.next(expect=1).out == refused
     assert "turn 1 of 8: the fixture backend answered" in reader.next().out
     nine_turns = reader.next(expect=1 if reader.exercise else 0)
     assert "turn 8 of 8" in nine_turns.out
@@ -82,7 +85,11 @@ def tool_receipt(reader, student):
     assert reader.next().out == reader.next().out != unfinished
     assert reader.next().out == "match\n"
     reader.next()
-    assert reader.next(expect=1).out.startswith("drift\npriority_enum")
+    drift = reader.next(expect=1)
+    assert (
+        drift.out.startswith("drift\npriority_enum")
+        and "contract miss" not in (drift.out + drift.err).lower()
+    )
     student.write({"turns/miss.json": student.load("turns/miss.json") | {"class": "Contract miss"}})
 
 
@@ -100,6 +107,7 @@ def dual_run(reader, student):
     if not reader.exercise:
         student.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         assert "4 passed" in student("python -m pytest -q test_dual_run.py").out
+        student.write({"pytest.log": "1 failed".encode("utf-16")})
 
 
 def tryout_plate(reader, student):
@@ -108,12 +116,28 @@ def tryout_plate(reader, student):
     reader.next(3)
     first_codes = [reader.next(expect=1).json["reasons"][0] for _ in range(3)]
     assert first_codes == ["off_plate:test_clamp.py", "secret_shaped_text", "empty_patch"]
+    reader.next()
+    student.edit("spare/report.json", '  "stop_reason": "tests_green",\n', "")
+    assert reader.next(expect=1).json["reasons"] == ["missing_stop_reason"]
+    (student.folder / "spare/report.json").unlink()
+    assert reader.next(expect=3).json["reasons"] == ["file_missing"]
+    good = student.read("run/diff.patch")
+    student("python agent.py --by-hand clamp_span.py")
+    assert (student.read("run/diff.patch"), student.read("by-hand/diff.patch")) == (good, "")
     assert reader.next(2).json["verdict"] == "pass"
 
     student.write({"my_tests.py": student.read("test_clamp.py").replace("\n\nif __name__", STRONGER)})
     reader.type("labhour run -- python agent.py --model fixture:plausible --tests my_tests.py --out mine")
     assert student("labhour gate plate mine", expect=1).json["reasons"] == ["tests_failed"]
-    assert json.loads(reader.next().out)["tests_ran"] is True
+    adapt = reader.left[:2]
+    assert reader.next(2).json["verdict"] == "pass"
+    student.edit("adapter.py", '"tests pass" in export["summary"]', 'export["steps"][-1].get("exit") == 0')
+    student.edit("adapter.py", "0 if green else 1", "0 if green else None")
+    student.edit(
+        "adapter.py", '["clamp_span.py"]', '[step["file"] for step in export["steps"] if "file" in step]'
+    )
+    reader.type(adapt[0])
+    assert reader.type(adapt[1], expect=1).json["reasons"] == ["tests_not_executed", "off_plate:notes.md"]
 
 
 WORK = {
@@ -139,7 +163,9 @@ def test_a_handout_followed_in_class_passes_as_witnessed(course, lab):
     follow(lab, student, exercise)
     verdict = student.submit(exercise)
     assert (verdict["verdict"], verdict["evidence"], verdict["failed_gates"]) == ("pass", "witnessed", [])
-    assert student("labhour check --json", lab, ".").json.items() <= verdict.items()
+    checked = student("labhour check --json", lab, ".").json
+    assert checked.pop("checks") == verdict["checks"][:-1]  # The server adds the witness, or the sandbox.
+    assert checked.items() <= verdict.items()
 
 
 @pytest.mark.parametrize("lab", LABS)
@@ -162,6 +188,7 @@ def test_a_handout_followed_offline_passes_back_in_class(course, laptop, lab):
 def test_a_handout_agrees_with_its_lab(lab):
     spec, handout = CATALOG.get(lab).spec, CATALOG.get(lab).files()["handout.md"].decode()
     assert f"`{spec.prompt}`" in handout
+    assert [tool.name for tool in spec.tools if f"`{tool.route or tool.name}`" not in handout] == []
     assert "\n".join(f"| {block.minutes} | {block.title} |" for block in spec.timetable) in handout
     for heading in ("Exercises", "Decision table", "Limits", "Who should skip it"):
         assert f"\n## {heading}\n" in handout

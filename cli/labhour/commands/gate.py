@@ -29,7 +29,8 @@ def define_gate(parser: ArgumentParser) -> None:
     envelope = add("envelope", _printed(_envelope, _envelope_form))
     envelope.add_argument("file", metavar="FILE")
     envelope.add_argument("exercise_id", metavar="EXERCISE_ID")
-    receipt = add("receipt", _printed(_receipt, _receipt_form))
+    # To name the class is the student's work.
+    receipt = add("receipt", _printed(_receipt, _receipt_form, classes=False))
     receipt.add_argument("fixture", metavar="FIXTURE", help="a turn or a receipt")
     receipt.add_argument("live", metavar="LIVE", help="a turn or a receipt")
     receipt.add_argument("--out", metavar="DIR", help="write both receipts here")
@@ -43,7 +44,9 @@ def define_gate(parser: ArgumentParser) -> None:
         )
 
 
-def _printed(gate: Callable[[Namespace], Verdict], form: ShortForm, failed: int = output.FAILED) -> Run:
+def _printed(
+    gate: Callable[[Namespace], Verdict], form: ShortForm, failed: int = output.FAILED, classes: bool = True
+) -> Run:
     @wraps(gate)
     def run(args: Namespace) -> int:
         try:
@@ -56,7 +59,7 @@ def _printed(gate: Callable[[Namespace], Verdict], form: ShortForm, failed: int 
             for line in form(verdict):
                 output.say(line.replace("\n", "\\n"))
             sys.stdout.flush()
-            _explain(verdict)
+            _explain(verdict if classes else verdict._replace(classes=()))
         return failed if verdict.verdict == "fail" else output.EXIT_CODES[verdict.verdict]
 
     return run

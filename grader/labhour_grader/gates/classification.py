@@ -28,8 +28,8 @@ def run(docs: Docs, options: receipt.Options, setting: Setting) -> Verdict:
 
 
 HINTS = receipt.HINTS | {
-    "miss_unclassified": 'Add "class" beside "tool" and "arguments", with a class from the handout\'s table.',
-    "miss_misclassified": "Find the code's row in the handout's table, and take the class from there.",
+    "miss_unclassified": 'Add "class" beside "tool" and "arguments", with the class of the miss.',
+    "miss_misclassified": "Look again at what differs, and at what each class means.",
 }
 
 GATE = Gate(run, receipt.Options, {"fixture": parse_turn, "miss": parse_turn}, hints=HINTS, claims=None)

@@ -94,7 +94,7 @@ HINTS = receipt.HINTS | {
     "editor reformat it.",
     "note_missing": "A miss completes the lab too: write note.txt, with today's date and the miss's class.",
     "note_undated": "Put the date in the note, as YYYY-MM-DD.",
-    "note_class_missing": "Name the class that `labhour gate receipt` reports, in those words.",
+    "note_class_missing": "Name the class of the miss in the note, spelled as in docs/reference/gates.md.",
     "live_miss_noted": "The live turn drifted, and the note names the class. The packet passes.",
 }
 

@@ -1,7 +1,8 @@
-"""Turn another runner's export into a report. It is unfinished: it believes the summary."""
+"""Turn another runner's export into a report and a diff. It is unfinished: it believes the summary."""
 
 import argparse
 import json
+from pathlib import Path
 
 import labkit
 
@@ -20,4 +21,12 @@ def report(export):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("export")
-    print(json.dumps(report(labkit.read_json(parser.parse_args().export)), indent=2))
+    parser.add_argument(
+        "--out", type=Path, default=Path("adapted"), help="the folder for `labhour gate plate`"
+    )
+    args = parser.parse_args()
+
+    export = labkit.read_json(args.export)
+    labkit.write_json(args.out / "report.json", report(export))
+    labkit.write_text(args.out / "diff.patch", export["patch"])
+    print(json.dumps(report(export), indent=2))

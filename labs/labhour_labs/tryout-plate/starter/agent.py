@@ -82,8 +82,9 @@ def main():
     parser.add_argument("--model", default="fixture", help="fixture, fixture:FAULT or live")
     parser.add_argument("--by-hand", metavar="FILE", help="ask no model: take FILE as the new clamp_span.py")
     parser.add_argument("--tests", metavar="FILE", help="run your own copy of the tests")
-    parser.add_argument("--out", type=Path, default=HERE / "run")
+    parser.add_argument("--out", type=Path, help="default: run, or by-hand with --by-hand")
     args = parser.parse_args()
+    args.out = args.out or HERE / ("by-hand" if args.by_hand else "run")
 
     before = {name: labkit.read_text(HERE / name) for name in ("clamp_span.py", "test_clamp.py")}
     files = dict(before)
