@@ -1,22 +1,37 @@
 """Bytes into text, and users' text into something safe to show."""
 
+import logging
 import re
+from typing import NamedTuple
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from labhour_core.errors import Unchecked
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = "\x1b\\[[0-9;]*m"
 
+logging.getLogger("bs4.dammit").disabled = True  # it warns of every empty file
+
+
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+
+
+def decoded(data: bytes, where: str) -> Decoded:
+    """The text of a file as editors, shells and spreadsheets save it, and the encoding that it had."""
+    read = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text, encoding = read.unicode_markup or "", read.original_encoding or ""
+    whole = encoding.startswith(("utf-", "windows-1252")) and not read.contains_replacement_characters
+    # A log may hold a stray NUL. A picture or an archive is full of them.
+    if text and (not whole or text.count("\0") * 100 > len(text)):
+        raise Unchecked("not_text", f"{where} is not a text file. Save it as UTF-8.", where)
+    return Decoded(text, encoding)
+
 
 def decode(data: bytes, where: str) -> str:
-    """The text of a file as editors, shells and spreadsheets save it."""
-    # Not preemptive: a patch or a note may mention an encoding that it is not saved in.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    if match is None:
-        raise Unchecked("not_text", f"{where} is not a text file. Save it as UTF-8.", where)
-    return str(match)
+    return decoded(data, where).text
 
 
 def printable(text: str) -> str:

@@ -13,7 +13,8 @@ SERVER = {"flask", "redis", "rq", "gunicorn", "gevent", "fcntl", "resource"}
 
 
 def imported_by(folder, *words):
-    code = "import sys; before = set(sys.modules); from labhour.main import main; main(sys.argv[1:])\n"
+    """Beyond what the reader of text needs."""
+    code = "import sys, bs4; before = set(sys.modules); from labhour.main import main; main(sys.argv[1:])\n"
     code += "print(*set(sys.modules) - before, file=open('modules', 'w'))"
     subprocess.run([sys.executable, "-c", code, *words], cwd=folder, check=True, capture_output=True)
     return {name.partition(".")[0] for name in (folder / "modules").read_text().split()}

@@ -75,3 +75,22 @@ def test_colour_codes_in_text_pasted_from_a_terminal_change_nothing(labhour):
 def test_an_encoding_that_a_file_mentions_does_not_decide_how_it_is_read():
     text = "# coding: cp1252\nñ"
     assert decode(text.encode(), "file") == text
+
+
+@pytest.mark.parametrize("text", ['{"note": "€5"}', "ADA GÜÇLÜ", "é", "“ok” \u2013 ½", "½ × ¾", "", "a\r\nb"])  # noqa: RUF001
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_short_file_is_read_as_it_was_saved(text, encoding, caplog):
+    if text or encoding != "utf-16":
+        assert decode(text.encode(encoding), "file") == text
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    "data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\x81\x8d\x90", "{}".encode("utf-16-le")]
+)
+def test_what_is_not_text_is_called_that(labhour, data):
+    assert labhour("gate", "shape", "p", "--json", files={"p": data}).json["reasons"] == ["not_text"]
+
+
+def test_a_stray_nul_leaves_a_log_readable():
+    assert decode(b"1 passed\n" * 50 + b"\0", "log").startswith("1 passed")
