@@ -4,13 +4,15 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import labhour_labs
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs import json_object, read_doc
 from labhour_core.lab import LabFile
 from labhour_core.models import parse_toml, validated
 from labhour_core.policy import Policy
@@ -22,7 +24,7 @@ LAB_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 
 @dataclass(frozen=True)
 class Lab:
-    """A lab's folder. Students get `lab.toml`, `handout.md` and `starter/`; all else is private."""
+    """A lab's folder. Students get `lab.toml`, its schemas, `handout.md` and `starter/`, and no more."""
 
     name: str
     folder: Path
@@ -34,7 +36,7 @@ class Lab:
             text = (folder / "lab.toml").read_bytes()
         except OSError as error:
             raise Refusal("invalid_lab", f"{folder.name}/lab.toml cannot be read: {error}") from None
-        return Lab(folder.name, folder, read_spec(folder.name, text))
+        return Lab(folder.name, folder, read_spec(folder.name, text, lambda: read_files(folder)))
 
     @property
     def is_world(self) -> bool:
@@ -45,16 +47,21 @@ class Lab:
         return read_files(self.folder, under)
 
     def public_files(self) -> dict[str, bytes]:
+        files = self.files()
+        schemas = [tool["parameters"] for _, tool in _naming_files(_table(self.name, files.get("lab.toml")))]
         return {
             name: data
-            for name, data in self.files().items()
-            if name in ("lab.toml", "handout.md") or name.startswith("starter/")
+            for name, data in files.items()
+            if name in ("lab.toml", "handout.md", *schemas) or name.startswith("starter/")
         }
 
     def starter_files(self) -> dict[str, bytes]:
         """What a student's folder begins with."""
-        files = {name.removeprefix("starter/"): data for name, data in self.public_files().items()}
-        del files["lab.toml"]
+        files = {
+            name.removeprefix("starter/"): data
+            for name, data in self.files().items()
+            if name == "handout.md" or name.startswith("starter/")
+        }
         return files | kit_for(files)
 
     def exercise_files(self, exercise_id: str, policy: Policy) -> dict[str, bytes]:
@@ -76,7 +83,30 @@ def kit_for(files: Mapping[str, bytes]) -> dict[str, bytes]:
     return {"labkit.py": (BUILT_IN / "labkit.py").read_bytes()} if named and "labkit.py" not in files else {}
 
 
-def read_spec(lab: str, data: bytes | None) -> LabFile:
+def read_spec(lab: str, data: bytes | None, files: Callable[[], Mapping[str, bytes]]) -> LabFile:
+    """lab.toml, with each schema that it names by its path read from the lab's `files`."""
+    where, table = f"{lab}/lab.toml", _table(lab, data)
+    for index, tool in _naming_files(table):
+        path, key = tool["parameters"], f"{where}: tools[{index}].parameters"
+        if path.startswith("private/"):
+            raise Refusal("invalid_lab", f"{key}: students get this file, so keep it outside private/.")
+        if (schema := files().get(path)) is None:
+            raise Refusal("invalid_lab", f"{key}: {path} is missing. Give its path from lab.toml's folder.")
+        try:
+            tool["parameters"] = read_doc(schema, path, json_object).value
+        except Unchecked as cause:
+            raise Refusal("invalid_lab", f"{key}: {cause.message}") from None
+    return validated(LabFile, table, "invalid_lab", where)
+
+
+def _naming_files(table: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
+    tools = enumerate(table["tools"]) if isinstance(table.get("tools"), list) else ()
+    return [
+        (at, tool) for at, tool in tools if isinstance(tool, dict) and type(tool.get("parameters")) is str
+    ]
+
+
+def _table(lab: str, data: bytes | None) -> dict[str, Any]:
     where = f"{lab}/lab.toml"
     if data is None:
         raise Refusal("invalid_lab", f"{where} is missing, or is a link.")
@@ -84,7 +114,7 @@ def read_spec(lab: str, data: bytes | None) -> LabFile:
         text = decode(data, where)
     except Unchecked as error:
         raise Refusal("invalid_lab", f"{where} cannot be read: {error}") from None
-    return validated(LabFile, parse_toml(text, "invalid_lab", where), "invalid_lab", where)
+    return parse_toml(text, "invalid_lab", where)
 
 
 def is_litter(name: str) -> bool:

@@ -21,7 +21,7 @@ class LabVersion(Lab):
     @classmethod
     def of(cls, folder: Path, files: Mapping[str, bytes]) -> "LabVersion":
         """Raises `invalid_lab`."""
-        spec = read_spec(folder.name, files.get("lab.toml"))
+        spec = read_spec(folder.name, files.get("lab.toml"), lambda: files)
         return cls(folder.name, folder, spec, hashlib.sha256(joined(files)).hexdigest(), files)
 
     def files(self, under: str = "") -> dict[str, bytes]:

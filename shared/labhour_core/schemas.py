@@ -1,24 +1,36 @@
 """JSON Schemas that someone else wrote: nothing is fetched, and every check ends."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from copy import copy
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
-from jsonschema.validators import extend
+from jsonschema import ValidationError
+from referencing import Registry
+from referencing.exceptions import InvalidAnchor, NoSuchAnchor, PointerToNowhere, Unresolvable
 
-from labhour_core.errors import Unchecked
-from labhour_core.jsonio import canonical, compact, parse
-from labhour_core.limits import FINDINGS, SCHEMA_NODES, SCHEMA_SECONDS
-from labhour_core.patterns import compiled, matches
+from labhour_core.jsonio import compact, parse
+from labhour_core.limits import FINDINGS, SCHEMA_NODES
+from labhour_core.patterns import compiled, is_anchored
+from labhour_core.schema_keywords import (
+    EXTRA,
+    Validator,
+    branches,
+    check_limits,
+    deadline,
+    keywords_of,
+    limited,
+    named_draft,
+    referred,
+    unusable,
+    validator_class,
+)
 from labhour_core.text import clip
 from labhour_core.values import path_text, shown
 
-Errors = Iterator[ValidationError]
-_EXTRA = "is not a key that the schema allows"
+_UNNAMED_DRAFTS = ("2020-12", "07", "04")
+"""Frameworks strip $schema. A schema without one is of the first of these in which it is valid."""
 
 
 class Fault(NamedTuple):
@@ -33,169 +45,47 @@ class Fault(NamedTuple):
         return f"schema_{'extra_key' if self.kind == 'extra' else 'invalid'}:{self.key or '$'}"
 
 
-def _unusable(where: str, why: str) -> Unchecked:
-    return Unchecked("schema_unusable", f"The schema in {where} cannot be used: {why}.", where)
-
-
-class _Inliner:
-    """Writes each `$ref` out in place, so that the validator never meets one."""
-
-    def __init__(self, root: Any, where: str) -> None:
-        self.root = root
-        self.where = where
-        self.nodes = 0
-        self.keywords: set[str] = set()
-
-    def inlined(self, node: Any, following: tuple[str, ...] = ()) -> Any:
-        self.nodes += 1
-        if self.nodes > SCHEMA_NODES:
-            raise _unusable(self.where, f"with each $ref written out it has over {SCHEMA_NODES} values")
-        if isinstance(node, list):
-            return [self.inlined(item, following) for item in node]
-        if not isinstance(node, dict):
-            return node
-        self.keywords |= node.keys()
-        if isinstance(node.get("$dynamicRef"), str):
-            raise _unusable(self.where, "$dynamicRef is not supported")
-        # On seeing $schema, jsonschema would change to a stock validator, without our time limits.
-        said = {key: node[key] for key in ("$ref", "$schema", "$id") if isinstance(node.get(key), str)}
-        rest = {key: self.inlined(value, following) for key, value in node.items() if key not in said}
-        if "$ref" not in said:
-            return rest
-        if said["$ref"] in following:
-            raise _unusable(self.where, f"the $ref {shown(said['$ref'])} is circular")
-        target = self.inlined(self.target(said["$ref"]), (*following, said["$ref"]))
-        others = rest.get("allOf", [])
-        return rest | {"allOf": [target, *others] if isinstance(others, list) else others} if rest else target
-
-    def target(self, ref: str) -> Any:
-        if ref != "#" and not ref.startswith("#/"):
-            raise _unusable(self.where, f"the $ref {shown(ref)} does not begin with #/, and none is fetched")
-        node = self.root
-        for step in unquote(ref).split("/")[1:]:
-            try:
-                node = node[
-                    int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")
-                ]
-            except (LookupError, TypeError, ValueError):
-                raise _unusable(self.where, f"the $ref {shown(ref)} points to nothing") from None
-        return node
-
-
-@lru_cache(maxsize=32)
-def _prepared(text: str, where: str) -> Any:
-    inliner = _Inliner(parse(text, where), where)
-    try:
-        schema = inliner.inlined(inliner.root)
-        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
-    except SchemaError as error:
-        raise _unusable(where, f"{path_text(error.path) or 'its top'}: {clip(error.message, 200)}") from None
-    except RecursionError:
-        raise _unusable(where, "it nests too deeply") from None
-    if {"patternProperties", "unevaluatedProperties"} <= inliner.keywords:
-        raise _unusable(where, "patternProperties beside unevaluatedProperties is not supported")
-    for _, part in _parts(schema):
-        for pattern in [*part.get("patternProperties", ()), part.get("pattern", "")]:
-            compiled(pattern, where)
-    return schema
-
-
-def _parts(schema: Any, path: tuple[str, ...] = (), joined: bool = True) -> Iterator[tuple[str, Any]]:
-    """The schema and those of the values inside it. `joined` includes the branches of allOf and the like."""
-    if not isinstance(schema, dict):
-        return
-    if joined or not path or path[-1]:
-        yield path_text(filter(None, path)), schema
-    for key, part in schema.get("properties", {}).items():
-        yield from _parts(part, (*path, key), joined)
-    for part in [schema.get("items"), *schema.get("prefixItems", ())]:
-        yield from _parts(part, (*path, "*"), joined)
-    for part in _branches(schema, "allOf", "anyOf", "oneOf"):
-        yield from _parts(part, (*path, ""), joined)
-
-
-def _branches(schema: dict[str, Any], *keywords: str) -> list[Any]:
-    return [part for keyword in keywords for part in schema.get(keyword, ())]
-
-
-def _is_closed(schema: Any, may_be_anything: bool) -> bool:
-    """Whether it admits no object with keys that it does not name."""
-    if not isinstance(schema, dict):
-        return schema is False or may_be_anything
-    if "type" in schema and "object" not in schema["type"]:
-        return True
-    if any(schema.get(keyword) is False for keyword in ("additionalProperties", "unevaluatedProperties")):
-        return not schema.get("patternProperties")
-    every, some = _branches(schema, "allOf"), _branches(schema, "anyOf", "oneOf")
-    may_be_anything = may_be_anything and not {"type", "properties"} & schema.keys()
-    if some and all(_is_closed(part, may_be_anything) for part in some):
-        return True
-    return any(_is_closed(part, may_be_anything) for part in every) if every or some else may_be_anything
-
-
 class Schema:
-    """A Draft 2020-12 schema, with SCHEMA_SECONDS of processor time for all that it checks."""
+    """A schema of the draft that it names, with SCHEMA_SECONDS of processor time for all that it checks."""
 
     def __init__(self, schema: Any, where: str) -> None:
         self.where = where
-        self.value = _prepared(compact(schema), where)
-        self._deadline = time.thread_time() + SCHEMA_SECONDS
-        keywords = Draft202012Validator.VALIDATORS | {
-            "pattern": self._pattern,
-            "patternProperties": self._pattern_properties,
-            "additionalProperties": self._additional_properties,
-            "required": _required,
-            "uniqueItems": _unique_items,
-        }
-        timed = {name: self._timed(keyword) for name, keyword in keywords.items()}
-        self._validator = extend(Draft202012Validator, timed)(self.value)  # type: ignore[no-untyped-call]
+        self._validator, self._patterns = _prepared(compact(schema), where)
+        self._deadline = deadline()
 
     def faults(self, value: Any) -> list[Fault]:
-        try:
+        with limited(self.where, self._deadline):
             return [_fault(error) for error in islice(self._validator.iter_errors(value), FINDINGS)]
-        except (RecursionError, ArithmeticError):
-            raise _unusable(self.where, "it nests too deeply, or its numbers are too large") from None
+
+    def keyword(self, name: str, default: Any = None) -> Any:
+        """What it says under a keyword, itself or through its $ref."""
+        owner = self._owner(name)
+        return default if owner is None else owner.schema[name]
+
+    def properties(self) -> dict[str, "Schema"]:
+        owner, parts = self._owner("properties"), {}
+        with limited(self.where, self._deadline):
+            for key, part in owner.schema["properties"].items() if owner else ():
+                parts[key] = copy(self)
+                parts[key]._validator = owner.evolve(part)
+        return parts
 
     def open_objects(self) -> list[str]:
         """The paths of the objects that take keys which the schema does not name. The top's is empty."""
-        if not isinstance(self.value, dict):
-            return [""] if self.value else []
-        return [path for path, part in _parts(self.value, joined=False) if not _is_closed(part, bool(path))]
+        with limited(self.where, self._deadline):
+            parts = _values(self._validator, (), set())
+            return [path for path, part in parts if not _is_closed(part, bool(path))]
 
-    def _check_time(self) -> None:
-        if time.thread_time() > self._deadline:
-            raise _unusable(self.where, f"checking against it takes over {SCHEMA_SECONDS} s")
+    def loose_patterns(self) -> list[str]:
+        """Each `pattern` that a part of a string can satisfy."""
+        return [pattern for pattern in self._patterns if not is_anchored(pattern)]
 
-    def _timed(self, keyword: Callable[..., Any]) -> Callable[..., Any]:
-        def timed(*args: Any) -> Any:
-            self._check_time()
-            return keyword(*args)
-
-        return timed
-
-    def _names(self, pattern: str, key: str) -> bool:
-        self._check_time()
-        return matches(pattern, key, self.where, whole=False)
-
-    def _pattern(self, validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
-        if isinstance(value, str) and not matches(pattern, value, self.where):
-            yield ValidationError(f"{shown(value)} does not match {pattern}")
-
-    def _pattern_properties(self, validator: Any, parts: Any, value: Any, schema: Any) -> Errors:
-        for key in value if isinstance(value, dict) else ():
-            for pattern, part in parts.items():
-                if self._names(pattern, key):
-                    yield from validator.descend(value[key], part, path=key)
-
-    def _additional_properties(self, validator: Any, part: Any, value: Any, schema: Any) -> Errors:
-        for key in sorted(value) if isinstance(value, dict) else ():
-            patterns = schema.get("patternProperties", ())
-            if key in schema.get("properties", ()) or any(self._names(each, key) for each in patterns):
-                continue
-            if part is False:
-                yield ValidationError(_EXTRA, path=[key])
-            else:
-                yield from validator.descend(value[key], part, path=key)
+    def _owner(self, name: str) -> Validator:
+        with limited(self.where, self._deadline):
+            part = self._validator
+            while part is not None and name not in keywords_of(part):
+                part = next(referred(part, ("$ref",)), None)
+            return part
 
 
 def schema_faults(schema: Any, value: Any) -> list[Fault]:
@@ -203,21 +93,120 @@ def schema_faults(schema: Any, value: Any) -> list[Fault]:
     return Schema(schema, "lab.toml").faults(value)
 
 
-def _required(validator: Any, keys: list[str], value: Any, schema: Any) -> Errors:
-    for key in keys if isinstance(value, dict) else ():
-        if key not in value:
-            yield ValidationError("is required", path=[key])
-
-
-def _unique_items(validator: Any, unique: bool, value: Any, schema: Any) -> Errors:
-    """The library's compares every pair."""
-    if unique and isinstance(value, list) and len(set(map(canonical, value))) < len(value):
-        yield ValidationError("has the same item twice")
-
-
 def _fault(error: ValidationError) -> Fault:
     steps = list(error.absolute_path)
     message = f"{path_text(steps) or 'the value'}: {clip(error.message, 200)}."
-    if error.message == _EXTRA:
+    if error.message == EXTRA:
         return Fault("extra", str(steps[-1]), message)
     return Fault(str(error.validator), str(steps[0]) if steps else "", message)
+
+
+@lru_cache(maxsize=128)
+def _prepared(text: str, where: str) -> tuple[Validator, tuple[str, ...]]:
+    """A validator that will meet no surprise, and the schema's patterns."""
+    schema = parse(text, where)
+    with limited(where, deadline()):
+        if _size(schema) > SCHEMA_NODES:
+            raise unusable(f"it has over {SCHEMA_NODES} values")
+        named = named_draft(schema)
+        draft = _valid_draft(schema, (named,) if named else _UNNAMED_DRAFTS)
+        try:
+            root = validator_class(draft)(schema, registry=Registry())  # an empty one retrieves nothing
+            parts = _all_parts(root)
+            settled: set[int] = set()
+            for part in parts:
+                _refuse_circle(part, (), settled)
+        except (PointerToNowhere, NoSuchAnchor, InvalidAnchor) as error:
+            raise unusable(
+                f"the $ref to {shown(getattr(error, 'anchor', error.ref))} points to nothing"
+            ) from None
+        except Unresolvable as error:
+            raise unusable(
+                f"the $ref {shown(error.ref)} is in another document, and none is fetched"
+            ) from None
+        except (AttributeError, TypeError, ValueError):  # referencing trusts what a pointer passes through
+            raise unusable("an $id or a $ref is malformed, or points to nothing") from None
+        said = [keywords_of(part) for part in parts]
+        patterns = tuple(dict.fromkeys(one["pattern"] for one in said if "pattern" in one))
+        for pattern in (*patterns, *(name for one in said for name in one.get("patternProperties", ()))):
+            check_limits()
+            compiled(pattern, where, True)
+    return root, patterns
+
+
+def _size(value: Any) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + sum(map(_size, inner))
+
+
+def _valid_draft(schema: Any, drafts: tuple[str, ...]) -> str:
+    errors = []
+    for draft in drafts:
+        made = validator_class(draft)
+        if (error := next(made(made.META_SCHEMA, registry=Registry()).iter_errors(schema), None)) is None:
+            return draft
+        errors.append(error)
+    raise unusable(f"{path_text(errors[0].path) or 'its top'}: {clip(errors[0].message, 200)}")
+
+
+def _all_parts(root: Validator) -> list[Validator]:
+    """Every schema in it, and every one that a reference leads to."""
+    found: dict[int, Validator] = {}
+    nested: list[Validator] = [root]
+    targets: list[Validator] = []
+    while nested or targets:
+        checked = bool(nested)
+        part = (nested or targets).pop()
+        if id(part.schema) in found or isinstance(part.schema, bool):
+            continue
+        if not checked:  # It stands where the meta-schema did not look.
+            _valid_draft(part.schema, (part.DRAFT,))
+        found[id(part.schema)] = part
+        targets += referred(part)
+        dependencies = keywords_of(part).get("dependencies", {}).values()
+        for inner in (*part.SPECIFICATION.subresources_of(part.schema), *dependencies):
+            if isinstance(inner, dict):
+                (targets if "$schema" in inner else nested).append(part.evolve(inner))
+    return list(found.values())
+
+
+def _refuse_circle(part: Validator, trail: tuple[int, ...], settled: set[int]) -> None:
+    """A schema may refer to itself for a value's parts, but not for the same value."""
+    if id(part.schema) in trail:
+        raise unusable("a $ref is circular: it leads back to itself for the same value")
+    if id(part.schema) not in settled:
+        for inner in (*referred(part, ("$ref",)), *branches(part, "allOf", "anyOf", "oneOf")):
+            _refuse_circle(inner, (*trail, id(part.schema)), settled)
+        settled.add(id(part.schema))
+
+
+def _values(part: Validator, path: tuple[str, ...], seen: set[int]) -> Iterator[tuple[str, Validator]]:
+    """The schema of the whole, and of each value inside it. An empty step is a branch for the same value."""
+    if not path or path[-1]:
+        yield path_text(filter(None, path)), part
+    if id(part.schema) in seen:
+        return
+    seen.add(id(part.schema))
+    said = keywords_of(part)
+    items = said.get("items", [])
+    items = [*(items if isinstance(items, list) else [items]), *said.get("prefixItems", ())]
+    for step, inner in [*said.get("properties", {}).items(), *(("*", item) for item in items)]:
+        yield from _values(part.evolve(inner), (*path, step), seen)
+    for branch in (*referred(part), *branches(part, "allOf", "anyOf", "oneOf")):
+        yield from _values(branch, (*path, ""), seen)
+
+
+def _is_closed(part: Validator, may_be_anything: bool) -> bool:
+    """Whether it admits no object with keys that it does not name."""
+    if not isinstance(part.schema, dict):
+        return part.schema is False or may_be_anything
+    said = keywords_of(part)
+    if "type" in said and "object" not in said["type"]:
+        return True
+    if any(said.get(keyword) is False for keyword in ("additionalProperties", "unevaluatedProperties")):
+        return not said.get("patternProperties")
+    every, some = [*referred(part), *branches(part, "allOf")], branches(part, "anyOf", "oneOf")
+    may_be_anything = may_be_anything and not {"type", "properties"} & said.keys()
+    if some and all(_is_closed(one, may_be_anything) for one in some):
+        return True
+    return any(_is_closed(one, may_be_anything) for one in every) if every or some else may_be_anything

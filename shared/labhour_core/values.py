@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -30,6 +30,21 @@ def path_text(steps: Iterable[str | int]) -> str:
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float)
+
+
+def comparable(value: Any) -> Hashable:
+    """Equal for values that JSON Schema and JavaScript hold equal: 1.0 is 1, and true is not."""
+    if isinstance(value, dict):
+        return frozenset((key, comparable(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(comparable, value))
+    # As text, since whoever writes the numbers could make their hashes collide.
+    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def holds(args: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    """Whether the arguments have all that a reply's `when` asks for."""
+    return all(key in args and comparable(args[key]) == comparable(value) for key, value in wanted.items())
 
 
 def is_filled(value: Any) -> bool:

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from labhour_core import schemas
+from labhour_core import schema_keywords
 from labhour_core.errors import Unchecked
 from labhour_core.limits import FILE_BYTES, FINDINGS, KIB, LEDGER_LINES
 from labhour_core.schemas import Schema
@@ -61,7 +61,8 @@ def test_a_ref_is_never_fetched():
             url = f"http://127.0.0.1:{server.server_port}/s.json"
             assert "none is fetched" in cause({"properties": {"unused": {"$ref": url}}}, {})
             assert "none is fetched" in cause({"$id": url, "$ref": "other.json"})
-            assert "not supported" in cause({"$dynamicRef": url})
+            assert "none is fetched" in cause({"$dynamicRef": url})
+            assert "none is fetched" in cause({"$schema": url})
         finally:
             server.shutdown()
     assert asked == []
@@ -71,15 +72,12 @@ def test_a_ref_is_never_fetched():
     ("schema", "why"),
     [
         ({"$ref": "#"}, "circular"),
-        ({"$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"items": {"$ref": "#/$defs/a"}}}}, "circular"),
+        ({"$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"anyOf": [{"$ref": "#/$defs/a"}]}}}, "circular"),
+        ({"not": {"$ref": "#"}}, "nests too deeply"),
+        ({"$ref": "#/0", **{str(n): {"$ref": f"#/{n + 1}"} for n in range(990)}, "990": {}}, "too deeply"),
+        ({"$ref": "#/x", "x": {"type": 5}}, "type"),
         ({"$ref": "#/$defs/none"}, "points to nothing"),
-        (
-            {
-                "$defs": {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
-                | {"40": {}}
-            },
-            "over 2000 values",
-        ),
+        ({"enum": list(range(2000))}, "over 2000 values"),
         ({"properties": {"a": {"type": "text"}}}, "properties.a.type"),
         ([], "its top"),
         ({"pattern": "("}, "not a regular expression"),
@@ -101,6 +99,7 @@ SLOW, TEXT = "^(a|aa|aaa)+$", "a" * 90 + "!"
         ({"items": {"$schema": "http://json-schema.org/draft-07/schema#", "pattern": SLOW}}, [TEXT]),
         ({"patternProperties": {SLOW: True}}, {TEXT: 1}),
         ({"additionalProperties": False, "patternProperties": {SLOW: True}}, {TEXT: 1}),
+        ({"unevaluatedProperties": False, "patternProperties": {SLOW: True}}, {TEXT: 1}),
     ],
 )
 def test_a_pattern_that_backtracks_is_stopped(monkeypatch, schema, value):
@@ -109,8 +108,10 @@ def test_a_pattern_that_backtracks_is_stopped(monkeypatch, schema, value):
 
 
 def test_a_schema_that_is_slow_as_a_whole_is_stopped(monkeypatch):
-    monkeypatch.setattr(schemas, "SCHEMA_SECONDS", 0.05)
+    monkeypatch.setattr(schema_keywords, "SCHEMA_SECONDS", 0.05)
     assert "takes over" in cause({"allOf": [{"items": {"minimum": 0}}] * 300}, [1] * 100_000)
+    doubling = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)} | {"40": {}}
+    assert "takes over" in cause({"$ref": "#/$defs/0", "$defs": doubling})
 
 
 def test_a_property_may_be_named_like_a_keyword():

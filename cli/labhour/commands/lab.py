@@ -15,7 +15,7 @@ from labhour.config import labs_folder
 from labhour_core.catalog import BUILT_IN, LAB_NAME, Catalog, Lab
 from labhour_core.errors import Refusal
 from labhour_core.packets import Files
-from labhour_core.schemas import schema_faults
+from labhour_core.schemas import Schema, schema_faults
 from labhour_core.verdict import Verdict
 from labhour_grader.checking.grading import grade, lab_mistakes
 from labhour_grader.code import check_patch, has_patch, sandbox_is_up, sandbox_mistakes
@@ -57,10 +57,12 @@ def _new(args: Namespace) -> int:
 def _test(args: Namespace) -> int:
     """Check lab.toml, and prove that the reference passes and the untouched starter fails."""
     verdicts: dict[str, Verdict] = {}
+    warnings: list[str] = []
     try:
         lab = Catalog(labs_folder()).get(args.name)
         mistakes = [*lab_mistakes(lab), *sandbox_mistakes(lab)] or list(_reply_mistakes(lab))
         if not mistakes:
+            warnings = list(_loose_patterns(lab))
             starter = lab.files("starter")
             verdicts["reference"] = _graded(lab, starter | lab.files("private/reference"))
             verdicts["starter"] = _graded(lab, starter)
@@ -69,9 +71,11 @@ def _test(args: Namespace) -> int:
         if refusal.code != "invalid_lab":
             raise
         mistakes = [refusal.message]
-    value = {"lab": args.name, "ok": not mistakes, "mistakes": mistakes}
+    value = {"lab": args.name, "ok": not mistakes, "mistakes": mistakes, "warnings": warnings}
     value |= {name: verdict.to_json() for name, verdict in verdicts.items()}
     good = f"{args.name}: the reference passes, and the untouched starter fails."
+    for warning in () if args.json else warnings:
+        output.warn(f"labhour: {warning}")
     output.done(args.json, value, "\n".join(mistakes) or good)
     return output.FAILED if mistakes else output.DONE
 
@@ -110,6 +114,19 @@ def _reply_mistakes(lab: Lab) -> Iterator[str]:
                 if fault.kind != "required" and fault.key:
                     key = f"tools[{index}].replies[{position}].when"
                     yield f"{lab.name}/lab.toml: {key}: no valid call matches it: {fault.message}"
+
+
+def _loose_patterns(lab: Lab) -> Iterator[str]:
+    schemas = {f"tools[{index}].parameters": tool.parameters for index, tool in enumerate(lab.spec.tools)}
+    for index, check in enumerate(lab.spec.checks):
+        if check.gate == "schema" and isinstance(schema := check.options.get("schema"), dict):
+            schemas[f"checks[{index}].options.schema"] = schema
+    for key, schema in schemas.items():
+        for pattern in Schema(schema, "lab.toml").loose_patterns():
+            yield (
+                f"{lab.name}/lab.toml: {key}: the pattern {pattern} accepts any string that holds a match. "
+                f"To match the whole string, write ^({pattern.removeprefix('^').removesuffix('$')})$."
+            )
 
 
 def _proof_mistakes(lab: Lab, reference: Verdict, starter: Verdict) -> Iterator[str]:

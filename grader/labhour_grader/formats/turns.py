@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from labhour_core.errors import Unchecked
 from labhour_core.jsonio import canonical, parse
 from labhour_core.lab import Tool
-from labhour_core.schemas import Schema, schema_faults
+from labhour_core.schemas import Schema
 from labhour_core.values import differences, shown
 from labhour_core.verdict import Finding
 
@@ -88,9 +88,10 @@ def canonicalize(turn: Turn, tool: Tool, where: str) -> Canonical:
     def miss(code: str, kind: str, message: str) -> Miss:
         return Miss(Finding(code, where, message), kind)
 
-    contract = Schema(tool.parameters, "lab.toml").value
-    parts = {key.lower(): part for key, part in contract.get("properties", {}).items()}
-    required = {key.lower() for key in contract.get("required", ())}
+    contract = Schema(tool.parameters, "lab.toml")
+    named = contract.properties()
+    parts = {key.lower(): part for key, part in named.items()}
+    required = {key.lower() for key in contract.keyword("required", ())}
     if turn.tool not in (tool.name, tool.wire_name):
         message = f"The tool is {shown(turn.tool)}; it must be {tool.name}."
         return Canonical(turn, {}, [miss("wrong_tool", WRONG_ACTION, message)], False, frozenset(parts))
@@ -107,12 +108,12 @@ def canonicalize(turn: Turn, tool: Tool, where: str) -> Canonical:
         key: list(_breaches(key, given.get(key, []), part, key in required)) for key, part in parts.items()
     }
     sound = {key: values[0] for key, values in given.items() if key in parts and not broken[key]}
-    noisy = len(pairs) > len(given) or any(key not in contract.get("properties", ()) for key, _ in pairs)
+    noisy = len(pairs) > len(given) or any(key not in named for key, _ in pairs)
     misses = [miss(*breach) for found in broken.values() for breach in found]
     return Canonical(turn, sound, misses, noisy, frozenset(key for key in broken if broken[key]))
 
 
-def _breaches(key: str, values: list[Any], part: Any, required: bool) -> Iterable[tuple[str, str, str]]:
+def _breaches(key: str, values: list[Any], part: Schema, required: bool) -> Iterable[tuple[str, str, str]]:
     if not values:
         if required:
             yield f"missing_field:{key}", CONTRACT_MISS, f"{key} is absent."
@@ -121,15 +122,13 @@ def _breaches(key: str, values: list[Any], part: Any, required: bool) -> Iterabl
     if twins:
         yield "conflicting_keys", CONTRACT_MISS, f"{key} is both {shown(values[0])} and {shown(twins[0])}."
     for value in [values[0], *twins]:
-        faults = {fault.kind: fault for fault in schema_faults(part, value)}
+        faults = {fault.kind: fault for fault in part.faults(value)}
         said = f"{key} is {shown(value)}"
         if "type" in faults:
             yield f"{key}_type", TYPE_DRIFT, f"{said}, which is of the wrong JSON type."
         elif "enum" in faults:
             yield f"{key}_enum", CONTRACT_MISS, f"{said}, which is not among the allowed values."
-        elif (
-            isinstance(value, str) and not value.strip() and isinstance(part, dict) and part.get("minLength")
-        ):
+        elif isinstance(value, str) and not value.strip() and part.keyword("minLength"):
             yield f"{key}_empty", CONTRACT_MISS, f"{key} is blank."
         elif faults:
             yield f"schema_invalid:{key}", CONTRACT_MISS, f"{said}; {next(iter(faults.values())).message}"

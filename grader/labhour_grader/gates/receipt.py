@@ -7,7 +7,7 @@ from labhour_core.inputs import Doc
 from labhour_core.jsonio import parse
 from labhour_core.lab import LabFile, Tool
 from labhour_core.models import Table
-from labhour_core.values import ABSENT, differences, shown
+from labhour_core.values import ABSENT, differences, holds, shown
 from labhour_core.verdict import Finding, Verdict
 from labhour_grader.checking.claims import SPENT, Claim, Record
 from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
@@ -121,7 +121,7 @@ def _frozen_turns(uses: Sequence[ToolUse], lab: LabFile) -> Iterator[Turn]:
     for use in uses:
         tool = lab.tool(use.name)
         if use.done and tool and tool.route and isinstance(use.args, dict):
-            reply = next(one for one in tool.replies if not differences(use.args | one.when, use.args))
+            reply = next(one for one in tool.replies if holds(use.args, one.when))
             if reply.status == use.done.status and isinstance(reply.body, dict) and "tool" in reply.body:
                 yield read_turn(reply.body, "lab.toml", "fixture", "")
 

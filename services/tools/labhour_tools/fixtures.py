@@ -3,9 +3,9 @@
 import time
 from typing import Any, NamedTuple
 
-from labhour_core.jsonio import canonical
 from labhour_core.lab import Tool
 from labhour_core.schemas import schema_faults
+from labhour_core.values import holds
 
 FAULTS = ("slow", "500")
 _SHOWN_FAULTS = 10
@@ -25,14 +25,9 @@ def run(tool: Tool, args: Any, fault: str | None) -> Result:
         return _invalid("The arguments must be one JSON object.")
     if faults := schema_faults(tool.parameters, args):
         return _invalid(" ".join(fault.message for fault in faults[:_SHOWN_FAULTS]))
-    reply = next(reply for reply in tool.replies if _holds(args, reply.when))
+    reply = next(reply for reply in tool.replies if holds(args, reply.when))
     return Result(reply.status, reply.body)
 
 
 def _invalid(message: str) -> Result:
     return Result(400, {"error": "invalid_arguments", "message": message})
-
-
-def _holds(args: dict[str, Any], wanted: dict[str, Any]) -> bool:
-    """Compared as JSON, in which true is not 1."""
-    return all(key in args and canonical(args[key]) == canonical(value) for key, value in wanted.items())
