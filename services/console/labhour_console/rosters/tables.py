@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import MIB, ROSTER_BYTES, ROSTER_ROWS
-from labhour_core.text import decode
+from labhour_core.text import decoded
 
 _UNPACKED_BYTES = 8 * ROSTER_BYTES
 _SHEETS = 20
@@ -34,6 +34,8 @@ class Table(NamedTuple):
     """Those that are not empty."""
     fault: str = ""
     """Why reading stopped early. It matters only if this table turns out to be the roster."""
+    guessed: bool = False
+    """Whether its letters were taken for Windows-1252, which no file can prove."""
 
 
 def read_tables(data: bytes) -> list[Table]:
@@ -42,13 +44,14 @@ def read_tables(data: bytes) -> list[Table]:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise Refusal("invalid_roster", f"The roster is an old or locked Excel workbook. {_SAVE_AGAIN}")
     try:
-        text = decode(data, "The roster")
+        text, encoding = decoded(data, "The roster")
     except Unchecked as cause:
         raise Refusal("invalid_roster", cause.message) from None
-    return [
+    tables = [
         _table(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True, strict=True))
         for mark in ",;\t|"
     ]
+    return [table._replace(guessed=encoding == "windows-1252") for table in tables]
 
 
 def _table(records: Iterable[list[str]]) -> Table:
