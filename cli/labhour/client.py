@@ -38,6 +38,7 @@ class Client:
             raise Refusal("invalid_key", "This key has a character that no key has. Type or paste it again.")
         self._key = key
         self._http = requests.Session()
+        self._http.headers["User-Agent"] = "labhour/2"
 
     @classmethod
     def if_signed_in(cls) -> "Client | None":
@@ -98,8 +99,8 @@ class Client:
         """One of the instructor's operations, which takes as long as it takes."""
         return self._api("POST", "instructor", name, json=arguments, seconds=None)
 
-    def upload(self, name: str, data: bytes | IO[bytes]) -> Any:
-        return self._api("POST", "instructor", name, data=data, seconds=None)
+    def upload(self, name: str, data: bytes | IO[bytes], **query: str) -> Any:
+        return self._api("POST", "instructor", name, data=data, params=query, seconds=None)
 
     def download(self, *path: str, **query: str | None) -> Iterator[bytes]:
         with (

@@ -31,6 +31,7 @@ COMMANDS = {
     },
     "For instructors": {
         "roster": ("roster", "Import the roster, and manage keys."),
+        "staff": ("staff", "Give TAs and other instructors keys of their own."),
         "exercise": ("exercise", "Open, list, change and close exercises."),
         "room": ("room", "Watch the room and rescue students."),
         "grades": ("grades", "Read, override and export grades."),

@@ -3,10 +3,13 @@
 from labhour.client import Json
 
 
-def grade_text(grade: Json) -> str:
+def grade_text(grade: Json, out_of: float = 1) -> str:
     """Empty where there is nothing to say. An override stands in the verdict's place."""
     score, verdict = grade["score"], grade["verdict"] or "being graded" * bool(grade["submissions"])
+    figure = "" if score is None else f"{score:g}" if out_of == 1 else f"{grade['points']:g} of {out_of:g}"
     if grade.get("overridden"):
-        return f"{score:g} by override"
-    partial = score not in (None, {"pass": 1, "fail": 0}.get(verdict))
-    return (f"{score:g}, " if partial else "") + verdict + " (late)" * bool(grade["late"])
+        return f"{figure} by override"
+    if out_of == 1 and score == {"pass": 1, "fail": 0}.get(verdict):
+        figure = ""
+    late = f" (late, less {grade['penalty'] * 100:g}%)" if grade.get("penalty") else " (late)" * grade["late"]
+    return ", ".join(filter(None, [figure, verdict])) + late

@@ -6,7 +6,8 @@ from typing import Literal
 
 from labhour_core.errors import Refusal
 
-Role = Literal["student", "ta", "instructor"]
+StaffRole = Literal["ta", "instructor"]
+Role = Literal["student", StaffRole]
 Audience = Literal["signed in", "student", "staff", "staff of every section", "instructor"]
 """Who may call an operation or see a page."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, StrictBool
 
 from labhour_core.errors import Refusal
 from labhour_core.models import Table, validated
@@ -13,8 +13,14 @@ from labhour_core.offer import LiveModel, Offer
 # Redis's Lua writes numbers with 14 significant digits.
 MOST = 10**12
 
+
+def _tidy(number: float) -> int | float:
+    return int(number) if number == int(number) else number
+
+
 Count = Annotated[int, Field(strict=True, ge=0, le=MOST)]
 Positive = Annotated[int, Field(strict=True, ge=1, le=MOST)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False), PlainSerializer(_tidy)]
 Seconds = Annotated[int, Field(strict=True, ge=1, le=3600)]
 
 
@@ -53,6 +59,11 @@ class Allowance(Table):
     dollars: Cap = "none"
 
 
+class Late(Table):
+    days: Annotated[int, Field(strict=True, ge=0, le=365)] = 0
+    penalty_per_day: Annotated[Number, Field(ge=0, le=1)] = 0
+
+
 class Policy(Table):
     live: Literal["off", "volunteers", "all"] = "off"
     models: ModelNames = "all"
@@ -69,8 +80,10 @@ class Policy(Table):
     queue_timeout_seconds: Seconds = 120
     class_tokens: Count = 5_000_000
     class_dollars: Cap = "none"
+    points: Annotated[Number, Field(gt=0, le=10_000)] = 1
     bands: Bands = Bands()
     allowance: Allowance = Allowance()
+    late: Late = Late()
 
     def allowed_models(self, offer: Offer) -> list[LiveModel]:
         if self.models == "all":

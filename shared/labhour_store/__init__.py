@@ -13,11 +13,15 @@ from labhour_store.exercises import Exercises
 from labhour_store.grading import Grading
 from labhour_store.lanes import Lanes
 from labhour_store.ledger import Ledger
+from labhour_store.logins import Logins
+from labhour_store.marks import Marks
 from labhour_store.migrations import migrate
 from labhour_store.probes import Probes
+from labhour_store.results import Results
 from labhour_store.room import Room
 from labhour_store.sessions import Sessions
 from labhour_store.spending import Spending
+from labhour_store.staff import Staff
 from labhour_store.students import Students
 from labhour_store.submissions import Submissions
 from labhour_store.upstreams import Upstreams
@@ -34,9 +38,13 @@ class Store:
         self.blobs = Blobs(db, blobs)
         self.ledger = Ledger(db)
         self.students = Students(db, self.ledger)
+        self.staff = Staff(db, self.ledger)
+        self.logins = Logins(db)
+        self.marks = Marks(db, self.ledger)
+        self.results = Results(db)
         self.exercises = Exercises(db, self.ledger)
         self.accounts = Accounts(db, self.ledger)
-        self.windows = Windows(self.exercises, self.accounts)
+        self.windows = Windows(db)
         self.sessions = Sessions(db, self.students, self.exercises, self.windows)
         self.calls = Calls(db, self.sessions)
         self.lanes = Lanes(db)

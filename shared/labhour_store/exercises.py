@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NoReturn
 
 from labhour_core.errors import Refusal
+from labhour_core.lateness import Window
 from labhour_core.policy import Policy
 from labhour_store.connection import Connection
 from labhour_store.keys import SIMULATED, key
@@ -26,7 +27,9 @@ class Exercise:
     started_at: int
     """Where the timetable starts."""
     closes_at: int | None = None
-    """After this, and a student's extension, sessions end and submissions are late."""
+    opens_at: int | None = None
+    sections: Mapping[str, Window] = field(default_factory=dict)
+    """Times that stand in for the two above. One student's are in `store.windows`."""
 
     @property
     def simulated(self) -> bool:
@@ -34,11 +37,16 @@ class Exercise:
 
 
 def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
-    closes_at = int(fields["closes_at"]) if "closes_at" in fields else None
-    policy = _policy(fields["policy"])
+    times = {name: int(fields[name]) for name in Window._fields if name in fields}
+    sections = {name: Window(**own) for name, own in json.loads(fields.get("section_times", "{}")).items()}
+    policy, is_open = _policy(fields["policy"]), fields["open"] == "1"
     return Exercise(
-        exercise_id, fields["lab"], policy, fields["open"] == "1", int(fields["started_at"]), closes_at
+        exercise_id, fields["lab"], policy, is_open, int(fields["started_at"]), **times, sections=sections
     )
+
+
+def _times(window: Window) -> dict[str, int]:
+    return {name: at for name, at in window._asdict().items() if at is not None}
 
 
 class Exercises:
@@ -109,12 +117,15 @@ class Exercises:
             "open": int(exercise.open),
             "started_at": exercise.started_at,
         }
-        change.hset(name, mapping=fields)
+        change.hdel(name, *Window._fields, "section_times")
+        change.hset(name, mapping=fields | _times(Window(exercise.opens_at, exercise.closes_at)))
         change.hincrby(name, "epoch", int(not exercise.open))
-        if exercise.closes_at is None:
-            change.hdel(name, "closes_at")
-        else:
-            change.hset(name, "closes_at", exercise.closes_at)
+        more: dict[str, Any] = {} if exercise.opens_at is None else {"opens_at": iso(exercise.opens_at)}
+        if sections := {section: _times(window) for section, window in exercise.sections.items()}:
+            change.hset(name, "section_times", json.dumps(sections))
+            more["sections"] = {
+                one: {end: iso(at) for end, at in own.items()} for one, own in sections.items()
+            }
         self._ledger.note(
             change,
             action,
@@ -122,6 +133,7 @@ class Exercises:
             lab=exercise.lab,
             policy=exercise.policy.model_dump(),
             closes_at=None if exercise.closes_at is None else iso(exercise.closes_at),
+            **more,
             reason=reason,
         )
 

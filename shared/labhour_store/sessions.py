@@ -45,6 +45,8 @@ class Sessions:
     def check(self, student: str, envelope: Any, *, even_closed: bool = False) -> None:
         """Refuse an envelope that its exercise does not take, and record that."""
         named = self._named(student, envelope)
+        if named and not even_closed:
+            self._windows.refuse_early(named, student)
         is_open = named is not None and (even_closed or self._is_open(named, student))
         bands = named.policy.bands.model_dump() if named else self._widest_bands()
         verdict = check_envelope(envelope, named.id if named and is_open else None, bands)
@@ -91,7 +93,9 @@ class Sessions:
         return exercise if exercise and exercise.simulated == student.startswith(SIMULATED) else None
 
     def _is_open(self, exercise: Exercise, student: str) -> bool:
-        return exercise.open and not self._windows.get(exercise, student).is_late(self._db.now())
+        return exercise.open and self._windows.get(exercise, student).allows_work(
+            self._db.now(), exercise.policy.late
+        )
 
     def _widest_bands(self) -> Bands:
         """For an envelope that names no exercise: a limit is at fault only if no open one would take it."""

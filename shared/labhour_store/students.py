@@ -56,6 +56,10 @@ class Students:
             raise refusal("invalid_key")
         return Holder(student, key_digest)
 
+    def key_digest(self, student_id: str) -> str:
+        """Of the student's present key. Empty if they have none."""
+        return str(self._redis.hget(key("key_of"), student_id) or "")
+
     def ids(self) -> list[str]:
         return list(self._redis.lrange(key("roll"), 0, -1))
 

@@ -1,4 +1,4 @@
-"""Packets, their verdicts, and the instructor's overrides."""
+"""Packets and their verdicts."""
 
 import json
 import secrets
@@ -39,11 +39,6 @@ class Submission(NamedTuple):
     @property
     def verdict(self) -> str | None:
         return self.summary.get("verdict")
-
-
-class Override(NamedTuple):
-    score: float
-    reason: str
 
 
 def _submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
@@ -140,20 +135,6 @@ class Submissions:
         change = self._redis.pipeline()
         self._db.run("regrade", {"ids": ids}, on=change)
         self._ledger.note(change, "regrade", exercise=exercise, submissions=len(ids), reason=reason)
-        change.execute()
-
-    def overrides(self, exercise: str) -> dict[str, Override]:
-        found = self._redis.hgetall(key("overrides", exercise))
-        return {student: Override(**json.loads(text)) for student, text in found.items()}
-
-    def override(self, exercise: str, student: str, score: float | None, reason: str) -> None:
-        """A score of None lets the verdicts count again."""
-        change = self._redis.pipeline()
-        if score is None:
-            change.hdel(key("overrides", exercise), student)
-        else:
-            change.hset(key("overrides", exercise), student, json.dumps(Override(score, reason)._asdict()))
-        self._ledger.note(change, "override", student=student, exercise=exercise, score=score, reason=reason)
         change.execute()
 
 

@@ -1,27 +1,29 @@
-"""Each student's window in an exercise, by the rule of `labhour_core.lateness`."""
+"""When an exercise opens and closes for each student, by the rule in lua/lib/window.lua."""
 
 from collections.abc import Sequence
 
-from labhour_core.lateness import Window, widest
-from labhour_store.accounts import Accounts
-from labhour_store.exercises import Exercise, Exercises
+from labhour_core.errors import Refusal
+from labhour_core.lateness import Window
+from labhour_store.connection import Connection
+from labhour_store.exercises import Exercise
 
 
 class Windows:
-    def __init__(self, exercises: Exercises, accounts: Accounts) -> None:
-        self._exercises = exercises
-        self._accounts = accounts
+    def __init__(self, db: Connection) -> None:
+        self._db = db
 
     def get(self, exercise: Exercise, student: str) -> Window:
         return self.of(exercise, [student])[student]
 
     def of(self, exercise: Exercise, students: Sequence[str]) -> dict[str, Window]:
-        window = Window(exercise.closes_at)
-        if exercise.closes_at is None:
-            return dict.fromkeys(students, window)
-        teams = self._exercises.teams(exercise.id, students)
-        accounts = self._accounts.some(exercise.id, list({one for team in teams.values() for one in team}))
-        return {
-            student: widest(window.extended(accounts[one].extension_minutes) for one in team)
-            for student, team in teams.items()
-        }
+        found = self._db.decide("read_windows", {"exercise": exercise.id, "students": students})
+        return {student: Window(*times) for student, times in zip(students, found, strict=True)}
+
+    def is_early(self, exercise: Exercise, student: str) -> bool:
+        has_opening = exercise.opens_at is not None or bool(exercise.sections)
+        return has_opening and self.get(exercise, student).is_early(self._db.now())
+
+    def refuse_early(self, exercise: Exercise, student: str) -> None:
+        if self.is_early(exercise, student):
+            message = f"{exercise.id} has not opened for you yet. `labhour status` says when it does."
+            raise Refusal("exercise_not_open", message)

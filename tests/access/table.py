@@ -13,45 +13,72 @@ class Answers(NamedTuple):
     other_student: int | str
     revoked_key: int | str
     instructor: int | str
+    """The holder of LABHOUR_KEY."""
+    staff_instructor: int | str
+    ta: int | str
+    section_ta: int | str
+    """For the section of `student`."""
+    other_ta: int | str
+    """For another section only."""
+    revoked_staff: int | str
+
+
+def answers(
+    no_key, session_key, student, other_student, revoked_key, staff, ta=None, section_ta=None, other_ta=None
+):
+    """A role that is left out gets the answer of the one before it."""
+    ta = ta or staff
+    section_ta = section_ta or ta
+    tas = ta, section_ta, other_ta or section_ta
+    return Answers(no_key, session_key, student, other_student, revoked_key, staff, staff, *tas, revoked_key)
 
 
 def anyone(status=200):
-    return Answers(*[status] * 6)
+    return answers(*[status] * 6)
 
 
 # A POST that would change the class is sent empty, so 400 is the answer to a caller who was let in.
 def instructor(status=200, stranger=401):
-    return Answers(stranger, stranger, 403, 403, stranger, status)
+    return answers(stranger, stranger, 403, 403, stranger, status, ta=403)
+
+
+def staff(status=200, stranger=401, **tas):
+    return answers(stranger, stranger, 403, 403, stranger, status, **tas)
 
 
 def students(status=200, stranger=401):
-    return Answers(stranger, stranger, status, status, stranger, 403)
+    return answers(stranger, stranger, status, status, stranger, 403)
 
 
 def signed_in(stranger=401):
-    return Answers(stranger, stranger, 200, 200, stranger, 200)
+    return answers(stranger, stranger, 200, 200, stranger, 200)
 
 
 def owner(stranger=401):
-    """To another student, it does not exist."""
-    return Answers(stranger, stranger, 200, 404, stranger, 200)
+    """To another student, and to the TA of another section, it does not exist."""
+    return answers(stranger, stranger, 200, 404, stranger, 200, other_ta=404)
 
 
-# A student's own key is told `envelope_missing`. The proxy does not know the instructor's.
-SESSION = Answers(401, 200, 400, 400, 401, 401)
+# A student's own key is told `envelope_missing`. The proxy does not know the staff's.
+SESSION = answers(401, 200, 400, 400, 401, 401)
 
 OPERATIONS = """
-    add_student list_students reissue reissue_unconnected revoke
-    list_exercises show_exercise open_exercise set_exercise close_exercise
-    extend list_teams pair pair_the_rest
-    board watch timeline top_up free volunteer pause fixture_only timezone
-    grades student_submissions export_grades override regrade regrade_report
-    audit purge begin_rehearsal end_rehearsal doctor
+    add_student reissue reissue_unconnected revoke
+    add_staff list_staff set_staff revoke_staff
+    open_exercise set_exercise close_exercise pair pair_the_rest timezone
+    regrade regrade_report
+    audit purge begin_rehearsal end_rehearsal
 """
+STAFF_OPERATIONS = """
+    list_students list_exercises show_exercise extend list_teams
+    board watch timeline top_up free volunteer doctor
+    grades student_submissions export_grades export_workbook override comment
+"""
+WHOLE_ROOM_OPERATIONS = "pause fixture_only"
 
 TABLE = {
     "proxy GET /healthz": anyone(),
-    "proxy POST /v1/sessions": Answers(401, 401, 201, 201, 401, 401),
+    "proxy POST /v1/sessions": answers(401, 401, 201, 201, 401, 401),
     "proxy GET /v1/session": SESSION,
     "proxy DELETE /v1/session": SESSION,
     "proxy GET /v1/models": SESSION,
@@ -72,31 +99,39 @@ TABLE = {
     "console GET /api/submissions/<submission_id>/packet": owner(),
     "console GET /api/sessions/<session_id>/events": owner(),
     "console POST /api/instructor/roster": instructor(400),
-    "console GET /api/instructor/ledger": instructor(),
+    "console GET /api/instructor/ledger": staff(section_ta=403),
+    "console POST /api/instructor/marks": staff(400),
     "console GET /api/instructor/backup": instructor(),
     "console POST /api/instructor/restore": instructor(409),
     **{f"console POST /api/instructor/{name}": instructor(400) for name in OPERATIONS.split()},
+    **{f"console POST /api/instructor/{name}": staff(400) for name in STAFF_OPERATIONS.split()},
+    **{
+        f"console POST /api/instructor/{name}": staff(400, section_ta=403)
+        for name in WHOLE_ROOM_OPERATIONS.split()
+    },
     "console GET /static/<path:filename>": anyone(),
-    "console GET /": Answers(SIGN_IN, SIGN_IN, 303, 303, SIGN_IN, 303),
+    "console GET /": answers(SIGN_IN, SIGN_IN, 303, 303, SIGN_IN, 303),
     "console GET /sign-in": anyone(),
     "console POST /sign-in": anyone(400),
-    "console GET /exercises": instructor(200, SIGN_IN),
-    "console POST /exercises": instructor(400, SIGN_IN),
-    "console GET /exercises/<exercise>": instructor(200, SIGN_IN),
-    "console POST /exercises/<exercise>": instructor(400, SIGN_IN),
-    "console GET /roster": instructor(200, SIGN_IN),
-    "console POST /roster": instructor(400, SIGN_IN),
-    "console GET /room": instructor(200, SIGN_IN),
-    "console POST /room": instructor(400, SIGN_IN),
-    "console GET /room/live": instructor(200, SIGN_IN),
-    "console GET /board": instructor(200, SIGN_IN),
-    "console GET /board/live": instructor(200, SIGN_IN),
-    "console GET /student": instructor(200, SIGN_IN),
-    "console POST /student": instructor(400, SIGN_IN),
-    "console GET /gradebook": instructor(200, SIGN_IN),
-    "console POST /gradebook": instructor(400, SIGN_IN),
-    "console GET /gradebook/export": instructor(200, SIGN_IN),
-    "console GET /doctor": instructor(200, SIGN_IN),
+    "console GET /exercises": staff(200, SIGN_IN),
+    "console POST /exercises": staff(400, SIGN_IN),
+    "console GET /exercises/<exercise>": staff(200, SIGN_IN),
+    "console POST /exercises/<exercise>": staff(400, SIGN_IN),
+    "console GET /roster": staff(200, SIGN_IN),
+    "console POST /roster": staff(400, SIGN_IN),
+    "console GET /staff": instructor(200, SIGN_IN),
+    "console POST /staff": instructor(400, SIGN_IN),
+    "console GET /room": staff(200, SIGN_IN),
+    "console POST /room": staff(400, SIGN_IN),
+    "console GET /room/live": staff(200, SIGN_IN),
+    "console GET /board": staff(200, SIGN_IN),
+    "console GET /board/live": staff(200, SIGN_IN),
+    "console GET /student": staff(200, SIGN_IN, other_ta=403),
+    "console POST /student": staff(400, SIGN_IN, other_ta=403),
+    "console GET /gradebook": staff(200, SIGN_IN),
+    "console POST /gradebook": staff(400, SIGN_IN),
+    "console GET /gradebook/export": staff(200, SIGN_IN),
+    "console GET /doctor": staff(200, SIGN_IN),
     "console GET /work": students(200, SIGN_IN),
     "console GET /work/<exercise>": students(200, SIGN_IN),
     "console POST /work/<exercise>": students(400, SIGN_IN),

@@ -14,6 +14,13 @@ from tests.access.table import SIGN_IN, TABLE, Answers
 from tests.helpers import envelope
 
 EXERCISE, OWNER = "access", "access-owner"
+STAFF = {
+    "staff_instructor": ["instructor"],
+    "ta": ["ta"],
+    "section_ta": ["ta", "access-A"],
+    "other_ta": ["ta", "access-B"],
+    "revoked_staff": ["instructor"],
+}
 LOOKUP = {"sku": "WID-2044", "warehouse": "east"}
 HELLO = [{"role": "user", "content": "Hello."}]
 BODIES = {
@@ -59,16 +66,25 @@ def open_session(stack, key):
 @pytest.fixture(scope="module")
 def keys(stack):
     stack.open("two-clock", EXERCISE)
-    return stack.enrol(OWNER, "access-other", "access-revoked", "access-revoke", "access-reissue")
+    keys = stack.enrol(OWNER, "access-other", "access-revoked", "access-revoke", "access-reissue")
+    with closing(Client(stack.url, stack.key)) as client:
+        client.upload(
+            "roster", f"id,name,section\n{OWNER},Owner,access-A\naccess-other,Other,access-B\n".encode()
+        )
+        for name, (role, *sections) in STAFF.items():
+            keys[name] = client.operate("add_staff", id=name, name=name, role=role, sections=sections)["key"]
+    return keys
 
 
 @pytest.fixture(scope="module")
 def callers(stack, keys):
     session_key = open_session(stack, keys[OWNER]).api_key
     held = [None, session_key, keys[OWNER], keys["access-other"], keys["access-revoked"], stack.key]
-    callers = Answers(*(Caller(stack, key) for key in held))
+    callers = Answers(*(Caller(stack, key) for key in [*held, *map(keys.get, STAFF)]))
     assert callers.revoked_key.ask("GET", f"{stack.url}/work").status_code == 200
     stack.labhour("roster", "revoke", "access-revoked")
+    assert callers.revoked_staff.ask("GET", f"{stack.url}/staff").status_code == 200
+    stack.labhour("staff", "revoke", "revoked_staff")
     return callers
 
 
@@ -118,6 +134,11 @@ def test_each_caller_gets_the_tables_answer(stack, keys, callers, names, route):
     assert Answers(*map(answer, replies)) == TABLE[route]
     for reply in (replies.no_key, replies.session_key, replies.other_student, replies.revoked_key):
         assert OWNER not in reply.text and names["submission"] not in reply.text
+    for reply in (replies.other_ta, replies.revoked_staff):
+        assert "Owner" not in reply.text and names["submission"] not in reply.text
+        assert (
+            OWNER not in reply.text or rule == "/student"
+        )  # whose refusal repeats the id that was asked for
 
 
 def test_the_json_routes_take_no_cookie_and_the_pages_no_header(stack, callers):

@@ -2,7 +2,7 @@ import pytest
 
 from labhour_console.auth import principal_of_key
 from labhour_console.gradebook import gradebook
-from labhour_console.operations import exercises, grades, work
+from labhour_console.operations import exercises, grades, marking, work
 from labhour_store.keys import key
 from tests.store.calls import refusal_of
 
@@ -26,7 +26,9 @@ def hand_in(store, cast):
 
 def cell(store, student="student"):
     return next(
-        row.cells["ex"] for row in gradebook(store, store.students.all()).rows if row.student.id == student
+        row.cells["ex"]
+        for row in gradebook(store, store.students.all(), store.exercises.all()).rows
+        if row.student.id == student
     )
 
 
@@ -70,11 +72,11 @@ def test_a_pairs_verdict_counts_for_both_and_only_they_can_read_it(course, cast,
 
 def test_an_override_stands_until_it_is_removed_and_its_reason_is_the_instructors_own(course, cast, hand_in):
     hand_in("fail")
-    grades.override(course, exercise="ex", student="student", score="0.5", reason="private note")
+    marking.override(course, exercise="ex", student="student", score="0.5", reason="private note")
     assert (cell(course.store).score, cell(course.store).override_reason) == (0.5, "private note")
     student = course.seen_by(principal_of_key(course, cast.student()))
     assert "private note" not in str(work.status(student, "localhost"))
-    grades.override(course, exercise="ex", student="student", score=None, reason="my mistake")
+    marking.override(course, exercise="ex", student="student", score=None, reason="my mistake")
     assert cell(course.store).score == 0
     assert grades.grades(course).failures_per_gate == {"ex": {"shape": 1}}
 

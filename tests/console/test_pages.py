@@ -158,6 +158,7 @@ def test_every_page_shows_for_an_empty_class_and_for_a_lab_that_is_gone(console,
         assert instructor.get(path).status_code == 200, path
     assert "No lab is named" in Browser(console(), cast.student()).get("/work/ex").text
     store.db.redis.flushall()
+    instructor = Browser(console(), KEY)
     assert [instructor.get(path).status_code for path in everywhere] == [200] * len(everywhere)
     cast.student("alone")
     assert "No exercise has been opened" in instructor.get("/student?id=alone").text

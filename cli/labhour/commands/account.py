@@ -3,6 +3,7 @@
 import os
 import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from typing import Any
 
 from labhour import config, output
@@ -58,23 +59,50 @@ def status(args: Namespace) -> int:
     ]
     rows = [_row(exercise) for exercise in found["exercises"]]
     lines += ["", output.table(headers, rows) if rows else "No exercise is open yet."]
+    notes = [note for exercise in found["exercises"] for note in _notes(exercise)]
+    lines += ["", *notes] if notes else []
     return output.done(args.json, found, "\n".join(lines))
 
 
 def _who(client: Client, found: Json) -> str:
-    who = "{name} ({id})".format(**found["student"]) if found["student"] else "the instructor"
+    person = found["student"] or found.get("staff")
+    who = "{name} ({id})".format(**person) if person else "the instructor"
+    who += {"ta": ", a TA", "instructor": ", an instructor"}[found["role"]] if found.get("staff") else ""
     return f"Signed in to {client.url} as {who}."
+
+
+def _closing(exercise: Json) -> str:
+    if exercise.get("upcoming"):
+        return f"not open until {exercise['opens_at']}"
+    return str(exercise["closes_at"] or "open") if exercise["open"] else "closed"
+
+
+def _notes(exercise: Json) -> Iterator[str]:
+    if exercise["open"] and exercise.get("late_until"):
+        lost = exercise["policy"]["late"]["penalty_per_day"] * 100
+        yield (
+            f"{exercise['id']} takes late work until {exercise['late_until']}"
+            + f", less {lost:g}% a day" * bool(lost)
+            + "."
+        )
+    if comment := exercise.get("grade", {}).get("comment"):
+        yield f"Comment on {exercise['id']}: {comment}"
 
 
 def _row(exercise: Json) -> list[Any]:
     row = [
         exercise["id"],
         exercise["lab"],
-        (exercise["closes_at"] or "open") if exercise["open"] else "closed",
+        _closing(exercise),
     ]
     if (grade := exercise.get("grade")) is None:
         return row
     left = (
         "{turns_left} turns and {tokens_left} tokens left".format(**exercise) if exercise["live"] else "off"
     )
-    return [*row, left, ", ".join(exercise["partners"]), grade_text(grade) or "nothing submitted"]
+    return [
+        *row,
+        left,
+        ", ".join(exercise["partners"]),
+        grade_text(grade, exercise["policy"].get("points", 1)) or "nothing submitted",
+    ]

@@ -12,6 +12,8 @@ from labhour_core.models import parse_toml
 from labhour_core.policy import Policy
 from labhour_core.text import decode
 
+_TIMES = ("opens_at", "closes_at", "section")
+
 
 def define_exercise(parser: ArgumentParser) -> None:
     add = subcommands(parser)
@@ -38,6 +40,10 @@ def define_exercise(parser: ArgumentParser) -> None:
             metavar="TIME",
             help="14:30, '2027-03-01 14:30' or never, in the class's zone",
         )
+        command.add_argument("--opens-at", default="", metavar="TIME", help="likewise, or none")
+        command.add_argument(
+            "--section", default="", metavar="SECTION", help="the two times are this section's alone"
+        )
     closing = add("close", close_exercise)
     closing.add_argument("exercise", metavar="EXERCISE")
     extending = add("extend", extend)
@@ -57,7 +63,7 @@ def define_exercise(parser: ArgumentParser) -> None:
 
 def open_exercise(args: Namespace) -> int:
     """Open a lab for the class, or open a closed exercise again."""
-    return operate(args, "open_exercise", _summary, "lab", "id", "closes_at", policy=_policy(args))
+    return operate(args, "open_exercise", _summary, "lab", "id", *_TIMES, policy=_policy(args))
 
 
 def list_exercises(args: Namespace) -> int:
@@ -77,8 +83,8 @@ def show_exercise(args: Namespace) -> int:
 
 
 def set_exercise(args: Namespace) -> int:
-    """Change an exercise's policy or closing time. Keys that are not named stay as they are."""
-    fields = ("exercise", "closes_at", "restart_timer", "reason")
+    """Change an exercise's policy or times. Keys that are not named stay as they are."""
+    fields = ("exercise", *_TIMES, "restart_timer", "reason")
     return operate(args, "set_exercise", _summary, *fields, policy=_policy(args))
 
 
@@ -154,4 +160,14 @@ def _summary(exercise: Json) -> str:
     state = "open" if exercise["open"] else "closed"
     closing = " It closes at {closes_at} ({timezone}).".format(**exercise) if exercise["closes_at"] else ""
     live = f" Live model: {exercise['policy']['live']}."
-    return f"{exercise['id']} ({exercise['lab']}) is {state}." + (live + closing if exercise["open"] else "")
+    opening = f" Students get it from {exercise['opens_at']}." if exercise["opens_at"] else ""
+    late = exercise["policy"]["late"]
+    closing += " Late work is not scored until you set late.days." * (
+        late["penalty_per_day"] > 0 == late["days"]
+    )
+    sections = "".join(
+        f"\n{name}: opens {own['opens_at'] or 'as the class'}, closes {own['closes_at'] or 'as the class'}."
+        for name, own in exercise["sections"].items()
+    )
+    about = live + opening + closing + sections if exercise["open"] else ""
+    return f"{exercise['id']} ({exercise['lab']}) is {state}.{about}"

@@ -1,3 +1,4 @@
+import base64
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -6,14 +7,20 @@ from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs, subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
+from labhour.scores import grade_text
+from labhour_core.limits import ROSTER_BYTES
+from labhour_core.text import clip
 
 
 def define_grades(parser: ArgumentParser) -> None:
     add = subcommands(parser)
     exporting = add("export", export)
     exporting.add_argument("--format", default="csv", choices=("csv", "canvas", "moodle"), type=str.lower)
+    exporting.add_argument("--percent", action="store_true", help="out of 100, as Moodle expects")
+    exporting.add_argument("--excel", type=Path, metavar="FILE", help="save an .xlsx workbook instead")
     for command in (exporting, add("list", list_grades)):
         command.add_argument("--exercise", default="", metavar="EXERCISE", help="only this one")
+        command.add_argument("--section", default="", metavar="SECTION", help="only this one")
     add_exercise_and_student(add("submissions", submissions))
     showing = add("show", show)
     showing.add_argument("submission", metavar="SUBMISSION")
@@ -22,17 +29,64 @@ def define_grades(parser: ArgumentParser) -> None:
     add_exercise_and_student(overriding)
     overriding.add_argument("score", type=score, metavar="SCORE", help="from 0 to 1, or `none` to undo")
     add_reason(overriding, required=True)
+    commenting = add("comment", comment)
+    add_exercise_and_student(commenting)
+    commenting.add_argument("text", metavar="TEXT", help="'' removes the comment")
+    importing = add("import", import_marks)
+    importing.add_argument(
+        "file", type=Path, metavar="FILE", help="with id, and any of exercise, score, points, comment, reason"
+    )
+    importing.add_argument("--exercise", default="", metavar="EXERCISE", help="for rows that name none")
+    importing.add_argument("--dry-run", action="store_true", help="show what would change, and save nothing")
+    add_reason(importing)
 
 
 def export(args: Namespace) -> int:
-    """Print the gradebook as CSV. A pass is 1, a fail is 0, and all else is blank."""
-    result = Client.signed_in().operate("export_grades", format=args.format, exercise=args.exercise)
-    return output.done(True, result, "") if args.json else output.print_file(result["csv"])
+    """Print the gradebook as CSV: each score times its exercise's points."""
+    client = Client.signed_in()
+    chosen = {"exercise": args.exercise, "section": args.section, "percent": args.percent}
+    if args.excel:
+        args.excel.write_bytes(base64.b64decode(client.operate("export_workbook", **chosen)["xlsx"]))
+        return output.done(args.json, {"file": str(args.excel)}, f"Saved the gradebook to {args.excel}.")
+    result = client.operate("export_grades", format=args.format, **chosen)
+    out_of = result.pop("out_of")
+    if args.json:
+        return output.done(True, result, "")
+    if args.format == "moodle" and (odd := [name for name, points in out_of.items() if points != 100]):
+        output.warn(
+            f"labhour: a full score in {odd[0]} is written as {out_of[odd[0]]:g}, and a new grade item in "
+            "Moodle is out of 100. Add --percent, unless you have set the item's maximum."
+        )
+    return output.print_file(result["csv"])
 
 
 def list_grades(args: Namespace) -> int:
     """Show the gradebook, and failures per gate."""
-    return operate(args, "grades", _book_text, "exercise")
+    return operate(args, "grades", _book_text, "exercise", "section")
+
+
+def comment(args: Namespace) -> int:
+    """Leave a comment that the student sees beside their grade."""
+    text = (
+        f"{args.student} in {args.exercise}: {'the comment is saved' if args.text.strip() else 'no comment'}."
+    )
+    return operate(args, "comment", lambda _: text, "exercise", "student", "text")
+
+
+def import_marks(args: Namespace) -> int:
+    """Set overrides and comments from a CSV or .xlsx file: every row, or none."""
+    with args.file.open("rb") as file:
+        data = file.read(ROSTER_BYTES + 1)
+    query = {"exercise": args.exercise, "reason": args.reason, "dry_run": str(args.dry_run)}
+    done = Client.signed_in().upload("marks", data, **query)
+    rows = [[one["student"], one["exercise"], "override", one["score"]] for one in done["overrides"]]
+    rows += [
+        [one["student"], one["exercise"], "comment", clip(one["comment"], 60)] for one in done["comments"]
+    ]
+    shown = [[*row[:3], "(removed)" if row[3] in (None, "") else row[3]] for row in rows]
+    counts = f"Overrides: {len(done['overrides'])}. Comments: {len(done['comments'])}."
+    text = f"{output.table(('student', 'exercise', 'what', 'to'), shown)}\n\n{counts} "
+    return output.done(args.json, done, text + ("Saved." if done["saved"] else "Nothing was saved."))
 
 
 def submissions(args: Namespace) -> int:
@@ -93,21 +147,23 @@ def score(text: str) -> float | None:
     return value
 
 
-def _cell_text(cell: Json) -> str:
-    notes = [
-        cell["evidence"],
-        "late" * cell["late"],
-        "passed late" * (cell["passed_late"] and not cell["late"]),
-    ]
-    text = ", ".join(filter(None, [cell["verdict"] or "being graded" * bool(cell["submissions"]), *notes]))
-    return f"{cell['score']:g} by override; {text}".rstrip("; ") if cell["override_reason"] else text
+def _cell_text(cell: Json, points: float) -> str:
+    notes = [cell["evidence"], "passed late" * (cell["passed_late"] and not cell["late"])]
+    return ", ".join(filter(None, [grade_text(cell, points), *notes]))
 
 
 def _book_text(book: Json) -> str:
-    rows = [[row["id"], row["name"], *map(_cell_text, row["cells"].values())] for row in book["students"]]
+    rows = [
+        [
+            *(row["id"], row["name"]),
+            *(_cell_text(cell, book["points"][name]) for name, cell in row["cells"].items()),
+            f"{row['total']:g}",
+        ]
+        for row in book["students"]
+    ]
     failures = [
         f"Failures in {exercise}: {', '.join(f'{gate} {count}' for gate, count in gates.items())}"
         for exercise, gates in book["failures_per_gate"].items()
         if gates
     ]
-    return "\n".join([output.table(["id", "name", *book["exercises"]], rows), *failures])
+    return "\n".join([output.table(["id", "name", *book["exercises"], "total"], rows), *failures])

@@ -14,10 +14,12 @@ from labhour_console.operations import (
     doctor,
     exercises,
     grades,
+    marking,
     records,
     regrading,
     rescue,
     roster,
+    staff,
     timeline,
     work,
 )
@@ -39,9 +41,11 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(exercises.list_exercises, exercises.open_exercise, exercises.set_exercise, exercises.close_exercise),
     *(exercises.extend, exercises.list_teams, exercises.pair, exercises.pair_the_rest),
     exercises.show_exercise,
+    *(staff.add_staff, staff.list_staff, staff.set_staff, staff.revoke_staff),
     *(board.board, board.watch, timeline.timeline),
     *(rescue.top_up, rescue.free, rescue.volunteer, rescue.pause, rescue.fixture_only, rescue.timezone),
-    *(grades.grades, grades.student_submissions, grades.export_grades, grades.override),
+    *(grades.grades, grades.student_submissions, grades.export_grades, grades.export_workbook),
+    *(marking.override, marking.comment),
     *(regrading.regrade, regrading.regrade_report),
     *(records.audit, records.purge, records.begin_rehearsal, records.end_rehearsal, doctor.doctor),
 ]
@@ -49,6 +53,7 @@ OPERATIONS: list[Callable[..., Any]] = [
 # Who may use each route under /api/instructor, where that is more than instructors.
 _AUDIENCES: dict[str, Audience] = {
     "ledger": "staff",
+    "import_marks": "staff",
     **{one.__name__: audience_of(one) for one in OPERATIONS},
 }
 
@@ -108,6 +113,14 @@ def session_events(session_id: str) -> Response:
 @instructor.post("/roster")
 def import_roster() -> Response:
     return reply(roster.import_roster(current_course(), read_body(ROSTER_BYTES)))
+
+
+@instructor.post("/marks")
+def import_marks() -> Response:
+    given: dict[str, Any] = {
+        name: request.args[name] for name in ("exercise", "reason", "dry_run") if name in request.args
+    }
+    return reply(marking.import_marks(current_course(), read_body(ROSTER_BYTES), **given))
 
 
 @instructor.get("/ledger")

@@ -12,6 +12,7 @@ from tzlocal import get_localzone_name
 from labhour_core.errors import Refusal
 from labhour_core.people import Principal
 from labhour_core.settings import Settings
+from labhour_core.text import clip
 from labhour_store import Store
 from labhour_store.labs import Labs
 from labhour_store.students import Student
@@ -23,6 +24,8 @@ class Course:
     store: Store
     catalog: Labs
     asker: Principal | None = None
+    section: str = ""
+    """The one that lists of students are narrowed to, if any."""
 
     @property
     def principal(self) -> Principal:
@@ -39,13 +42,35 @@ class Course:
 
     def students(self) -> list[Student]:
         """Those whom the principal looks after, in the roster's order."""
-        return [one for one in self.store.students.all() if self.principal.looks_after(one.sections)]
+        own = [one for one in self.store.students.all() if self.principal.looks_after(one.sections)]
+        return [one for one in own if self.section in one.sections] if self.section else own
 
     def student_ids(self) -> list[str]:
         """Of `students`. For the whole class, it reads nothing but the ids."""
-        if self.principal.is_among("staff of every section"):
-            return self.store.students.ids()
-        return [one.id for one in self.students()]
+        return self.store.students.ids() if self.is_whole else [one.id for one in self.students()]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether `students` is everyone."""
+        return not self.section and self.principal.is_among("staff of every section")
+
+    def sections(self) -> list[str]:
+        """Those of the roster that the principal looks after."""
+        named = {section for one in self.store.students.all() for section in one.sections}
+        return sorted((one for one in named if self.principal.looks_after([one])), key=str.casefold)
+
+    def section_named(self, typed: str) -> str:
+        """As the roster spells it."""
+        sections, plain = self.sections(), " ".join(typed.split()).casefold()
+        for section in [typed] if typed in sections else sections:
+            if section == typed or section.casefold() == plain:
+                return section
+        known = f"There are: {', '.join(sections)}." if sections else "Import a roster with a Section column."
+        raise Refusal("unknown_section", f"No section is named {clip(typed, 100)!r}. {known}", 404)
+
+    def narrowed(self, section: str) -> "Course":
+        """To one section. An empty name changes nothing."""
+        return replace(self, section=self.section_named(section)) if section else self
 
     def may_read(self, team: Sequence[str]) -> bool:
         """The work of these students."""

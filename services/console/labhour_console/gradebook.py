@@ -1,23 +1,27 @@
-"""Students by exercises. Lateness and pairs are worked out on reading, so a later extension counts."""
+"""Students by exercises: the one place where verdicts, lateness, overrides and points make a grade."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from labhour_core.grades import score_of
+from labhour_core.lateness import penalty
+from labhour_core.policy import Policy
 from labhour_store import Store
 from labhour_store.exercises import Exercise
+from labhour_store.marks import Override
+from labhour_store.results import Record, Result
 from labhour_store.students import Student
-from labhour_store.submissions import Override, Submission
+
+_DIGITS = 6
 
 
-@dataclass(frozen=True)
+@dataclass
 class Standing:
-    """The best on-time submission or, where there is none, the best late one, which scores nothing."""
+    """The submission that scores most after its penalty. Failing that, the best that is too late to score."""
 
     score: float | None = None
-    """From 0 to 1."""
+    """From 0 to 1, after any penalty or override. None is no grade, which is not a zero."""
     verdict: str | None = None
     evidence: str | None = None
     late: bool = False
@@ -28,9 +32,15 @@ class Standing:
     unresolved: bool = False
     """There is no pass, and the latest submission is still being graded or ended in `error`."""
     overridden: bool = False
+    points: float | None = None
+    """The score times the policy's `points`."""
+    days_late: int = 0
+    penalty: float = 0
+    """The share of the submission's score that lateness took."""
+    comment: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cell(Standing):
     """With what only staff see."""
 
@@ -40,101 +50,117 @@ class Cell(Standing):
         return Standing(**{name: getattr(self, name) for name in Standing.__dataclass_fields__})
 
 
+class Column(NamedTuple):
+    cells: dict[str, Cell]
+    failures_per_gate: dict[str, int]
+    """How many submissions each gate failed, the commonest first. An `error` is no gate's failure."""
+
+
 @dataclass(frozen=True)
 class Row:
     student: Student
     cells: Mapping[str, Cell]
 
+    @property
+    def total(self) -> float:
+        return round(sum(cell.points or 0 for cell in self.cells.values()), _DIGITS)
+
 
 @dataclass(frozen=True)
 class Gradebook:
-    exercises: Sequence[str]
+    points: Mapping[str, float]
+    """What each exercise is worth, by its id, oldest first."""
     rows: Sequence[Row]
+    failures_per_gate: Mapping[str, Mapping[str, int]]
 
-
-class HandedIn(NamedTuple):
-    submission: Submission
-    late: bool
+    @property
+    def exercises(self) -> list[str]:
+        return list(self.points)
 
 
 def gradebook(
-    store: Store, students: Sequence[Student], *, simulated: bool = False, only: str | None = None
+    store: Store, students: Sequence[Student], exercises: Sequence[Exercise], *, out_of: float | None = None
 ) -> Gradebook:
-    """A rehearsal is left out, unless `simulated`."""
-    students = [student for student in students if simulated or not student.simulated]
-    exercises = [store.exercises.get(only)] if only else store.exercises.all()
-    exercises = [exercise for exercise in exercises if simulated or not exercise.simulated]
-    columns = {
-        exercise.id: column(store, exercise, [student.id for student in students]) for exercise in exercises
-    }
-    rows = [
-        Row(student, {name: cells[student.id] for name, cells in columns.items()}) for student in students
-    ]
-    return Gradebook(list(columns), rows)
+    """With `out_of`, every exercise is worth that, whatever its policy says."""
+    if out_of:
+        exercises = [
+            replace(one, policy=one.policy.model_copy(update={"points": out_of})) for one in exercises
+        ]
+    ids = [student.id for student in students]
+    columns = {exercise.id: _column(store, exercise, ids) for exercise in exercises}
+    return Gradebook(
+        {exercise.id: exercise.policy.points for exercise in exercises},
+        [Row(one, {name: found.cells[one.id] for name, found in columns.items()}) for one in students],
+        {name: found.failures_per_gate for name, found in columns.items()},
+    )
+
+
+def final_grade(store: Store, exercise: Exercise, student: str) -> Cell:
+    return column(store, exercise, [student])[student]
 
 
 def column(store: Store, exercise: Exercise, students: Sequence[str]) -> dict[str, Cell]:
-    overrides = store.submissions.overrides(exercise.id)
-    return {
-        student: _cell(found, overrides.get(student))
-        for student, found in work(store, exercise, students).items()
-    }
+    return _column(store, exercise, list(students)).cells
 
 
-def work(store: Store, exercise: Exercise, students: Sequence[str]) -> dict[str, list[HandedIn]]:
-    """For each student, the submissions that count for them, oldest first."""
-    teams, windows = store.exercises.teams(exercise.id, students), store.windows.of(exercise, students)
-    by_student = defaultdict(list)
-    for submission in store.submissions.of(
-        exercise.id, list({one for team in teams.values() for one in team})
-    ):
-        by_student[submission.student].append(submission)
-    return {
-        student: [
-            HandedIn(submission, windows[student].is_late(submission.submitted_at))
-            for submission in sorted((one for member in team for one in by_student[member]), key=_time)
-        ]
-        for student, team in teams.items()
-    }
+def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
+    overrides, comments = store.marks.overrides(exercise.id), store.marks.comments(exercise.id, students)
+    cells, failures = {}, list[str]()
+    for record in store.results.of(exercise.id, students):
+        student = record.student
+        cells[student] = _cell(record, exercise.policy, overrides.get(student), comments.get(student))
+        for result in record.results:
+            if result.verdict == "fail" and result.author == student:
+                failures += result.failed_gates or ["unnamed"]
+    return Column(cells, dict(Counter(failures).most_common()))
 
 
-def failures_per_gate(store: Store, exercise: Exercise, students: Sequence[str]) -> list[tuple[str, int]]:
-    """How many submissions each gate failed, the commonest first. An `error` is no gate's failure."""
-    failed = [one for one in store.submissions.of(exercise.id, students) if one.verdict == "fail"]
-    gates = (gate for one in failed for gate in one.summary.get("failed_gates") or ["unnamed"])
-    return Counter(gates).most_common()
-
-
-def _time(submission: Submission) -> int:
-    return submission.submitted_at
-
-
-def _merit(entry: HandedIn) -> tuple[bool, float, bool, bool, int]:
-    submission, late = entry
-    score = score_of(submission.summary)
-    witnessed_pass = submission.verdict == "pass" and submission.summary["evidence"] == "witnessed"
-    graded = submission.verdict is not None
-    return not late, -1 if score is None else score, graded, witnessed_pass, submission.submitted_at
-
-
-def _cell(found: Sequence[HandedIn], override: Override | None) -> Cell:
-    reason = override.reason if override else None
-    if not found:
-        return Cell(
-            score=override.score if override else None, overridden=bool(override), override_reason=reason
+def _cell(record: Record, policy: Policy, override: Override | None, comment: str | None) -> Cell:
+    cell = _earned(record, policy) if record.results else Cell()
+    if override:
+        cell.score, cell.penalty, cell.overridden, cell.override_reason = (
+            override.score,
+            0,
+            True,
+            override.reason,
         )
-    best, late = max(found, key=_merit)
-    passed = best.verdict == "pass" and not late
-    earned = None if late else score_of(best.summary)
+    if cell.score is not None:
+        cell.points = round(cell.score * policy.points, _DIGITS)
+    cell.comment = comment
+    return cell
+
+
+def _earned(record: Record, policy: Policy) -> Cell:
+    def merit(result: Result) -> tuple[bool, float, bool, int, bool, bool]:
+        days = record.window.days_late(result.submitted_at)
+        lost = penalty(days, policy.late) if days else 0
+        worth = -1 if result.score is None else round(result.score * (1 - (lost or 0)), _DIGITS)
+        passed = result.verdict == "pass"
+        witnessed = passed and result.evidence == "witnessed"
+        return (
+            lost is not None,
+            worth,
+            bool(result.verdict),
+            -days if lost is not None else 0,
+            passed,
+            witnessed,
+        )
+
+    # Of equals, the latest.
+    (counts, worth, *_), place = max((merit(result), place) for place, result in enumerate(record.results))
+    best = record.results[place]
+    days = record.window.days_late(best.submitted_at)
+    scored, passed = counts and best.score is not None, counts and best.verdict == "pass"
+    passes = [one.submitted_at for one in record.results if one.verdict == "pass"]
     return Cell(
-        score=override.score if override else earned,
+        score=worth if scored else None,
         verdict=best.verdict,
-        evidence=best.summary.get("evidence"),
-        late=late,
-        submission=best.id,
-        submissions=len(found),
-        passed_late=not passed and any(one.verdict == "pass" for one, _ in found),
-        unresolved=not passed and score_of(found[-1].submission.summary) is None,
-        overridden=bool(override),
-        override_reason=reason,
+        evidence=best.evidence,
+        late=days > 0,
+        submission=best.submission,
+        submissions=len(record.results),
+        passed_late=bool(passes) and record.window.is_late(passes[0]),
+        unresolved=not passed and record.results[-1].score is None,
+        days_late=days,
+        penalty=(penalty(days, policy.late) or 0) if scored and days else 0,
     )

@@ -21,7 +21,7 @@ if asking and rate.exceeded('submissions', who.student, const.SUBMISSIONS_PER_MI
   or redis.call('LLEN', todo) >= const.PENDING_SUBMISSIONS then
   return refusals.refuse(who, 'too_many_submissions')
 end
-if at.exercise.open ~= '1' then return refusals.refuse(who, 'exercise_closed') end
+if at.exercise.open ~= '1' or at.early then return refusals.refuse(who, 'exercise_closed') end
 if store.count(at.account.packet_bytes) > const.STORED_PACKET_BYTES then return refusals.refuse(who, 'record_full') end
 if asking then return 0 end
 

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from labhour_console.exports import canvas, moodle, plain
+from labhour_console.exports.excel import workbook
 from labhour_console.exports.sheet import Record, write
 from labhour_console.gradebook import Gradebook
 from labhour_core.errors import Refusal
+
+__all__ = ["export_grades", "keys_csv", "workbook"]
 
 FORMATS: dict[str, Callable[[Gradebook], Iterable[Record]]] = {
     "csv": plain.records,

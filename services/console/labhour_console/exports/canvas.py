@@ -22,7 +22,7 @@ def records(book: Gradebook) -> Iterator[Record]:
         "Section",
     ]
     yield [*headers, *book.exercises]
-    yield ["Points Possible", *[""] * (len(headers) - 1), *[1] * len(book.exercises)]
+    yield ["Points Possible", *[""] * (len(headers) - 1), *book.points.values()]
     for row, identity in zip(book.rows, identities, strict=True):
         yield [*(identity.get(plain(header)) for header in headers), *scores(book, row)]
 

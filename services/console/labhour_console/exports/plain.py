@@ -12,7 +12,7 @@ def records(book: Gradebook) -> Iterator[Record]:
     details = [f"{exercise} {detail}" for exercise in book.exercises for detail in _DETAILS]
     yield ["id", "name", "email", *book.exercises, *details]
     for row in book.rows:
-        behind = [text for exercise in book.exercises for text in _behind(row.cells.get(exercise, Cell()))]
+        behind = [text for exercise in book.exercises for text in _behind(row.cells[exercise])]
         yield [row.student.id, row.student.name, row.student.email, *scores(book, row), *behind]
 
 

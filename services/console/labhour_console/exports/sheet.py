@@ -22,7 +22,7 @@ def write(records: Iterable[Record]) -> str:
 
 
 def scores(book: Gradebook, row: Row) -> list[float | None]:
-    return [row.cells[exercise].score if exercise in row.cells else None for exercise in book.exercises]
+    return [row.cells[exercise].points for exercise in book.exercises]
 
 
 def institution_id(row: Row) -> str:

@@ -11,7 +11,9 @@ from labhour_console import times
 from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
 from labhour_console.operations.labs import Lesson, lesson, refuse_route_conflict, usable_lab
+from labhour_console.operations.timing import retimed
 from labhour_core.errors import Refusal
+from labhour_core.lateness import Window
 from labhour_core.policy import Policy
 from labhour_store.exercises import Exercise
 from labhour_store.keys import SIMULATED
@@ -22,6 +24,12 @@ Team = list[str]
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _TEAM_SIZE = 6
+
+
+@dataclass(frozen=True)
+class Times:
+    opens_at: str | None
+    closes_at: str | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,11 @@ class Described:
     timezone: str
     policy: Policy
     simulated: bool
+    opens_at: str | None
+    late_until: str | None
+    """The end of the policy's late days."""
+    sections: Mapping[str, Times]
+    """Those with times of their own. Where one is None, the class's applies."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,12 @@ def describe(course: Course, exercise: Exercise) -> Described:
         timezone=zone.key,
         policy=exercise.policy,
         simulated=exercise.simulated,
+        opens_at=times.shown(exercise.opens_at, zone),
+        late_until=times.shown(Window(None, exercise.closes_at).late_until(exercise.policy.late), zone),
+        sections={
+            name: Times(times.shown(own.opens_at, zone), times.shown(own.closes_at, zone))
+            for name, own in exercise.sections.items()
+        },
     )
 
 
@@ -100,7 +119,14 @@ def show_exercise(course: Course, *, exercise: str) -> Detailed:
 
 @operation("instructor")
 def open_exercise(
-    course: Course, *, lab: str, id: str, policy: PolicyKeys | None = None, closes_at: str = ""
+    course: Course,
+    *,
+    lab: str,
+    id: str,
+    policy: PolicyKeys | None = None,
+    closes_at: str = "",
+    opens_at: str = "",
+    section: str = "",
 ) -> Described:
     """A closed exercise opens again with its policy, counters and grades."""
     if not _ID.fullmatch(id) or id.startswith(SIMULATED):
@@ -118,7 +144,8 @@ def open_exercise(
             raise Refusal("exercise_exists", f"{id} is already {state}.", 409)
         refuse_route_conflict(course, chosen)
         new = old or Exercise(id, lab, chosen.spec.policy, True, course.store.db.now())
-        return _changed(course, replace(new, open=True), policy, closes_at)
+        new = replace(new, open=True, policy=new.policy.overridden(policy or {}))
+        return retimed(course, new, section, opens_at, closes_at)
 
     return describe(course, course.store.exercises.put(id, opened, "open"))
 
@@ -130,13 +157,21 @@ def set_exercise(
     exercise: str,
     policy: PolicyKeys | None = None,
     closes_at: str = "",
+    opens_at: str = "",
+    section: str = "",
     restart_timer: bool = False,
     reason: Remark = "",
 ) -> Described:
-    """`policy` is laid over the present one. A `closes_at` of `never` removes the closing time."""
+    """`policy` is laid over the present one. The times are as for `retimed`."""
 
     def change(old: Exercise) -> Exercise:
-        new = _changed(course, old, policy, closes_at)
+        if section and (policy or restart_timer):
+            raise Refusal(
+                "invalid_request", "A section has only times of its own. Change the rest without it."
+            )
+        new = retimed(
+            course, replace(old, policy=old.policy.overridden(policy or {})), section, opens_at, closes_at
+        )
         return replace(new, started_at=course.store.db.now()) if restart_timer else new
 
     return describe(course, course.store.exercises.update(exercise, change, "set", reason))
@@ -205,11 +240,3 @@ def _in_twos(students: list[str]) -> list[Team]:
     if teams and len(students) % 2:
         teams[-1].append(students[-1])
     return teams
-
-
-def _changed(course: Course, exercise: Exercise, policy: PolicyKeys | None, closes_at: str) -> Exercise:
-    exercise = replace(exercise, policy=exercise.policy.overridden(policy or {}))
-    if not closes_at:
-        return exercise
-    when = None if closes_at == "never" else times.closing(closes_at, course.zone(), course.store.db.now())
-    return replace(exercise, closes_at=when)

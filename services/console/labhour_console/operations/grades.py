@@ -1,17 +1,14 @@
-"""Reading, overriding and exporting grades."""
+"""Reading and exporting grades."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
-
-from pydantic import Field
 
 from labhour_console import exports
 from labhour_console.course import Course
-from labhour_console.gradebook import Cell, failures_per_gate, gradebook
-from labhour_console.operations import Reason, operation, work
-
-Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+from labhour_console.gradebook import Cell, Gradebook, gradebook
+from labhour_console.operations import operation, work
+from labhour_store.exercises import Exercise
 
 
 @dataclass(frozen=True)
@@ -20,6 +17,8 @@ class Line:
     name: str
     simulated: bool
     cells: Mapping[str, Cell]
+    sections: Sequence[str]
+    total: float
 
 
 @dataclass(frozen=True)
@@ -27,31 +26,38 @@ class Grades:
     exercises: Sequence[str]
     students: Sequence[Line]
     failures_per_gate: Mapping[str, Mapping[str, int]]
+    points: Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class Export:
     format: str
     csv: str
+    out_of: Mapping[str, float]
+    """What a full score is written as, in each exercise."""
 
 
 @dataclass(frozen=True)
-class Overridden:
-    exercise: str
-    student: str
-    score: float | None
+class Workbook:
+    xlsx: bytes
+
+    def to_json(self) -> dict[str, str]:
+        return {"xlsx": base64.b64encode(self.xlsx).decode()}
+
+
+def chosen_exercises(course: Course, exercise: str) -> list[Exercise]:
+    return [course.store.exercises.get(exercise)] if exercise else course.store.exercises.all()
 
 
 @operation("staff")
-def grades(course: Course, *, exercise: str = "") -> Grades:
+def grades(course: Course, *, exercise: str = "", section: str = "") -> Grades:
     """A kept rehearsal is shown here, and in no export."""
-    store, ids = course.store, course.student_ids()
-    book = gradebook(store, course.students(), simulated=True, only=exercise)
-    return Grades(
-        book.exercises,
-        [Line(row.student.id, row.student.name, row.student.simulated, row.cells) for row in book.rows],
-        {name: dict(failures_per_gate(store, store.exercises.get(name), ids)) for name in book.exercises},
-    )
+    book = gradebook(course.store, course.narrowed(section).students(), chosen_exercises(course, exercise))
+    lines = [
+        Line((one := row.student).id, one.name, one.simulated, row.cells, one.sections, row.total)
+        for row in book.rows
+    ]
+    return Grades(book.exercises, lines, book.failures_per_gate, book.points)
 
 
 @operation("staff")
@@ -61,16 +67,21 @@ def student_submissions(course: Course, *, exercise: str, student: str) -> list[
 
 
 @operation("staff")
-def export_grades(course: Course, *, format: str = "csv", exercise: str = "") -> Export:
-    book = gradebook(course.store, course.students(), only=exercise)
-    return Export(format, exports.export_grades(format, book))
+def export_grades(
+    course: Course, *, format: str = "csv", exercise: str = "", section: str = "", percent: bool = False
+) -> Export:
+    book = _exported(course, exercise, section, percent)
+    return Export(format, exports.export_grades(format, book), book.points)
 
 
 @operation("staff")
-def override(
-    course: Course, *, exercise: str, student: str, score: Score | None, reason: Reason
-) -> Overridden:
-    """For this student alone, not a partner. A score of None removes the override."""
-    who = course.store.exercises.get(exercise).id, course.store.students.get(student).id
-    course.store.submissions.override(*who, score, reason)
-    return Overridden(exercise, student, score)
+def export_workbook(
+    course: Course, *, exercise: str = "", section: str = "", percent: bool = False
+) -> Workbook:
+    return Workbook(exports.workbook(_exported(course, exercise, section, percent)))
+
+
+def _exported(course: Course, exercise: str, section: str, percent: bool) -> Gradebook:
+    students = [one for one in course.narrowed(section).students() if not one.simulated]
+    exercises = [one for one in chosen_exercises(course, exercise) if not one.simulated]
+    return gradebook(course.store, students, exercises, out_of=100 if percent else None)

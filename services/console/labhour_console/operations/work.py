@@ -6,7 +6,7 @@ from typing import Any
 
 from labhour_console import times
 from labhour_console.course import Course
-from labhour_console.gradebook import Standing, column, work
+from labhour_console.gradebook import Standing, final_grade
 from labhour_console.operations import operation
 from labhour_console.operations.exercises import Described, describe
 from labhour_core import envelope as envelopes
@@ -37,6 +37,8 @@ class Person:
 class Own(Described):
     """An exercise as one student has it: the times are theirs."""
 
+    upcoming: bool
+    """It is not open only because their opening time has not come."""
     live: bool
     turns_left: int
     tokens_left: int
@@ -48,6 +50,8 @@ class Own(Described):
 class Status:
     role: Role
     student: Person | None
+    staff: Person | None
+    """None for a student, and for the holder of LABHOUR_KEY."""
     console_url: str
     proxy_url: str
     paused: bool
@@ -99,9 +103,11 @@ class Judged(_Handed):
 @operation("signed in")
 def status(course: Course, reached_as: str) -> Status:
     who, switches = course.principal, course.store.room.switches()
+    member = course.store.staff.holder_of(who.key_digest) if who.is_staff else None
     return Status(
         role=who.role,
         student=Person(who.id, course.store.students.get(who.id).name) if who.is_student else None,
+        staff=Person(member.id, member.name) if member else None,
         console_url=course.settings.address("console", reached_as),
         proxy_url=course.settings.address("proxy", reached_as),
         paused=switches.paused,
@@ -117,13 +123,16 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
     store, policy = course.store, exercise.policy
     account, window = store.accounts.get(exercise.id, student), store.windows.get(exercise, student)
     team = store.students.some(store.exercises.team(exercise.id, student))
+    is_open = exercise.open and not window.is_early(store.db.now())
+    own = replace(exercise, open=is_open, opens_at=window.opens_at, closes_at=window.closes_at, sections={})
     return Own(
-        **vars(describe(course, replace(exercise, closes_at=window.closes_at))),
+        **vars(describe(course, own)),
+        upcoming=exercise.open and not is_open,
         live=course.settings.has_upstream and account.may_go_live(policy),
         turns_left=account.turns_left(policy),
         tokens_left=account.tokens_left(policy),
         partners=[one.name for one in team if one.id != student],
-        grade=column(store, exercise, [student])[student].for_student(),
+        grade=final_grade(store, exercise, student).for_student(),
     )
 
 
@@ -137,15 +146,22 @@ def visible_exercise(course: Course, exercise_id: str) -> Exercise:
     exercises = visible_exercises(course)
     for exercise in exercises:
         if exercise.id == exercise_id:
+            if course.principal.is_student:
+                course.store.windows.refuse_early(exercise, course.principal.id)
             return exercise
     ids = ", ".join(f"{one.id} ({one.lab})" for one in exercises if one.open) or "none"
     raise Refusal("unknown_exercise", f"No exercise has the id {exercise_id!r}. Open now: {ids}.", 404)
 
 
 def visible_lab(course: Course, name: str) -> Lab:
-    """An instructor's own lab stays unseen until it is opened."""
-    opened = {exercise.lab for exercise in visible_exercises(course)}
-    return (course.catalog if course.principal.is_staff or name in opened else Catalog()).get(name)
+    """An instructor's own lab stays unseen until it has opened for this student."""
+    who, windows = course.principal, course.store.windows
+    if who.is_staff:
+        return course.catalog.get(name)
+    exercises = [one for one in visible_exercises(course) if one.lab == name]
+    if exercises and all(windows.is_early(one, who.id) for one in exercises):
+        windows.refuse_early(exercises[-1], who.id)
+    return (course.catalog if exercises else Catalog()).get(name)
 
 
 def check_envelope(exercise: Exercise, envelope: Any) -> Verdict:
@@ -169,14 +185,20 @@ def submit(course: Course, exercise: Exercise, files: Files) -> Submitted:
 
 def submissions(course: Course, student: str, exercise: Exercise) -> list[Listed]:
     """Those of the student and of their partner, newest first."""
-    zone = course.zone()
+    store, zone = course.store, course.zone()
+    window = store.windows.get(exercise, student)
     return [
         Listed(
-            *(one.id, one.student, one.exercise, times.shown(one.submitted_at, zone), late, one.pending),
+            id=one.id,
+            student=one.student,
+            exercise=one.exercise,
+            submitted_at=times.shown(one.submitted_at, zone),
+            late=window.is_late(one.submitted_at),
+            pending=one.pending,
             packet_sha256=one.packet_sha256,
             summary=one.summary,
         )
-        for one, late in work(course.store, exercise, [student])[student][::-1]
+        for one in store.submissions.of(exercise.id, store.exercises.team(exercise.id, student))[::-1]
     ]
 
 

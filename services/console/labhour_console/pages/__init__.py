@@ -10,6 +10,7 @@ from labhour_console.pages import (
     login,
     room,
     roster,
+    staff,
     student,
     submissions,
     work,
@@ -18,7 +19,7 @@ from labhour_console.pages.protection import protect
 from labhour_console.pages.templating import prepare_templates
 from labhour_core.settings import Settings
 
-_MODULES = (login, exercises, roster, room, board, student, gradebook, doctor, work, submissions)
+_MODULES = (login, exercises, roster, staff, room, board, student, gradebook, doctor, work, submissions)
 
 
 def add_pages(app: Flask, settings: Settings) -> None:

@@ -1,5 +1,6 @@
 """Opening exercises, and one exercise's policy, closing time, extensions and pairs."""
 
+from typing import Any
 from zoneinfo import available_timezones
 
 from flask import flash, render_template, request
@@ -9,6 +10,7 @@ from labhour_console.course import current_course
 from labhour_console.operations import exercises, labs, rescue, roster
 from labhour_console.pages.page import Page, fields, go_to
 from labhour_console.pages.policy_form import policy_from
+from labhour_core.errors import Refusal
 
 _ZONES = sorted(available_timezones())
 
@@ -26,7 +28,7 @@ def exercises_page() -> str:
 
 
 def open_exercise() -> Response:
-    opened = exercises.open_exercise(current_course(), **fields("lab", "id", "closes_at"))
+    opened = exercises.open_exercise(current_course(), **fields("lab", "id", "opens_at", "closes_at"))
     flash(f"{opened.id} is open, under the policy below.")
     return go_to("exercise_page", exercise=opened.id)
 
@@ -43,6 +45,7 @@ def exercise_page(exercise: str) -> str:
     return render_template(
         "exercise.html",
         exercise=found,
+        sections=list(dict.fromkeys([*course.sections(), *found.sections])),
         names={one.id: one.name for one in students},
         choices=["", *((one.id, f"{one.name} ({one.id})") for one in taking)],
     )
@@ -56,9 +59,20 @@ def set_policy(exercise: str) -> str:
 
 
 def set_closing(exercise: str) -> str:
-    closes_at = fields("closes_at")["closes_at"] or "never"
-    changed = exercises.set_exercise(current_course(), exercise=exercise, closes_at=closes_at)
-    return "The closing time is saved." if changed.closes_at else f"{exercise} has no closing time."
+    changed = exercises.set_exercise(current_course(), exercise=exercise, **_times())
+    return "The times are saved." if changed.closes_at else f"{exercise} has no closing time."
+
+
+def set_section_times(exercise: str) -> str:
+    if not (section := fields("section")["section"]):
+        raise Refusal("invalid_request", "Choose a section.")
+    exercises.set_exercise(current_course(), exercise=exercise, section=section, **_times())
+    return f"The times of {section} are saved."
+
+
+def _times() -> dict[str, Any]:
+    """A field that was emptied removes its time."""
+    return {name: text or "none" for name, text in fields("opens_at", "closes_at").items()}
 
 
 def restart_timer(exercise: str) -> str:
@@ -99,6 +113,16 @@ PAGES = [
         "/exercises/<exercise>",
         "staff",
         exercise_page,
-        (set_policy, set_closing, restart_timer, close, reopen, extend, pair, pair_the_rest),
+        (
+            set_policy,
+            set_closing,
+            set_section_times,
+            restart_timer,
+            close,
+            reopen,
+            extend,
+            pair,
+            pair_the_rest,
+        ),
     ),
 ]

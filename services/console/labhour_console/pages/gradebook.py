@@ -1,17 +1,38 @@
-"""The gradebook and its exports."""
+"""The gradebook, its exports, and marks from a spreadsheet."""
 
-from flask import render_template, request
+from flask import make_response, render_template, request, url_for
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import exercises, grades, regrading
-from labhour_console.pages.page import Page, download, fields
+from labhour_console.operations import exercises, grades, marking, regrading
+from labhour_console.operations.browsing import browse
+from labhour_console.pages.page import Page, download, fields, upload
+from labhour_core.errors import Refusal
+from labhour_core.limits import ROSTER_BYTES
+
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 def gradebook_page() -> str:
-    course, only = current_course(), request.args.get("exercise", "")
-    book = grades.grades(course, exercise=only)
-    return render_template("gradebook.html", book=book, only=only, exercises=exercises.list_exercises(course))
+    course, asked = current_course(), request.args
+    view = {name: asked.get(name, "") for name in ("exercise", "section", "search", "sort")}
+    descending = "descending" in asked
+
+    def link(**changes: object) -> str:
+        """To this view, but for the changes."""
+        kept = view | {"descending": int(descending)} | changes
+        return url_for("gradebook_page", **{name: value for name, value in kept.items() if value})  # type: ignore[arg-type]
+
+    leaf = browse(course, **view, descending=descending, page=asked.get("page", 1, type=int))
+    return render_template(
+        "gradebook.html",
+        **vars(leaf),
+        view=view,
+        descending=descending,
+        link=link,
+        exercises=exercises.list_exercises(course),
+        sections=course.sections(),
+    )
 
 
 def regrade() -> str:
@@ -19,14 +40,30 @@ def regrade() -> str:
     return f"Every packet of {begun.exercise} is being graded again. Reload to see the new verdicts."
 
 
+def import_marks() -> str | Response:
+    """The form has two buttons: one only shows what the file would do."""
+    files = list(upload("marks").values())
+    if len(files) != 1:
+        raise Refusal("invalid_marks", "Choose one file.")
+    given = fields("exercise", "reason")
+    done = marking.import_marks(current_course(), files[0], **given, dry_run="save" not in request.form)
+    if not done.saved:
+        return make_response(render_template("marks_preview.html", **vars(done)))
+    return f"Saved. Overrides: {len(done.overrides)}. Comments: {len(done.comments)}."
+
+
 def export() -> Response:
-    layout, only = request.args.get("format", "csv"), request.args.get("exercise", "")
-    text = grades.export_grades(current_course(), format=layout, exercise=only).csv
-    name = "-".join(filter(None, ["grades", only, layout.removesuffix("csv")]))
+    course, layout, percent = current_course(), request.args.get("format", "csv"), "percent" in request.args
+    only, section = request.args.get("exercise", ""), request.args.get("section", "")
+    if layout == "excel":
+        data = grades.export_workbook(course, exercise=only, section=section, percent=percent).xlsx
+        return download(data, "-".join(filter(None, ["grades", only])) + ".xlsx", _XLSX)
+    text = grades.export_grades(course, format=layout, exercise=only, section=section, percent=percent).csv
+    name = "-".join(filter(None, ["grades", only, layout.removesuffix("csv"), "percent" * percent]))
     return download(text.encode(), f"{name}.csv", "text/csv")
 
 
 PAGES = [
-    Page("/gradebook", "staff", gradebook_page, (regrade,)),
+    Page("/gradebook", "staff", gradebook_page, (regrade, import_marks), ROSTER_BYTES),
     Page("/gradebook/export", "staff", export),
 ]

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from flask import Flask, flash, g, make_response, redirect, request, session, url_for
+from flask import Flask, flash, g, make_response, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.wrappers import Response
 
-from labhour_console.auth import principal_of_digest
 from labhour_console.course import current_course
+from labhour_console.pages.browser import signed_in
 from labhour_console.pages.protection import csrf
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import KIB, MIB, PACKET_ENTRIES
@@ -20,7 +20,6 @@ from labhour_core.people import Audience, Principal
 from labhour_store import StoreError, as_refusal
 from labhour_web.app import note, read_body
 
-LOGIN = "key_digest"
 FORM_BYTES = 64 * KIB
 
 Action = Callable[..., str | Response]
@@ -44,7 +43,7 @@ class Page:
 
     def _answer(self, **where: str) -> ResponseReturnValue:
         if self.who != "anyone":
-            if (principal := signed_in()) is None:
+            if (principal := signed_in(needs_store=self.needs_store)) is None:
                 return go_to("sign_in_page")
             self._admit(principal, self.who)
         if request.method != "POST":
@@ -103,16 +102,6 @@ def as_refused(error: Exception) -> Refusal:
         return Refusal(error.code, error.message)
     assert isinstance(error, StoreError)
     return as_refusal(error)
-
-
-def signed_in() -> Principal | None:
-    """Asked on every request, so that a login ends with its key."""
-    try:
-        return principal_of_digest(current_course(), session[LOGIN]) if LOGIN in session else None
-    except Refusal as refusal:
-        if refusal.code != "invalid_key":
-            raise
-        return None
 
 
 def fields(*names: str) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from typing import Any
 from labhour_console.operations.exercises import PolicyKeys
 from labhour_core.policy import Policy
 
-_WHOLE = re.compile(r"[0-9]{1,15}|[0-9]{1,3}([,_ ][0-9]{3}){1,4}")
+_WHOLE = re.compile(r"[0-9]{1,15}|[1-9][0-9]{0,2}([,_ ][0-9]{3}){1,4}")
+_FRACTION = re.compile(r"[0-9]{0,9}[.,][0-9]{1,9}")
 
 
 def policy_from(form: Mapping[str, str]) -> PolicyKeys:
@@ -32,4 +33,6 @@ def _value(text: str) -> Any:
     text = text.strip()
     if _WHOLE.fullmatch(text):
         return int(re.sub(r"\D", "", text))
+    if _FRACTION.fullmatch(text):
+        return float(text.replace(",", "."))
     return {"true": True, "false": False}.get(text, text)

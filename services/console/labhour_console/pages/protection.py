@@ -6,6 +6,7 @@ from datetime import timedelta
 from flask import Flask, Response, request
 from flask_wtf.csrf import CSRFProtect
 
+from labhour_core.course_limits import LOGIN_SECONDS
 from labhour_core.settings import Settings
 
 csrf = CSRFProtect()
@@ -29,7 +30,7 @@ def protect(app: Flask, settings: Settings) -> None:
         SESSION_COOKIE_HTTPONLY=True,
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=(settings.public_console_url or "").startswith("https:"),
-        PERMANENT_SESSION_LIFETIME=timedelta(days=14),
+        PERMANENT_SESSION_LIFETIME=timedelta(seconds=LOGIN_SECONDS),
         # A page that was opened before class must still work at its end.
         WTF_CSRF_TIME_LIMIT=None,
         # Page checks every form, once it has read it within its limits. The JSON routes take no cookie.

@@ -7,7 +7,7 @@ from werkzeug.wrappers import Response
 
 from labhour_console import times
 from labhour_console.course import current_course
-from labhour_console.operations import board, exercises, grades, rescue, roster
+from labhour_console.operations import board, exercises, grades, marking, rescue, roster
 from labhour_console.operations.timeline import SessionStory, Timeline, timeline
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, fields
@@ -76,8 +76,15 @@ def volunteer() -> str:
 def override() -> str:
     given = fields("exercise", "score", "reason")
     given["score"] = given["score"].replace(",", ".") or None
-    score = grades.override(current_course(), student=_student(), **given).score
+    score = marking.override(current_course(), student=_student(), **given).score
     return "The verdicts count again." if score is None else f"The score is {score:g}, by override."
+
+
+def comment() -> str:
+    saved = marking.comment(current_course(), student=_student(), **fields("exercise", "text"))
+    return (
+        "The comment is saved, and the student can see it." if saved.comment else "There is no comment now."
+    )
 
 
 def reissue() -> Response:
@@ -89,4 +96,6 @@ def revoke() -> str:
     return "The key no longer works, nor do its sessions and browser logins."
 
 
-PAGES = [Page("/student", "staff", student_page, (top_up, free, volunteer, override, reissue, revoke))]
+PAGES = [
+    Page("/student", "staff", student_page, (top_up, free, volunteer, override, comment, reissue, revoke))
+]

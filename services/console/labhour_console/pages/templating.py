@@ -28,6 +28,8 @@ def prepare_templates(app: Flask) -> None:
     templates.tests.update(local=is_local)
     templates.filters.update(
         number="{:,}".format,
+        figure=_figure,
+        extract=lambda name, table: table[name],
         when=_when,
         clock=_clock,
         span=span,
@@ -53,6 +55,12 @@ def _typed(action: str) -> Mapping[str, str]:
     """What was just sent in this form, if the page is being shown again."""
     sent: Mapping[str, str] = g.get("typed", {})
     return sent if sent.get("do") == action else {}
+
+
+def _figure(value: float) -> str:
+    """A score or points. Rounding never turns a near miss into the whole number above it."""
+    digits = next((places for places in (2, 4) if round(value, places) % 1), 6)
+    return f"{value:,.{digits}f}".rstrip("0").rstrip(".")
 
 
 def _when(moment: str, form: str = "%a %d %b, %H:%M") -> str:

@@ -2,6 +2,7 @@
 
 local const = require('constants')
 local store = require('store')
+local window = require('window')
 local count, key = store.count, store.key
 
 local standing = {}
@@ -10,13 +11,13 @@ function standing.of_student(who)
   local exercise, account = store.hash(key('exercise', who.exercise)), store.hash(store.account_key(who))
   if not exercise.lab then return nil end
   local policy = cjson.decode(exercise.policy)
-  local closing = exercise.closes_at and exercise.closes_at + count(account.extension_minutes) * 60000
+  local early, overdue = window.outside(who, exercise, policy)
   -- An instructor who allows more calls a minute expects a longer record.
   local room = const.STORED_EVENT_BYTES * math.max(1, policy.calls_per_minute / const.USUAL_CALLS_PER_MINUTE)
   local drawn = who.attempt and store.hash(store.drawn_key(who)) or account
   return {
     who = who, exercise = exercise, account = account, drawn = drawn, policy = policy,
-    ended = exercise.open ~= '1' or (closing ~= nil and store.now > closing),
+    early = early, ended = exercise.open ~= '1' or early or overdue,
     record_used = math.max(count(drawn.event_bytes) / room, count(drawn.result_bytes) / const.STORED_RESULT_BYTES),
     record_full = count(drawn.event_bytes) > room or count(drawn.result_bytes) > const.STORED_RESULT_BYTES,
   }
