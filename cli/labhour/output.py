@@ -70,9 +70,33 @@ def findings_text(findings: Sequence[Mapping[str, str]]) -> list[str]:
     return lines
 
 
+def score_text(score: float | None) -> str:
+    """Never 1.00 for less than all."""
+    return "" if score is None else f"{min(score, 0.99) if score < 1 else score:.2f}"
+
+
+def _points_text(verdict: Mapping[str, Any]) -> list[str]:
+    """Nothing for a packet that is all or nothing."""
+    worth = [check for check in verdict.get("checks", ()) if check["possible"]]
+    lines = [f"  {check['earned']:.3g} of {check['possible']:g}  {check['name']}" for check in worth]
+    return (
+        [f"  score {score_text(verdict['score'])}", *lines]
+        if worth and verdict["score"] is not None
+        else lines
+    )
+
+
 def verdict_text(verdict: Mapping[str, Any]) -> list[str]:
+    if verdict.get("episodes"):
+        from labhour.scorecard import scorecard  # a gate's command has no use for it, and must start fast
+
+        return scorecard(verdict)
     evidence = f" ({verdict['evidence']})" if "evidence" in verdict else ""
-    lines = [verdict["verdict"].upper() + evidence, *findings_text(verdict["findings"])]
+    lines = [
+        verdict["verdict"].upper() + evidence,
+        *_points_text(verdict),
+        *findings_text(verdict["findings"]),
+    ]
     lines += [f"  warning: {warning}" for warning in verdict["warnings"]]
     return lines + ([f"  {verdict['evidence_note']}"] if verdict.get("evidence_note") else [])
 

@@ -111,8 +111,12 @@ class SubmissionEvent(Event):
     packet_sha256: str = ""
     submission: str = ""
     ran_on: str | None = None
-    team: list[str] = []
-    """Those against whom an attempt counts."""
+
+
+class AttemptEvent(Event):
+    """One for each member of the team, against whom the attempt counts."""
+
+    submission: str = ""
 
 
 class VerdictEvent(Event):
@@ -147,6 +151,7 @@ _KINDS: dict[str, type[Event]] = {
     "call": CallEvent,
     "tool": ToolEvent,
     "episode": EpisodeEvent,
+    "attempt": AttemptEvent,
     "submission": SubmissionEvent,
     "verdict": VerdictEvent,
     "instructor": InstructorEvent,

@@ -54,6 +54,12 @@ GROUPS: dict[str, dict[str, str]] = {
     "Worlds": {
         "never_allowed": "An episode in which this happens scores 0, whatever else it earned.",
         "world_failed": "This is not a zero. Tell the instructor, who can see the cause.",
+        "episode_interrupted": "This is not a zero. In an attempt, hand in again: only this episode is run "
+        "again, on the same task, and it costs no attempt.",
+        "episode_unfinished": "Let `labhour eval --hand-in` run to its end. If it stops, run it again soon.",
+        "tries_exhausted": "This is not a zero. Tell the instructor, who can allow more tries.",
+        "replay_differs": "This is not your mistake. The lab's tools must give the same results for the same "
+        "seed, which `labhour lab test` checks.",
     },
     "Commands that need the class": {
         "not_signed_in": "Run `labhour login URL KEY`, with both from your key slip.",

@@ -54,6 +54,7 @@ EPISODE_TRIES = 3  # of one episode of an attempt, while it ends in `error`
 EPISODE_TOOL_CALLS = 1000
 EPISODE_RESULT_BYTES = 32 * MIB  # its tool calls' arguments and results together
 EPISODE_ANSWER_BYTES = 64 * KIB
+PRACTICE_REPEATS = 100
 ATTEMPT_IDLE_SECONDS = 1800  # after which a laptop's attempt is graded as it stands
 WAITING_WORLD_REQUESTS = 64  # of one student
 

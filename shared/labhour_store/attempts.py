@@ -45,6 +45,11 @@ class Attempt(NamedTuple):
     gradings_before: int
     """How many verdicts it had when it last ended. Any after the next is a regrade."""
 
+    @property
+    def owes_every_run(self) -> bool:
+        """Whether an episode that never ran is our fault, and not the student's."""
+        return self.interrupted or self.ran_on == "server"
+
 
 def _attempt(attempt_id: str, fields: Mapping[str, str]) -> Attempt:
     slots = [
@@ -116,6 +121,23 @@ class Attempts:
     def restart(self, attempt_id: str) -> None:
         """Open a graded attempt again, with no episodes. Its verdict stands until it has another."""
         self._db.decide("reopen_attempt", {"id": attempt_id, "slots": {}, "afresh": True})
+
+    def grant(self, exercise: str, students: Sequence[str], reason: str) -> None:
+        """One more attempt for each."""
+        change = self._redis.pipeline()
+        for student in students:
+            change.hincrby(key("account", exercise, student), "extra_attempts", 1)
+            self._ledger.note(change, "grant_attempt", student=student, exercise=exercise, reason=reason)
+        change.execute()
+
+    def allow_more_tries(self, attempts: Sequence[Attempt], reason: str) -> None:
+        change = self._redis.pipeline()
+        for attempt in attempts:
+            tries = max((slot.tries for slot in attempt.slots), default=0)
+            change.hset(key("attempt", attempt.id), "extra_tries", tries)
+            who = {"student": attempt.student, "exercise": attempt.exercise, "submission": attempt.id}
+            self._ledger.note(change, "allow_retry", **who, reason=reason)
+        change.execute()
 
     def end(self, attempt_id: str) -> None:
         """Put it in line for its verdict. Episodes that were not finished count as 0."""

@@ -1,11 +1,22 @@
 """Recomputing every counter from the ledger, one student at a time, while the class runs."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from labhour_core.envelope import LIMITS
-from labhour_core.events import CallEvent, Event, InstructorEvent, SessionEvent, SubmissionEvent, VerdictEvent
+from labhour_core.events import (
+    AttemptEvent,
+    CallEvent,
+    EpisodeEvent,
+    Event,
+    InstructorEvent,
+    SessionEvent,
+    SubmissionEvent,
+    ToolEvent,
+    VerdictEvent,
+)
 from labhour_core.money import nanodollars
 from labhour_store.connection import Connection
 from labhour_store.keys import key
@@ -21,7 +32,10 @@ _ACCOUNT = (
     "extra_tokens",
     "extension_minutes",
     "volunteer",
+    "attempts",
+    "extra_attempts",
 )
+_SCORE = "score in millionths"
 _VERDICTS = ("pass", "fail", "error")
 
 Counters = Counter[tuple[str, str]]
@@ -82,6 +96,10 @@ def _stored(found: Mapping[str, Any]) -> Counters:
         stored.update(
             {(f"session {session_id}", name): _number(session, name) for name in (*_METER, *LIMITS)}
         )
+    for session_id, episode in found["episodes"].items():
+        score = json.loads(episode["grade"])["score"] if episode["grade"] else None
+        counts = {"seeds": int(episode["seeded"]), "calls": episode["calls"], _SCORE: _millionths(score)}
+        stored.update({(f"session {session_id}", name): count for name, count in counts.items()})
     for submission_id, submission in found["submissions"].items():
         whose = f"submission {submission_id}"
         stored.update({(whose, "submitted"): 1, (whose, "gradings"): submission["gradings"]})
@@ -101,6 +119,10 @@ def _recomputed(events: Iterator[Event], running: Iterable[Mapping[str, Any]]) -
             expected[whose, "held_tokens"] += lease["held_tokens"]
         expected[allowance, "held_nanodollars"] += lease.get("held_nanodollars", 0)
     return expected
+
+
+def _millionths(score: float | None) -> int:
+    return round((score or 0) * 10**6)
 
 
 def _meter_of(in_attempt: bool) -> str:
@@ -128,6 +150,15 @@ def _apply(expected: Counters, event: Event) -> None:
     match event:
         case SessionEvent():
             expected.update({(session, limit): event.envelope[limit] for limit in LIMITS})
+            expected.update({(session, "seeds"): 1} if event.lab_sha256 else {})
+        case ToolEvent() if expected[session, "seeds"]:
+            expected[session, "calls"] += 1
+        case EpisodeEvent():
+            expected[session, _SCORE] = _millionths(event.score)
+        case AttemptEvent():
+            expected["allowance", "attempts"] += 1
+        case InstructorEvent(action="grant_attempt"):
+            expected["allowance", "extra_attempts"] += 1
         case CallEvent():
             _charge(expected, event)
         case SubmissionEvent():

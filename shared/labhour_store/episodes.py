@@ -112,6 +112,12 @@ class Latest(NamedTuple):
     score: float
     marks: list[Mark]
 
+    @classmethod
+    def of(cls, session: str, grade: Grade) -> "Latest | None":
+        """None for an `error`, which says nothing of the student."""
+        marks = [Mark(check.name, check.missed) for check in grade.checks]
+        return None if grade.score is None else cls(session, grade.score, marks)
+
 
 def _episode(session_id: str, fields: Mapping[str, str]) -> Episode:
     return Episode(
@@ -209,7 +215,7 @@ class Episodes:
         whole = json.loads(self._blobs.get(event.call_sha256))
         return RecordedCall(event.name, whole["args"], event.status, whole["result"])
 
-    def note_fault(self, exercise: str, fault: Fault, *, spoils: bool) -> None:
+    def note_fault(self, exercise: str, fault: Fault, *, spoils: bool = False) -> None:
         """Keep the exercise's latest fault for staff. One that `spoils` its episode makes that an `error`."""
         change = self._redis.pipeline().set(key("fault", exercise), without_keys(compact(fault)))
         if spoils:
@@ -236,11 +242,12 @@ class Episodes:
             "reasons": grade.to_verdict().reasons,
             "answer": clip(episode.ending.answer if episode.ending else "", RECORDED_REPLY_CHARS),
         }
-        marks = [Mark(check.name, check.missed) for check in grade.checks]
-        latest = "" if grade.score is None else compact(Latest(episode.id, grade.score, marks))
+        latest = Latest.of(episode.id, grade)
         blob = self._blobs.write(without_keys(compact(changes)).encode()) if changes else None
         given = {"session": episode.id, "regrade": regrade, "changes": blob}
-        self._db.run("grade_episode", given, compact(graded), event_data(event), latest)
+        self._db.run(
+            "grade_episode", given, compact(graded), event_data(event), compact(latest) if latest else ""
+        )
 
     def changes(self, session_id: str) -> Any:
         """What a graded episode did to its state, or None if nothing."""

@@ -100,6 +100,7 @@ _REFUSALS = {
         "You can still practise.",
     ),
     "attempt_running": (409, "This attempt is still running, or being graded. Try again in a moment."),
+    "episode_too_soon": (429, "You have made many calls this minute. The next episode starts when it ends."),
     "class_paused": (503, "The instructor has paused the room. Try again when it resumes."),
     "queue_timeout": (503, "This call waited too long for its turn. It cost nothing; try again."),
     "store_unavailable": (503, "The class's store cannot be reached. Try again in a moment."),

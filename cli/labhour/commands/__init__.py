@@ -13,6 +13,13 @@ class Parser(ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(formatter_class=lambda prog: HelpFormatter(prog, width=78), **options)
 
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A `command` is all that follows the first `--`. argparse may drop a later one from it."""
+        parsed = super().parse_args(args, namespace)
+        if self.get_default("command") == [] and "--" in args:
+            parsed.command = args[args.index("--") + 1 :] or self.error("name the command after --")
+        return parsed
+
 
 class _AnyOrder(Parser):
     """Lets a list of words follow an option, as in `open LAB --id ID live=all`."""

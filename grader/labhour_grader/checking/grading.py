@@ -107,9 +107,11 @@ def shadowed(packet: Packet, files: Files) -> Iterator[str]:
 
 def lab_mistakes(lab: Lab) -> list[str]:
     """What is wrong with a lab whose lab.toml loads, each with its file and key."""
-    from labhour_grader.code import sandbox_mistakes  # here, since students wait for this module's imports
+    # Here, since students wait for this module's imports.
+    from labhour_grader.checking.world import world_mistakes
+    from labhour_grader.code import sandbox_mistakes
 
-    mistakes = sandbox_mistakes(lab)
+    mistakes = [*sandbox_mistakes(lab), *world_mistakes(lab)]
     for index, tool in enumerate(lab.spec.tools):
         try:
             Schema(tool.parameters, "lab.toml")

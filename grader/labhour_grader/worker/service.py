@@ -84,6 +84,7 @@ def _sweep(name: str) -> str:
             store.grading.note_packages(packages)
         if sandbox == "up" and (waiting := store.grading.awaiting_sandbox()):
             store.grading.retry(waiting)
+        store.attempts.end_idle()
         store.grading.sweep(name, sandbox)
     except StoreError as error:
         return as_refusal(error).message

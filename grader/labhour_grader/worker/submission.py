@@ -2,25 +2,35 @@
 
 from pathlib import Path
 
-from labhour_core.catalog import Catalog, Lab
+from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.grades import Grade, ScoredCheck
 from labhour_core.packets import Files, read_zip
 from labhour_core.verdict import Finding
 from labhour_grader.checking.grading import grade
 from labhour_grader.code import check_patch, has_patch
+from labhour_grader.episodes import grade_attempt
 from labhour_grader.witness import Evidence, witness
 from labhour_store import Store
+from labhour_store.labs import Labs
 from labhour_store.submissions import Submission
+
+_SEEN = {
+    "laptop": "The server executed every call that was scored. The agent ran on the student's own machine.",
+    "server": "The server ran the agent, and executed every call that was scored.",
+}
 
 
 def grade_submission(
-    store: Store, catalog: Catalog, sandbox: Path | None, submission: Submission, *, quick: bool = False
+    store: Store, catalog: Labs, sandbox: Path | None, submission: Submission, *, quick: bool = False
 ) -> Grade:
     """If `quick`, it may raise TakesLong."""
     exercise = store.exercises.get(submission.exercise)
     try:
         lab = catalog.get(exercise.lab)
+        if submission.ran_on:
+            seen = Evidence(True, _SEEN[submission.ran_on])
+            return _stamped(grade_attempt(store, catalog, submission), submission, seen, lab.sha256())
         files = read_zip(lab, store.submissions.packet(submission.packet_sha256))
     except (Refusal, Unchecked) as cause:
         return ungraded(submission, "lab_unavailable", f"The lab cannot be used: {cause.message}")

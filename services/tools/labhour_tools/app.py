@@ -1,28 +1,38 @@
 """The class's tool server."""
 
+import math
 from contextlib import suppress
 from functools import partial
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 
 from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.settings import Settings
+from labhour_core.worlds.pool import Worlds
+from labhour_grader.episodes import Referee
 from labhour_store import Store, StoreError, as_refusal
 from labhour_store.labs import Labs
-from labhour_tools.routes import Scope, refusal_reply, session_in_path, tools_app
-from labhour_web.pace import pace_requests
+from labhour_tools.episodes import episode_routes
+from labhour_tools.routes import AnyScope, Scope, refusal_reply, session_in_path, tools_app
+from labhour_tools.worlds import RunningWorlds, Turns
+from labhour_web.app import bearer_key
+from labhour_web.pace import Lane, pace_requests
 
 
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings.from_env()
     store = Store.open(settings)
-    catalog = Labs(store, settings.labs)
-    built_in = Catalog()
+    catalog, built_in = Labs(store, settings.labs), Catalog()
+    worlds, turns = Worlds(), Turns()
+    referee = Referee(store, catalog, worlds)
+    running = RunningWorlds(store, referee, worlds, turns)
 
-    def scope_of(session_id: str | None) -> Scope:
+    def scope_of(session_id: str | None) -> AnyScope:
         if session_id:
             lab = catalog.get(store.sessions.admit_tool_call(session_id))
+            if lab.spec.is_world:
+                return running.scope(lab, session_id, bearer_key())
             return Scope([lab], partial(store.sessions.record_tool_call, session_id))
         # An instructor's own lab stays unseen until it opens, and one that is broken stops no other.
         labs = []
@@ -31,11 +41,37 @@ def create_app(settings: Settings | None = None) -> Flask:
                 labs.append(catalog.get(name))
         return Scope([*labs, *map(built_in.get, built_in.names())])
 
+    def lane() -> Lane | None:
+        if request.endpoint == "episodes.scripted_answer" and request.view_args:
+            # The proxy has paced these already.
+            return (
+                ("", math.inf) if running.has_ticket(request.view_args["session_id"], bearer_key()) else None
+            )
+        if request.blueprint == "episodes":
+            return store.lanes.of_key(bearer_key())
+        return store.lanes.of_session(named) if (named := session_in_path()) else None
+
     app = tools_app(scope_of, store.check)
-    pace_requests(app, lambda: store.lanes.of_session(named) if (named := session_in_path()) else None)
+    app.register_blueprint(episode_routes(store, settings, referee, turns, running))
+    _note_outages(app, store)
+    pace_requests(app, lane)
+    return app
+
+
+def _note_outages(app: Flask, store: Store) -> None:
+    """So that an episode which this server let down, by being away or by losing Redis, is an `error`."""
+    was_away = True
+
+    @app.before_request
+    def note_return() -> None:
+        nonlocal was_away
+        with suppress(StoreError):
+            if was_away:
+                store.episodes.note_outage()
+                was_away = False
 
     @app.errorhandler(StoreError)
     def store_is_away(error: StoreError) -> Response:
+        nonlocal was_away
+        was_away = True
         return refusal_reply(as_refusal(error))
-
-    return app

@@ -1,4 +1,7 @@
-"""Tools over HTTP. A path is `[/s/<session_id>][/faults/<fault>]` and then a tool's route, or `/mcp`."""
+"""Tools over HTTP. A path is `[/s/<session_id>][/faults/<fault>]` and then a tool's route, or `/mcp`.
+
+With neither, a GET lists the tools.
+"""
 
 import re
 import time
@@ -7,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from flask import Flask, Response, request
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
@@ -49,17 +52,42 @@ class Scope(NamedTuple):
         return result
 
 
-def tools_app(scope_of: Callable[[str | None], Scope], check_health: Callable[[], None]) -> Flask:
+class WorldScope(NamedTuple):
+    """A world's tools, for one episode."""
+
+    served: Sequence[Tool]
+    call: Callable[[str, Any], Result]
+    """Takes a tool's name and the arguments."""
+
+    def tools(self) -> list[Tool]:
+        return list(self.served)
+
+    def offered(self) -> list[Tool]:
+        return self.tools()
+
+    def run(self, tool: Tool, args: Any, fault: str | None) -> Result:
+        note(tool=tool.name)
+        if fault == "slow":
+            time.sleep(tool.slow_ms / 1000)
+        return fixtures.run(tool, args, fault) if fault == "500" else self.call(tool.name, args)
+
+
+AnyScope = Scope | WorldScope
+
+
+def tools_app(scope_of: Callable[[str | None], AnyScope], check_health: Callable[[], None]) -> Flask:
     """`scope_of` takes the path's session id, if it has one."""
     app = base_app("tools", check_health)
     app.register_error_handler(Refusal, refusal_reply)
     app.register_error_handler(HTTPException, _http_error_reply)
 
-    @app.post("/", defaults={"path": ""})
-    @app.post("/<path:path>")
+    @app.route("/", defaults={"path": ""}, methods=["GET", "POST"])
+    @app.route("/<path:path>", methods=["GET", "POST"])
     def call(path: str) -> Response:
         session_id, fault, rest = _PATH.findall(f"/{path}")[0]
         admit, route = partial(scope_of, session_id or None), "/" + rest.strip("/")
+        if request.method != "POST":
+            return _listing(admit()) if route == "/" else _http_error_reply(MethodNotAllowed())
         return _over_mcp(admit, fault) if route == "/mcp" else _over_http(admit(), route, fault)
 
     return app
@@ -69,7 +97,21 @@ def session_in_path() -> str:
     return str(_PATH.findall(request.path)[0][0])
 
 
-def _over_http(scope: Scope, route: str, fault: str | None) -> Response:
+def _listing(scope: AnyScope) -> Response:
+    """By wire name, since an agent hands the name on to a model."""
+    tools = [
+        {
+            "name": tool.wire_name,
+            "description": tool.description,
+            "parameters": tool.parameters,
+            "route": tool.route,
+        }
+        for tool in scope.offered()
+    ]
+    return _reply(200, {"tools": tools})
+
+
+def _over_http(scope: AnyScope, route: str, fault: str | None) -> Response:
     tool = next((tool for tool in scope.tools() if tool.route == route), None)
     if tool is None:
         routes = ", ".join(dict.fromkeys([*(str(tool.route) for tool in scope.tools()), "/mcp"]))
@@ -77,7 +119,7 @@ def _over_http(scope: Scope, route: str, fault: str | None) -> Response:
     return _reply(*scope.run(tool, read_utf8_json(TOOL_REQUEST_BYTES), fault))
 
 
-def _over_mcp(admit: Callable[[], Scope], fault: str | None) -> Response:
+def _over_mcp(admit: Callable[[], AnyScope], fault: str | None) -> Response:
     def admitted() -> tuple[list[Tool], mcp.Run]:
         scope = admit()
         return scope.offered(), partial(scope.run, fault=fault)
@@ -92,7 +134,7 @@ def _reply(status: int, body: Any) -> Response:
 
 def refusal_reply(refusal: Refusal) -> Response:
     note(code=refusal.code)
-    reply = _reply(refusal.status, {"error": refusal.code, "message": refusal.message})
+    reply = _reply(refusal.status, {"error": refusal.code, "message": refusal.message, **refusal.details})
     if refusal.status in (429, 503):
         reply.headers["Retry-After"] = "2"
     return reply

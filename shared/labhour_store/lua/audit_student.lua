@@ -8,10 +8,12 @@ local given = store.inputs('exercise student')
 
 local found = {
   length = redis.call('LLEN', key('trail', given.exercise, given.student)),
-  account = store.hash(store.account_key(given)), sessions = {}, running = {}, submissions = {},
+  account = store.hash(store.account_key(given)), sessions = {}, episodes = {}, running = {}, submissions = {},
 }
 for _, id in ipairs(redis.call('LRANGE', key('sessions', given.exercise, given.student), 0, -1)) do
   found.sessions[id] = store.hash(key('session', id))
+  local seed, calls, grade = unpack(redis.call('HMGET', key('episode', id), 'seed', 'calls', 'grade'))
+  if seed or calls then found.episodes[id] = {seeded = seed ~= false, calls = store.count(calls), grade = grade} end
 end
 found.attempt_account = store.hash(key('attempt_account', given.exercise, given.student))
 -- The course's cap is set by events that have no exercise and no student.

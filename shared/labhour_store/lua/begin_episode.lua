@@ -18,6 +18,11 @@ local who = {student = given.student, exercise = given.envelope.exercise_id, att
 local at = standing.of_student(who)
 if not at then return cjson.encode({refused = 'invalid_key'}) end
 
+-- On a laptop, an episode begins with half of the minute's calls left, so that those before it cannot fail it.
+local hurried = rate.seen('calls', who.student) > at.policy.calls_per_minute / 2
+  or rate.seen('tools', who.student) > const.TOOL_CALLS_PER_MINUTE / 2
+if hurried and given.owner ~= '' then return cjson.encode({refused = 'episode_too_soon'}) end
+
 if given.attempt then
   local name, slot = key('attempt', given.attempt), given.slot
   local open, ran_on, taken, again = unpack(redis.call('HMGET', name, 'open', 'ran_on', 'session:' .. slot, 'again:' .. slot))

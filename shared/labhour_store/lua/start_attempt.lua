@@ -40,7 +40,10 @@ for _, member in ipairs(limit > 0 and team or {}) do
   local made, extra = unpack(redis.call('HMGET', key('account', who.exercise, member), 'attempts', 'extra_attempts'))
   if count(made) >= limit + count(extra) then return refusals.refuse(asker, 'attempts_exhausted', {max_attempts = limit}) end
 end
-for _, member in ipairs(team) do redis.call('HINCRBY', key('account', who.exercise, member), 'attempts', 1) end
+for _, member in ipairs(team) do
+  redis.call('HINCRBY', key('account', who.exercise, member), 'attempts', 1)
+  ledger.record('attempt', {student = member, exercise = who.exercise}, '{}', {submission = given.id})
+end
 
 local stored = 0
 if given.packet_bytes > 0 then
@@ -56,6 +59,4 @@ redis.call('SADD', key('owned', who.exercise, who.student), key('attempt', given
 redis.call('RPUSH', key('submissions', who.exercise, who.student), given.id)
 redis.call('HDEL', key('refused'), who.student)
 attempts.touch(given.id)
-ledger.record('submission', asker, '{}', {
-  submission = given.id, packet_sha256 = given.packet_sha256, ran_on = given.ran_on, team = team,
-})
+ledger.record('submission', asker, '{}', {submission = given.id, packet_sha256 = given.packet_sha256, ran_on = given.ran_on})

@@ -1,9 +1,9 @@
-"""The projector's view. It is made from counters alone, and names no one."""
+"""The projector's view. It never reads the ledger, and names no one."""
 
 from flask import render_template, request
 
 from labhour_console.course import current_course
-from labhour_console.operations import board
+from labhour_console.operations import board, results
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, join_address
 
@@ -19,8 +19,21 @@ def board_live() -> str:
 def _show(template: str) -> str:
     seen = board.board(current_course(), exercise=request.args.get("exercise", ""))
     blocks = charts.timetable(seen.exercise.timetable, seen.elapsed_ms or 0) if seen.exercise else []
-    scatter = charts.scatter(seen.clocks)
-    return render_template(template, **vars(seen), blocks=blocks, scatter=scatter, address=join_address())
+    panels = (seen.exercise and _scores(seen.exercise.id)) or {"scatter": charts.scatter(seen.clocks)}
+    return render_template(template, **vars(seen), **panels, blocks=blocks, address=join_address())
+
+
+def _scores(exercise_id: str) -> dict[str, object]:
+    """What a world lab shows in place of the codes and the two clocks."""
+    course = current_course()
+    exercise = course.store.exercises.get(exercise_id)
+    if not results.is_world(course, exercise):
+        return {}
+    latest = results.results(course, exercise=exercise_id)
+    return {
+        "results": latest,
+        "spread": charts.spread(latest.scores, results.grades_handed_in(course, exercise)),
+    }
 
 
 PAGES = [Page("/board", "staff", board_page), Page("/board/live", "staff", board_live)]

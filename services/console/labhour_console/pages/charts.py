@@ -1,6 +1,7 @@
 """Where things go in the board's timetable and scatter plot, and in a session's timeline."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -46,6 +47,42 @@ def scatter(clocks: Sequence[tuple[float, float]]) -> Scatter:
     return Scatter(
         [(place(10**power), span(10**power)) for power in range(low, high + 1)],
         [(place(generate), place(execute), generate >= execute) for generate, execute in clocks],
+    )
+
+
+class Column(NamedTuple):
+    """In percentages of the plot."""
+
+    left: float
+    width: float
+    height: float
+    students: int
+
+
+class Spread(NamedTuple):
+    ticks: list[tuple[str, float]]
+    series: list[list[Column]]
+
+
+def spread(*series: Sequence[float]) -> Spread:
+    """Scores by tenths, rounded down, so that the last column is of full marks alone."""
+    counts = [Counter(math.floor(round(score * 10, 6)) for score in scores) for scores in series]
+    tallest, step = max([1, *(count for each in counts for count in each.values())]), 100 / 11
+    width = round(0.84 * step / len(series), 2)
+    return Spread(
+        [(f"{tenth / 10:g}", round((tenth + 0.5) * step, 2)) for tenth in range(11)],
+        [
+            [
+                Column(
+                    round((tenth + 0.08) * step + index * width, 2),
+                    width,
+                    round(90 * count / tallest, 2),
+                    count,
+                )
+                for tenth, count in sorted(each.items())
+            ]
+            for index, each in enumerate(counts)
+        ],
     )
 
 

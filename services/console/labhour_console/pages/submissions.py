@@ -33,7 +33,10 @@ def submission_page(submission: str) -> str:
     # The student's own work comes before the controls, whose paths are longer.
     files.sort(key=lambda file: (file.path.count("/"), not file.is_diff))
     author = course.store.students.get(found.student)
-    return render_template("submission.html", submission=found, files=files, author=author)
+    has_packet = bool(work.readable(course, submission).packet_sha256)
+    return render_template(
+        "submission.html", submission=found, files=files, author=author, has_packet=has_packet
+    )
 
 
 def submission_live(submission: str) -> str:

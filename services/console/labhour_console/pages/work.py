@@ -7,7 +7,7 @@ from flask import g, make_response, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import labs, work
+from labhour_console.operations import labs, results, work
 from labhour_console.pages.page import Page, download, go_to, upload
 from labhour_console.pages.shells import shell_lines
 from labhour_core import jsonio
@@ -81,6 +81,7 @@ def _standing(exercise: Exercise) -> dict[str, object]:
     return {
         "exercise": work.standing(course, exercise, course.principal.id),
         "submissions": work.submissions(course, course.principal.id, exercise),
+        "latest": [one.to_json() for one in results.latest_episodes(course, exercise, course.principal.id)],
         **course.store.room.switches()._asdict(),
     }
 

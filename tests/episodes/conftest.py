@@ -1,0 +1,66 @@
+"""The tool server and the grader's job in this process, on a real Redis and real world processes."""
+
+import pytest
+
+from labhour_core.catalog import Catalog
+from labhour_core.settings import Settings
+from labhour_core.worlds.pool import Worlds
+from labhour_grader.worker.submission import grade_submission
+from labhour_store.audit import audit
+from labhour_store.exercises import Exercise
+from labhour_store.labs import Labs
+from labhour_tools.app import create_app
+from tests.episodes.kit import DESK, Student
+from tests.worlds.kit import write_world
+
+
+class Room:
+    def __init__(self, store, cast, folder):
+        self.store, self.cast, self.folder = store, cast, folder
+        self.write(*DESK)
+        self.open()
+        self.restart()
+
+    def write(self, *parts):
+        write_world(self.folder, *parts)
+
+    def open(self, closes_at=None, **policy):
+        policy = Catalog(self.folder).get("desk").spec.policy.overridden(policy)
+        self.store.exercises.save(
+            Exercise("ex", "desk", policy, True, self.store.db.now(), closes_at), "open"
+        )
+
+    def restart(self):
+        self.app = create_app(Settings(redis_url=self.store.db.url, labs=self.folder))
+
+    def send(self, path, body, key):
+        reply = self.app.test_client().post(path, json=body, headers={"Authorization": f"Bearer {key}"})
+        return reply.status_code, reply.json
+
+    def student(self, student_id="student"):
+        return Student(self.send, student_id, self.cast.student(student_id), "ex")
+
+    def verdict(self, student_id="student"):
+        """Grade the student's next submission, as the grader's job does. Returns the verdict that stands."""
+        hold = self.store.grading.claim(student_id)
+        submission = self.store.submissions.get(hold.submission)
+        graded = grade_submission(self.store, Labs(self.store, self.folder), None, submission)
+        self.store.grading.finish(hold, graded.to_json(), awaits_sandbox=False)
+        return self.store.submissions.gradings(submission.id)[-1][1]
+
+
+@pytest.fixture(scope="package")
+def worlds():
+    with Worlds() as worlds:
+        yield worlds
+
+
+@pytest.fixture
+def room(store, cast, tmp_path, worlds, monkeypatch):
+    """Its ledger must agree with its counters when the test ends."""
+    # One pool serves all tests, which saves each of them the start of a process.
+    monkeypatch.setattr(worlds, "close", lambda: None)
+    for module in ("labhour_tools.app", "labhour_grader.episodes.attempts"):
+        monkeypatch.setattr(f"{module}.Worlds", lambda: worlds)
+    yield Room(store, cast, tmp_path)
+    assert audit(store.db, store.ledger).mismatches == []
