@@ -8,6 +8,7 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_core.events import Event
 from labhour_core.inputs import read_doc
 from labhour_core.packets import Files
+from labhour_core.policy import Policy
 from labhour_grader.checking.checks import ReadyCheck
 from labhour_grader.checking.claims import Claim, Record
 from labhour_grader.checking.grading import inputs_in
@@ -33,10 +34,20 @@ def witness(lab: Lab, files: Files, events: Sequence[Event]) -> Evidence:
     return Evidence(True, f"The ledger confirms {matched} of {matched} claims.")
 
 
-def can_be_witnessed(lab: Lab) -> bool:
-    """False for a lab in which every packet is `self_reported`. Raises `invalid_lab`."""
-    checks = (ReadyCheck.of(lab, check, f"checks[{index}]") for index, check in enumerate(lab.spec.checks))
-    return lab.spec.is_world or lab.spec.sandbox is not None or any(ready.makes_claims for ready in checks)
+def why_never_witnessed(lab: Lab, policy: Policy) -> str | None:
+    """Why every packet of this lab would be `self_reported`, if that is so. Raises `invalid_lab`."""
+    spec = lab.spec
+    if spec.is_world or spec.sandbox:
+        return None
+    checks = (ReadyCheck.of(lab, check, f"checks[{index}]") for index, check in enumerate(spec.checks))
+    claiming = [ready for ready in checks if ready.makes_claims]
+    if not claiming:
+        return "none of the lab's checks reads a file that tells of a session or a tool call"
+    scripted = [spec.tool(rule.tool) for rule in spec.model.rules if rule.tool]
+    for tool in (getattr(ready.options, "tool", None) for ready in claiming):
+        if tool and not tool.route and tool not in scripted and policy.live == "off":
+            return f"{tool.name} has no route, the scripted model never calls it, and no live model is on"
+    return None
 
 
 def _claims(lab: Lab, files: Files, record: Record) -> Iterator[Claim]:

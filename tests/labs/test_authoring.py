@@ -95,6 +95,65 @@ def test_the_references_patch_must_pass_the_hidden_cases(author):
     assert "hidden_cases_failed" in mistakes(author, "patches")
 
 
+def test_the_references_own_error_is_shown_to_its_author(author):
+    shutil.copytree(BUILT_IN / "tryout-plate", author.folder.with_name("patches"))
+    author.edit(
+        "../patches/private/reference/run/diff.patch",
+        "+    if limit < 0:",
+        "+    from os import nothing\n+    if limit < 0:",
+    )
+    assert "ImportError: cannot import name 'nothing'" in mistakes(author, "patches")
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {'{ tool = "find_book" }': '{ schema = { properties.book_id.type = "string" } }'},
+        {'route = "/labs/mine/find"\n': "", 'tool = "find_book"\n': ""},
+    ],
+)
+def test_a_lab_that_nobody_can_pass_under_a_required_witness_is_a_mistake(author, edits):
+    for old, new in edits.items():
+        author.edit("lab.toml", old, new)
+    author("labhour lab test mine")
+    author.edit("lab.toml", "timetable =", "policy.require_witness = true\ntimetable =")
+    assert "policy.require_witness: nobody could pass" in mistakes(author)
+
+
+@pytest.mark.parametrize(
+    "line", ["import sys, labkit", "import sys; from labkit import chat", "\ufeffimport labkit"]
+)
+def test_a_starter_gets_labkit_however_it_imports_it(author, line):
+    author.write({"starter/agent.py": line})
+    author.start("mine")
+    author("python agent.py")
+
+
+def test_the_quiz_in_the_docs_gives_partial_credit_and_keeps_its_answers(own_course):
+    page = (ROOT / "docs/points.md").read_text()
+    write(own_course.stack.labs, dict(re.findall(r"`(quiz/\S+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL)))
+    work = {
+        "answers.json": {"turns": "14", "language": "c++", "city": "Oslo", "cost": 0.26},
+        "note.txt": "password: swordfish",
+    }
+    write(
+        own_course.stack.labs / "quiz",
+        {"handout.md": "# Quiz"} | {f"private/reference/{name}": work[name] for name in work},
+    )
+    assert own_course.instructor("labhour lab test quiz --json").json["warnings"] == []
+
+    student, exercise = own_course.at_work("quiz", "pass_mark=0.8")
+    assert not [name for name, data in student.files().items() if b"Oslo" in data or b"swordfish" in data]
+    student.write(work | {"answers.json": work["answers.json"] | {"language": "C#"}})
+    assert "This is not your grade" in student("labhour check quiz .").out
+    verdict = student.submit(exercise)
+    assert (verdict["verdict"], verdict["score"], verdict["reasons"]) == (
+        "pass",
+        0.8,
+        ["answer_wrong:language"],
+    )
+
+
 @pytest.mark.parametrize(
     ("name", "code"), [("mine", "lab_exists"), ("two-clock", "lab_exists"), ("../out", "invalid_lab_name")]
 )

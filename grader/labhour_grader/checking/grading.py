@@ -1,6 +1,7 @@
 """Grading a packet. A laptop and the server both call `grade`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
@@ -17,10 +18,19 @@ from labhour_grader.checking.gate import SHARE, Setting
 _PRIVATE_MISTAKE = "The lab's private files have a mistake, which `labhour lab test` shows to its author."
 
 
-def grade(lab: Lab, files: Files, exercise_id: str | None, policy: Policy, *, laptop: bool = False) -> Grade:
+def grade(
+    lab: Lab,
+    files: Files,
+    exercise_id: str | None,
+    policy: Policy,
+    *,
+    laptop: bool = False,
+    for_author: bool = False,
+) -> Grade:
     """A file that is missing or unreadable fails. Only a mistake in the lab gives `error`.
 
-    On a `laptop` that lacks the lab's private files, a check that needs them only reads the student's.
+    On a `laptop` that lacks the lab's private files, a check that needs them only reads the student's. Only
+    `for_author` may a message quote those files.
     """
     setting = Setting(lab.spec, exercise_id or lab.spec.offline_exercise_id, policy)
     names, verdicts, deferred = _names(lab.spec.checks), [], []
@@ -30,7 +40,10 @@ def grade(lab: Lab, files: Files, exercise_id: str | None, policy: Policy, *, la
             verdicts.append(readable(check, inputs_in(lab.spec.packet, check, files)))
             continue
         try:
-            verdicts.append(_with_controls(ReadyCheck.of(lab, check, f"checks[{index}]"), files, setting))
+            ready = ReadyCheck.of(lab, check, f"checks[{index}]")
+            verdicts.append(
+                _with_controls(replace(ready, private=False) if for_author else ready, files, setting)
+            )
         except Refusal as mistake:
             # Its own words could quote a private file.
             why = _PRIVATE_MISTAKE if is_private(lab, check) else mistake.message

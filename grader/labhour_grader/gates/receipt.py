@@ -134,13 +134,13 @@ def _receipts_backend(docs: Docs) -> str:
 
 HINTS = schema.HINTS | {
     "<key>_enum": "Use one of the allowed values, in its exact case. Don't widen the list to fit a reply.",
-    "<key>_empty": "A blank value breaks the contract. Reject the turn; don't fill it in.",
-    "<key>_type": "The JSON type has drifted. Reject the turn; converting the value would hide the miss.",
-    "missing_field:<key>": "The contract requires this field. Reject the turn; don't supply a default.",
+    "<key>_empty": "The value must not be blank. Reject the turn; don't fill it in.",
+    "<key>_type": "The schema asks for another type. Reject the turn; don't convert the value.",
+    "missing_field:<key>": "The schema requires this field. Reject the turn; don't supply a default.",
     "conflicting_keys": "Two spellings of one key disagree. Reject the turn; don't pick one.",
     "value_differs:<key>": "Both values are valid, so the prompt leaves this one open. Record the miss, and "
     "leave the fixture as it is.",
-    "wrong_tool": "Another action was chosen. Check which tools your agent offers.",
+    "wrong_tool": "Check which tools your agent offers.",
     "prompt_hash_differs": "The turns answer different requests. Send the lab's fixed text, unchanged, to "
     "both backends.",
     "malformed_turn": 'Save the raw turn as {"tool": …, "arguments": …}.',
