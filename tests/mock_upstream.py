@@ -114,10 +114,11 @@ class Exchange:
     def reply(self, words=WORDS, calls=()):
         return APIS[self.path](self.body, words, calls)
 
-    def send(self, body, status=200):
+    def send(self, body, status=200, **headers):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        head = b"HTTP/1.1 %d Mock\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-        self.transport.write(head % (status, len(data)) + data)
+        more = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items()).encode()
+        head = b"HTTP/1.1 %d Mock\r\nContent-Type: application/json\r\n%bContent-Length: %d\r\n\r\n"
+        self.transport.write(head % (status, more, len(data)) + data)
 
     def stream(self, packet):
         if not self.streaming:
@@ -166,9 +167,9 @@ class Connection(asyncio.Protocol):
 
 
 class MockUpstream:
-    def __init__(self, host="127.0.0.1", port=0, seconds=0, words=WORDS, remember=True):
+    def __init__(self, host="127.0.0.1", port=0, seconds=0, words=WORDS, remember=True, tls=None):
         self.host, self.port, self.seconds, self.words, self.remember = host, port, seconds, words, remember
-        self.transports = set()
+        self.tls, self.transports = tls, set()
         self.reset()
 
     def reset(self):
@@ -183,6 +184,10 @@ class MockUpstream:
     async def usual(self, exchange):
         if exchange.path == "/v1/models":
             return exchange.send({"object": "list", "data": [{"id": MODEL, "object": "model"}]})
+        if exchange.path == "/v1/embeddings":
+            texts = enumerate(exchange.body["input"])
+            data = [{"object": "embedding", "index": at, "embedding": [len(text), 0.5]} for at, text in texts]
+            return exchange.send({"data": data, "model": MODEL, "usage": {"prompt_tokens": PROMPT_TOKENS}})
         if exchange.path not in APIS:
             return exchange.send({"error": {"message": "no such route"}}, 404)
         asked = re.search(rb"mock:seconds=(\d+(\.\d+)?)", exchange.raw)
@@ -209,7 +214,9 @@ class MockUpstream:
 
     async def serve(self, ready):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-        server = await self._loop.create_server(lambda: Connection(self), self.host, self.port, backlog=2048)
+        server = await self._loop.create_server(
+            lambda: Connection(self), self.host, self.port, backlog=2048, ssl=self.tls
+        )
         self.port = server.sockets[0].getsockname()[1]
         ready()
         await self._stop.wait()

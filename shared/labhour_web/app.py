@@ -38,7 +38,8 @@ def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
                     **environ.get("labhour.log", {}),
                 }
                 log.info("request", extra={"fields": fields})
-            return start_response(status, [*headers, ("X-Request-Id", request_id)], exc_info)
+            added = environ.get("labhour.headers", {}).items()
+            return start_response(status, [*headers, *added, ("X-Request-Id", request_id)], exc_info)
 
         return inner(environ, start)
 
@@ -48,6 +49,11 @@ def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
 def note(**fields: Any) -> None:
     """Add fields to this request's log line."""
     request.environ.setdefault("labhour.log", {}).update(fields)
+
+
+def add_header(name: str, value: str) -> None:
+    """To this request's reply, whatever that turns out to be."""
+    request.environ.setdefault("labhour.headers", {})[name] = value
 
 
 def base_app(service: str, check_health: Callable[[], None], **options: Any) -> Flask:

@@ -84,6 +84,7 @@ TABLE = {
     "proxy GET /v1/models": SESSION,
     "proxy POST /v1/chat/completions": SESSION,
     "proxy POST /v1/responses": SESSION,
+    "proxy POST /v1/embeddings": SESSION,
     "proxy POST /v1/messages": SESSION,
     "proxy POST /v1/messages/count_tokens": SESSION,
     "proxy GET /internal/upstream": anyone(401),

@@ -26,6 +26,7 @@ HELLO = [{"role": "user", "content": "Hello."}]
 BODIES = {
     "/v1/sessions": envelope(EXERCISE),
     "/v1/chat/completions": {"model": "fixture", "messages": HELLO},
+    "/v1/embeddings": {"model": "fixture", "input": "Hello."},
     "/v1/responses": {"model": "fixture", "input": HELLO},
     "/v1/messages": {"model": "fixture", "messages": HELLO, "max_tokens": 100},
     "/v1/messages/count_tokens": {"model": "fixture", "messages": HELLO},

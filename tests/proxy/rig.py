@@ -20,13 +20,17 @@ PROMPT = "Need widget stock for the east warehouse."
 
 
 class Service:
-    def __init__(self, name, redis_url, folder, **settings):
+    def __init__(self, name, redis_url, folder, env=None, **settings):
         [self.port] = free_ports(1)
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / f"{name}-{self.port}.log"
         blobs = redis_url.removeprefix("unix://").replace("redis.sock", "blobs")
         settings |= {"redis_url": redis_url, "blobs": blobs, f"{name}_port": self.port}
-        env = without_settings() | {f"LABHOUR_{key.upper()}": str(value) for key, value in settings.items()}
+        env = (
+            without_settings()
+            | (env or {})
+            | {f"LABHOUR_{key.upper()}": str(value) for key, value in settings.items()}
+        )
         with self.log.open("wb") as log:
             command = [sys.executable, "-m", f"labhour_{name}"]
             self.process = subprocess.Popen(command, env=env, stderr=log, start_new_session=True)

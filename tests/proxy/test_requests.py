@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from labhour_core.errors import Refusal
 from labhour_core.limits import MODEL_REQUEST_BYTES
 from labhour_proxy.wire import WIRES
+from labhour_proxy.wire.base import Dialect
 from labhour_web import app as web
 from tests.proxy.rig import APIS, bearer, body_for, code_of
 
@@ -73,7 +74,7 @@ def test_a_way_around_the_cap_is_refused_by_name(proxy, key, cast, upstream, nam
 
 
 @pytest.mark.parametrize(
-    "path", ["/v1/completions", "/v1/embeddings", "/chat/completions", "/v1/v1/messages"]
+    "path", ["/v1/completions", "/v1/images/generations", "/chat/completions", "/v1/v1/messages"]
 )
 def test_other_routes_are_refused(proxy, key, upstream, path):
     reply = proxy.post(key, path, json=body_for(CHAT, "Hi"))
@@ -100,7 +101,7 @@ def test_anthropics_headers_go_upstream_as_sent(proxy, key, upstream):
     url, body = f"{proxy.url}/v1/messages?beta=true", body_for(MESSAGES, "Hi")
     assert requests.post(url, json=body, headers=headers | {"x-api-key": key}).ok
     assert headers.items() <= upstream.seen[0].headers.items()
-    assert upstream.seen[0].headers["x-api-key"] != key
+    assert key not in str(upstream.seen[0].headers)
 
 
 @pytest.mark.parametrize(("cap", "budget"), [(1500, 1499), (1025, 1024), (1024, None)])
@@ -178,7 +179,7 @@ def test_any_json_is_either_refused_or_forwarded_with_a_cap(extra, message, part
             except Refusal as refusal:
                 assert refusal.code in ("invalid_request", "unsupported_field")
             else:
-                assert json.loads(wire.upstream_body("m", 20, "max_tokens"))[api.cap_fields[0]] == 20
+                assert json.loads(wire.upstream_body("m", 20, Dialect()))[api.cap_fields[0]] == 20
 
 
 def test_a_body_that_never_ends_is_given_up_on(monkeypatch):

@@ -106,12 +106,14 @@ def test_the_upstream_is_probed_once_for_each_token(proxy, store):
         ({}, 401, "_KEY"),
         ({}, 404, "_URL"),
         (b"<html>", 200, "_URL"),
-        ({"data": [{"id": "x"}]}, 200, "_MODEL"),
+        ({"error": {"code": "model_not_found"}}, 404, "_MODEL"),
     ],
 )
 def test_a_failed_probe_names_the_setting_to_check(proxy, store, upstream, body, status, setting):
     async def script(exchange):
-        exchange.send(body, status)
+        exchange.send(
+            *(({"data": [{"id": "x"}]}, 200) if "models" in exchange.path and body else (body, status))
+        )
 
     upstream.script = script
     found = probe(proxy, store.probes.issue()).json()

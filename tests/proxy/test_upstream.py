@@ -262,7 +262,7 @@ def test_upstreams_status_says_whether_to_retry_and_spares_the_allowance(
     reply = proxy.call(key)
     assert reply.headers["x-should-retry"] == retry
     assert ("the context is too long" in reply.text) == (status == 400)
-    assert store.sessions.status(key)["turns_used"] == 1
+    assert store.sessions.status(key)["turns_used"] == (status != 401)
     assert store.accounts.get("ex", "student")[:2] == (0, 0)
 
 

@@ -9,12 +9,14 @@ from flask import Flask, Response, request
 
 from labhour_core.errors import Refusal
 from labhour_core.limits import ENVELOPE_BYTES
+from labhour_core.offer import LIVE
 from labhour_core.script import model_names
 from labhour_core.settings import Settings
-from labhour_proxy.backends.live import Upstream
-from labhour_proxy.calls import Calls
+from labhour_proxy.backends.live import Live
+from labhour_proxy.backends.probe import prove_all
+from labhour_proxy.calls import Gateway
 from labhour_proxy.errors import handle_errors, refusal_reply
-from labhour_proxy.wire import WIRES, Messages
+from labhour_proxy.wire import APIS, Messages
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
 from labhour_store import Store, StoreError, as_refusal
@@ -31,15 +33,15 @@ def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings.from_env()
     store = Store.open(settings)
     catalog = Labs(store, settings.labs)
-    upstream = Upstream(settings.upstream_url, settings) if settings.upstream_url else None
-    calls = Calls(store, catalog, upstream, settings.offer)
+    live, offer = Live(settings), settings.offer
+    gateway = Gateway(store, catalog, live, offer)
 
     app = base_app("proxy", store.check)
     pace_requests(app, lambda: store.lanes.of_key(bearer_key()))
     handle_errors(app)
     _add_session_routes(app, store, settings)
-    for api in WIRES:
-        app.add_url_rule(f"/v1{api.path}", api.title, partial(calls.serve, api), methods=["POST"])
+    for api in APIS:
+        app.add_url_rule(f"/v1{api.path}", api.title, partial(gateway.serve, api), methods=["POST"])
 
     @app.errorhandler(StoreError)
     def store_is_away(error: StoreError) -> Response:
@@ -48,21 +50,26 @@ def create_app(settings: Settings | None = None) -> Flask:
     @app.get("/v1/models")
     def models() -> Json:
         lab = catalog.get(store.sessions.lab(bearer_key()))
-        return model_list(model_names(lab.spec) + (["live"] if upstream else []))
+        usable = [model.name for model in store.calls.models(bearer_key(), offer) if model.name != LIVE]
+        return model_list(model_names(lab.spec) + ([LIVE] if offer.models else []) + usable)
 
     @app.post("/v1/messages/count_tokens")
     def count_tokens() -> Json:
         store.sessions.lab(bearer_key())
-        return {"input_tokens": calls.parse(Messages, bearer_key()).prompt_estimate}
+        return {"input_tokens": gateway.parse(Messages, bearer_key()).prompt_estimate}
 
     @app.get("/internal/upstream")
     def probe_upstream() -> Json:
         if not store.probes.redeem(request.args.get("token", "")):
             raise Refusal("invalid_key", "This route is the console's. Run `labhour doctor`.", 401)
-        if upstream is None:
+        if not offer.models:
             return {"status": "not_configured", "message": "No upstream is set, so the fixture answers."}
-        works, message = upstream.probe()
-        return {"status": "ok" if works else "failed", "message": message}
+        proofs = sorted(prove_all(live, offer), key=lambda proof: proof.works)
+        for proof in proofs:
+            if proof.works:
+                store.upstreams.clear(proof.model.name)
+        message = " ".join(proof.message for proof in proofs)
+        return {"status": "ok" if proofs[0].works else "failed", "message": message}
 
     gevent.spawn(_reap, store)
     return app

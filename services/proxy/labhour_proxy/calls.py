@@ -1,94 +1,101 @@
 """The life of a call: parse, admit, forward, settle."""
 
 import hashlib
-import time
 
-from flask import Response, after_this_request, request
+from flask import Response, request
 
 from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.limits import KIB, MODEL_REQUEST_BYTES
 from labhour_core.offer import Offer, Usage
 from labhour_core.script import fault_of
-from labhour_proxy.backends import Frames, fixture
-from labhour_proxy.backends.live import Upstream
+from labhour_proxy.backends import Frames, fixture, lexical
+from labhour_proxy.backends.faults import UpstreamFault
+from labhour_proxy.backends.live import Live
 from labhour_proxy.relay import Pieces, Relay, http_reply
-from labhour_proxy.watch import Watch
-from labhour_proxy.wire import Wire
-from labhour_store import Ask, Call, Ending, Outcome, Store
-from labhour_web.app import bearer_key, note, read_utf8_json
+from labhour_proxy.watch import Cause, Watch
+from labhour_proxy.wire import Embeddings, Metered, Wire
+from labhour_store import Ask, Call, Ending, Failure, Store
+from labhour_web.app import add_header, bearer_key, note, read_utf8_json
 
 _READ_ON_TRUST_BYTES = 64 * KIB
 
 
-class Calls:
-    def __init__(self, store: Store, catalog: Catalog, upstream: Upstream | None, offer: Offer) -> None:
+class Gateway:
+    def __init__(self, store: Store, catalog: Catalog, live: Live, offer: Offer) -> None:
         self._store = store
         self._catalog = catalog
-        self._upstream = upstream
+        self._live = live
         self._offer = offer
 
-    def serve(self, api: type[Wire]) -> Response:
+    def serve(self, api: type[Metered]) -> Response:
         key = bearer_key()
         wire = self.parse(api, key)
         return http_reply(wire, self._life(wire, key))
 
-    def _life(self, wire: Wire, key: str) -> Pieces:
+    def _life(self, wire: Metered, key: str) -> Pieces:
+        ask = self._ask(wire, key)
         with Watch(request.environ["gunicorn.socket"]) as watch:
-            call = self._admit(wire, key)
-            relay, started = Relay(wire, call.max_output_tokens), time.monotonic()
-            try:
-                watch.set_deadline(call.timeout_seconds)
-                yield from watch.send(relay.forward(self._backend(call, wire)))
-            finally:
-                watch.stop()
-                self._store.calls.settle(call.id, _ending(wire, watch.outcome or relay.outcome, started))
+            call = self._store.calls.admit(ask)
+            while True:
+                relay, pause = Relay(wire, call.max_output_tokens), None
+                try:
+                    watch.set_deadline(call.timeout_seconds)
+                    yield from watch.send(relay.forward(self._backend(call, wire)))
+                    break
+                except UpstreamFault as fault:
+                    if (pause := fault.hold_seconds) is None:
+                        raise
+                finally:
+                    if pause is None:
+                        watch.stop()
+                        self._store.calls.settle(call.id, _ending(wire, watch.outcome, relay))
+                watch.clear_deadline()
+                call = self._store.calls.defer(ask, pause)
         # Only now, so that a client which calls in sequence never finds its last call still in flight.
         yield relay.end
 
-    def parse(self, api: type[Wire], key: str) -> Wire:
+    def parse(self, api: type[Metered], key: str) -> Metered:
         """A large body is not read for a stranger or a flood. A refused request counts as a call."""
         if (request.content_length or MODEL_REQUEST_BYTES) > _READ_ON_TRUST_BYTES:
             self._store.calls.screen(key, min(request.content_length or 0, MODEL_REQUEST_BYTES))
         try:
             wire = api(read_utf8_json(MODEL_REQUEST_BYTES))
-            if wire.model.startswith("fixture:"):
+            if wire.kind == "chat" and wire.model.startswith("fixture:"):
                 fault_of(self._catalog.get(self._store.sessions.lab(key)).spec, wire.model)
         except Refusal as refusal:
             self._store.calls.refuse(key, refusal)
             raise
         return wire
 
-    def _admit(self, wire: Wire, key: str) -> Call:
-        ask = Ask(
+    def _ask(self, wire: Metered, key: str) -> Ask:
+        return Ask(
             key=key,
             model=wire.model,
+            kind=wire.kind,
             prompt_tokens=wire.prompt_estimate,
             max_output=wire.max_output,
             min_output=wire.least_cap,
-            prompt_sha256=hashlib.sha256(wire.turn.message.encode()).hexdigest(),
+            prompt_sha256=hashlib.sha256(wire.said.encode()).hexdigest(),
             offer=self._offer,
         )
-        call = self._store.calls.admit(ask)
+
+    def _backend(self, call: Call, wire: Metered) -> Frames:
         note(student=call.student, backend=call.backend)
-
-        @after_this_request
-        def name_backend(reply: Response) -> Response:
-            reply.headers["X-Labhour-Backend"] = call.backend
-            return reply
-
-        return call
-
-    def _backend(self, call: Call, wire: Wire) -> Frames:
-        if call.backend == "live" and self._upstream:
-            return self._upstream.frames(wire, call.max_output_tokens, request.headers)
+        add_header("X-Labhour-Backend", call.backend)
+        if call.backend == "live" and call.model:
+            add_header("X-Labhour-Model", call.model.name)
+            return self._live.frames(call.model, wire, call.max_output_tokens, request.headers)
+        if isinstance(wire, Embeddings):
+            return lexical.frames(wire)
+        assert isinstance(wire, Wire)
         return fixture.frames(self._catalog.get(call.lab).spec, wire, call.max_output_tokens)
 
 
-def _ending(wire: Wire, outcome: Outcome, started: float) -> Ending:
+def _ending(wire: Metered, interruption: Cause | None, relay: Relay) -> Ending:
     """An upstream that failed and gave nothing billed nothing. One that we hung up on has read the prompt."""
-    tally = wire.tally
+    tally, outcome, fault = wire.tally, interruption or relay.outcome, relay.fault
     produced = tally.has_output or outcome in ("ok", "disconnected")
-    usage = Usage(tally.prompt_tokens, tally.output_tokens) if produced or outcome == "timed_out" else Usage()
-    elapsed_ms = (time.monotonic() - started) * 1000
-    return Ending(outcome, usage, elapsed_ms, tally.text, tally.tool_calls, produced)
+    usage = tally.usage if produced or outcome == "timed_out" else Usage()
+    failure = Failure(fault.complaint.status or None, fault.complaint.code, fault.lasting) if fault else None
+    return Ending(outcome, usage, relay.elapsed_ms, tally.text, tally.tool_calls, produced, failure=failure)

@@ -7,7 +7,7 @@ from werkzeug.exceptions import HTTPException
 
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
-from labhour_proxy.wire import WIRES, Chat, Messages
+from labhour_proxy.wire import APIS, Chat, Messages
 from labhour_web.app import note
 
 # Anthropic's SDK sleeps for as long as it is told to.
@@ -42,7 +42,7 @@ def refusal_reply(refusal: Refusal) -> Response:
 def _http_error_reply(error: HTTPException) -> Response:
     status = error.code or 500
     if status in (404, 405):
-        routes = ", ".join(f"POST /v1{wire.path}" for wire in WIRES)
+        routes = ", ".join(f"POST /v1{wire.path}" for wire in APIS)
         message = (
             f"The proxy has no such route. It serves {routes} and GET /v1/models."
             " OpenAI's base URL ends in /v1, and Anthropic's does not."

@@ -5,6 +5,7 @@ tests/proxy/test_estimate.py holds it against real tokenizers.
 """
 
 import math
+import random
 import string
 
 IMAGE_TOKENS = 1600
@@ -42,13 +43,26 @@ _WEIGHTS = {
     b"ssss": 0.5,
     b"pppppp": 1.7,
 }
+_SAMPLES = 128
+_SAMPLE_BYTES = 128
 
 
 def estimate(text: bytes) -> int:
     """About how many tokens this UTF-8 text is."""
+    if len(text) > 2 * _SAMPLES * _SAMPLE_BYTES:
+        sample = _sample(text)
+        return math.ceil(estimate(sample) * len(text) / len(sample))
     count = text.translate(_KINDS).count
     unpronounceable = text.translate(_CONSONANTS).count(b"cccc")
     return math.ceil(sum(count(kinds) * weight for kinds, weight in _WEIGHTS.items()) + 3 * unpronounceable)
+
+
+def _sample(text: bytes) -> bytes:
+    """A piece from each stretch of a long text, at places that its sender cannot foresee."""
+    stretch = len(text) // _SAMPLES
+    place = random.Random(hash(text)).random
+    starts = (at * stretch + int(place() * (stretch - _SAMPLE_BYTES)) for at in range(_SAMPLES))
+    return b"".join([text[start : start + _SAMPLE_BYTES] for start in starts])
 
 
 def estimate_text(text: str) -> int:

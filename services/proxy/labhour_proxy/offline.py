@@ -7,10 +7,10 @@ from flask import Flask, Response
 from labhour_core.catalog import Lab
 from labhour_core.limits import MODEL_REQUEST_BYTES
 from labhour_core.script import model_names
-from labhour_proxy.backends import fixture
+from labhour_proxy.backends import fixture, lexical
 from labhour_proxy.errors import handle_errors
 from labhour_proxy.relay import Pieces, Relay, http_reply
-from labhour_proxy.wire import WIRES, Wire
+from labhour_proxy.wire import WIRES, Embeddings, Wire
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
 from labhour_web.app import base_app, read_utf8_json
@@ -34,6 +34,11 @@ def create_offline_app(lab: Lab) -> Flask:
 
     for api in WIRES:
         app.add_url_rule(f"/v1{api.path}", api.title, partial(call, api), methods=["POST"])
+
+    @app.post(f"/v1{Embeddings.path}")
+    def embeddings() -> Response:
+        reply = next(lexical.frames(Embeddings(read_utf8_json(MODEL_REQUEST_BYTES))))
+        return Response(reply.raw, headers={"X-Labhour-Backend": "fixture"}, content_type="application/json")
 
     @app.get("/v1/models")
     def models() -> Json:

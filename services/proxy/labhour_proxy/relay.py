@@ -1,6 +1,7 @@
 """A backend's frames on their way to the client: tallied, cut at the cap, and their end held back."""
 
 import logging
+import time
 from collections.abc import Generator
 from contextlib import closing
 from itertools import chain
@@ -10,8 +11,9 @@ from flask import Response
 
 from labhour_core.errors import Refusal
 from labhour_proxy.backends import Frames
+from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.errors import broke_off, upstream_error
-from labhour_proxy.wire import Wire
+from labhour_proxy.wire import Metered, Wire
 
 log = logging.getLogger(__name__)
 
@@ -19,28 +21,36 @@ Pieces = Generator[bytes, None, None]
 
 
 class Relay:
-    def __init__(self, wire: Wire, cap: int) -> None:
+    def __init__(self, wire: Metered, cap: int) -> None:
         self._wire = wire
         self._cut_at = cap + cap // 10 + 8
         self.outcome: Literal["ok", "truncated", "upstream_error"] = "upstream_error"
+        self._started = time.monotonic()
+        self.fault: UpstreamFault | None = None
         self.end = b""
         """What tells the client that the reply is over. It must not leave before the call is settled."""
+
+    @property
+    def elapsed_ms(self) -> float:
+        return (time.monotonic() - self._started) * 1000
 
     def forward(self, frames: Frames) -> Pieces:
         """Yield all that comes before `end`, or raise `upstream_error`."""
         try:
             with closing(frames):
-                if self._wire.stream:
-                    yield from self._stream(frames)
+                if isinstance(self._wire, Wire) and self._wire.stream:
+                    yield from self._stream(self._wire, frames)
                 else:
                     self.end, self.outcome = self._wire.read_reply(next(frames)).raw, "ok"
+        except UpstreamFault as fault:
+            self.fault = fault
+            raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             log.warning("upstream reply unreadable", extra={"fields": {"cause": type(error).__name__}})
             message = f"The model's server sent no valid {self._wire.title} reply. Tell your instructor."
             raise upstream_error(message, retry=False) from None
 
-    def _stream(self, frames: Frames) -> Pieces:
-        wire = self._wire
+    def _stream(self, wire: Wire, frames: Frames) -> Pieces:
         held: list[bytes] = []
         for frame in frames:
             shown, last = wire.read_event(frame), wire.is_last(frame)
@@ -61,10 +71,10 @@ class Relay:
         self.end, self.outcome = b"".join(held), "ok"
 
 
-def http_reply(wire: Wire, pieces: Pieces) -> Response:
+def http_reply(wire: Metered, pieces: Pieces) -> Response:
     """A Refusal before the first piece is an HTTP error. After it, only an event can carry one."""
     first = next(pieces)
-    if not wire.stream:
+    if not (isinstance(wire, Wire) and wire.stream):
         return Response(first, content_type="application/json")
 
     def rest() -> Pieces:

@@ -53,6 +53,9 @@ class Watch:
         self._watchers.append(timer)
         timer.start(self._interrupt, "timed_out", update=True)
 
+    def clear_deadline(self) -> None:
+        self._watchers[-1].stop()
+
     def send(self, pieces: Pieces) -> Pieces:
         """Hand each piece to the server, which may block on a client that has stopped reading."""
         with closing(pieces):

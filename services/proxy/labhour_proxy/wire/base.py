@@ -1,72 +1,136 @@
 """What each API's file provides."""
 
-import json
 import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic_core import to_json
 
 from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact
+from labhour_core.limits import KIB, MODEL_REPLY_BYTES
+from labhour_core.offer import Kind
 from labhour_core.script import Answer, Turn
-from labhour_proxy.estimate import IMAGE_TOKENS, estimate, estimate_text
+from labhour_proxy.estimate import IMAGE_TOKENS, estimate
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.sse import Frame, Json
 from labhour_proxy.wire.tally import Tally
 
 _NEVER = ("best_of", "prediction", "audio", "web_search_options", "mcp_servers")
-# Non-ASCII stays as it is: escapes would be estimated as digits.
-_write = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_SEALED = ("signature", "thought_signature", "thought_signatures", "encrypted_content", "data")
 
 
-class Wire(ABC):
+class Dialect(NamedTuple):
+    """How an upstream wants the fields that labhour adds to Chat Completions."""
+
+    cap_field: str = "max_tokens"
+    stream_options: bool = True
+
+
+class Metered(ABC):
     """One request in one API, and the reply to it. Making one checks the request, or raises a Refusal."""
 
     title: ClassVar[str]
     path: ClassVar[str]
     """Below /v1."""
-    forwarded: ClassVar[frozenset[str]]
-    """The only fields that go upstream as they came."""
-    cap_fields: ClassVar[tuple[str, ...]]
-    """Where a client may put its output cap. The first is the one sent upstream."""
+    kind: ClassVar[Kind]
     least_cap: ClassVar[int] = 1
-    last_events: ClassVar[tuple[str, ...]] = ()
+
+    stream = False
+    max_output: int | None = None
+    said: str
+    """The text whose hash the ledger keeps."""
+    prompt_estimate: int
+    tally: Tally
 
     def __init__(self, body: Any) -> None:
         if not isinstance(body, dict):
             raise fields.invalid("The request", "one JSON object")
+        self.model: str = fields.optional(body, "model", str) or "default"
+
+    @abstractmethod
+    def upstream_body(self, model: str, cap: int, dialect: Dialect) -> bytes: ...
+
+    @abstractmethod
+    def reply_bytes(self, cap: int) -> int:
+        """The most that upstream may send."""
+
+    @abstractmethod
+    def read_reply(self, frame: Frame) -> Frame:
+        """Tally a whole reply. One without usage is given the estimate, since some clients need it."""
+
+
+class Wire(Metered):
+    """An API in which a model converses."""
+
+    kind = "chat"
+    forwarded: ClassVar[frozenset[str]]
+    """The only fields that go upstream as they came."""
+    cap_fields: ClassVar[tuple[str, ...]]
+    """Where a client may put its output cap. The first is the one sent upstream."""
+    last_events: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, body: Any) -> None:
+        super().__init__(body)
         fields.refuse_any(body, _NEVER)
         if (fields.positive(body, "n") or 1) > 1:
             raise fields.unsupported("n", "Ask for one choice at a time.")
-        self.model: str = fields.optional(body, "model", str) or "default"
-        self.stream: bool = fields.optional(body, "stream", bool)
+        self.stream = fields.optional(body, "stream", bool)
         self.max_output = min(filter(None, (fields.positive(body, f) for f in self.cap_fields)), default=None)
-        self._images: list[str] = []
+        self._images = 0
+        self._not_text: list[tuple[Json, str]] = []
         self.turn = self._read_request(body)
+        self.said = self.turn.message
         self.demand = self._read_demand(body)
-        self._fields = _write({key: body[key] for key in body if key in self.forwarded}).encode()
-        images = sum(IMAGE_TOKENS - estimate_text(image) for image in self._images)
-        self.prompt_estimate = estimate(self._fields) + images
+        forwarded = {key: body[key] for key in body if key in self.forwarded}
+        self._fields = to_json(forwarded)
+        text = self._text_only(forwarded) if self._not_text else self._fields
+        self.prompt_estimate = estimate(text) + self._images * IMAGE_TOKENS
         self.tally = Tally(self.prompt_estimate)
         self.finished = False
         """Whether the stream has said why it stops. A client may take that for its end."""
 
-    def upstream_body(self, model: str, cap: int, chat_cap_field: str) -> bytes:
-        """The forwarded fields were written once already, for the estimate, and are spliced in."""
-        ours = {"stream": self.stream, **self._limits(cap, chat_cap_field)}
-        head = compact({"model": model, **ours} if model else ours).encode()
-        return b"%b,%b" % (head[:-1], self._fields[1:])
+    def _note_image(self, holder: Json, field: str) -> None:
+        self._images += 1
+        self._not_text += [(holder, field)] if field in holder else []
 
-    def _limits(self, cap: int, chat_cap_field: str) -> Json:
-        return {self.cap_fields[0]: cap}
+    def _note_sealed(self, value: Any) -> None:
+        """Encrypted reasoning and signatures, at any depth. Their length says nothing of their cost."""
+        if isinstance(value, dict):
+            self._not_text += [(value, field) for field in _SEALED if field in value]
+            value = list(value.values())
+        for inner in value if isinstance(value, list) else ():
+            self._note_sealed(inner)
+
+    def _text_only(self, forwarded: Json) -> bytes:
+        kept = [holder[field] for holder, field in self._not_text]
+        for holder, field in self._not_text:
+            holder[field] = ""
+        text = to_json(forwarded)
+        for (holder, field), value in zip(self._not_text, kept, strict=True):
+            holder[field] = value
+        return text
+
+    def upstream_body(self, model: str, cap: int, dialect: Dialect) -> bytes:
+        """The forwarded fields were written once already, for the estimate, and are spliced in."""
+        ours = {"stream": self.stream, **self._added(cap, dialect)}
+        head = to_json({"model": model, **ours} if model else ours)
+        return b"".join((head[:-1], b",", memoryview(self._fields)[1:]))
+
+    @abstractmethod
+    def _added(self, cap: int, dialect: Dialect) -> Json:
+        """The cap, and whatever else labhour sends that the client may not have."""
+
+    def reply_bytes(self, cap: int) -> int:
+        """Each streamed token comes wrapped in an event of its own."""
+        return MODEL_REPLY_BYTES + cap * KIB
 
     def is_last(self, frame: Frame) -> bool:
         return frame.name in self.last_events
 
     def read_reply(self, frame: Frame) -> Frame:
-        """Tally a whole reply. One without usage is given the estimate, since some clients need it."""
         self._read_output(frame.data)
         if frame.data.get("usage"):
             self._read_usage(frame.data["usage"])
@@ -88,7 +152,7 @@ class Wire(ABC):
 
     @abstractmethod
     def _read_request(self, body: Json) -> Turn:
-        """Refuse what cannot be metered, and note each inline image in `_images`."""
+        """Refuse what cannot be metered, and note images and whatever is sealed."""
 
     @abstractmethod
     def _read_demand(self, body: Json) -> Demand:

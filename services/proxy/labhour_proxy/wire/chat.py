@@ -9,9 +9,12 @@ from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
-from labhour_proxy.wire.base import Wire, call_ids, deltas
+from labhour_proxy.wire.base import Dialect, Wire, call_ids, deltas
 from labhour_proxy.wire.sse import DONE, Frame, Json
 from labhour_proxy.wire.tally import count_of
+
+# Where Gemini, OpenRouter and LiteLLM put what a reasoning model must be given back.
+_SEALED_IN = frozenset({"extra_content", "reasoning_details", "thinking_blocks", "provider_specific_fields"})
 
 
 class Chat(Wire):
@@ -28,7 +31,7 @@ class Chat(Wire):
         super().__init__(body)
         self._wants_usage = bool(fields.optional(body, "stream_options", dict).get("include_usage"))
         self._last_chunk: Json = {}
-        self._call_at: dict[Any, tuple[Any, Any]] = {}
+        self._call_at: dict[Any, tuple[object, Any]] = {}
 
     def _read_request(self, body: Json) -> Turn:
         fields.refuse_any(body, ("functions", "function_call"), "Use tools and tool_choice.")
@@ -36,14 +39,26 @@ class Chat(Wire):
             raise fields.unsupported("modalities", "Ask for text only.")
         said, result = "", None
         for message in fields.objects(body, "messages", required=True):
-            fields.refuse_any(message, ("audio",))
-            content = self._checked(fields.parts(message, "content"))
-            if message.get("role") == "user":
-                said, result = fields.text_of(content), None
-            elif message.get("role") == "tool":
-                result = fields.text_of(content)
+            content, role = message.get("content"), message.get("role")
+            if type(content) is not str:
+                parts = self._checked(fields.parts(message, "content")) if content is not None else []
+                content = fields.text_of(parts) if parts and role in ("user", "tool") else ""
+            if role == "user":
+                said, result = content, None
+            elif role == "tool":
+                result = content
+            else:
+                self._note_reasoning(message)
+            if "audio" in message:
+                fields.refuse_any(message, ("audio",))
         offered = [self._tool_name(tool) for tool in fields.objects(body, "tools")]
         return Turn(said, result, [] if body.get("tool_choice") == "none" else offered)
+
+    def _note_reasoning(self, message: Json) -> None:
+        calls = message.get("tool_calls")
+        for holder in (message, *calls) if isinstance(calls, list) else (message,):
+            if isinstance(holder, dict) and not _SEALED_IN.isdisjoint(holder):
+                self._note_sealed([holder[field] for field in _SEALED_IN.intersection(holder)])
 
     def _read_demand(self, body: Json) -> Demand:
         functions = [fields.dig(tool, "function") for tool in fields.objects(body, "tools")]
@@ -57,13 +72,15 @@ class Chat(Wire):
             kind = part.get("type")
             if kind == "image_url":
                 image = part.get("image_url")
-                self._images.append(
-                    fields.inline(image.get("url") if isinstance(image, dict) else image, kind)
-                )
+                holder, field = (image, "url") if isinstance(image, dict) else (part, kind)
+                fields.inline(holder.get(field), kind)
+                self._note_image(holder, field)
+            elif kind == "thinking":
+                self._note_sealed(part)
             elif kind == "file":
                 file = fields.optional(part, "file", dict)
                 fields.inline(file.get("file_id") or file.get("file_data"), kind)
-            elif kind not in ("text", "refusal", "thinking"):
+            elif kind not in ("text", "refusal"):
                 raise fields.unsupported(f"content of type {kind}", "Send text or an inline image.")
         return content
 
@@ -75,8 +92,11 @@ class Chat(Wire):
         name: str = fields.optional(fields.optional(tool, kind, dict), "name", str)
         return name
 
-    def _limits(self, cap: int, chat_cap_field: str) -> Json:
-        return {chat_cap_field: cap} | ({"stream_options": {"include_usage": True}} if self.stream else {})
+    def _added(self, cap: int, dialect: Dialect) -> Json:
+        asks_for_usage = self.stream and dialect.stream_options
+        return {dialect.cap_field: cap} | (
+            {"stream_options": {"include_usage": True}} if asks_for_usage else {}
+        )
 
     def _read_output(self, reply: Json) -> None:
         message = reply["choices"][0]["message"]
@@ -99,7 +119,13 @@ class Chat(Wire):
         prompt = count_of(usage, "prompt_tokens")
         # Some providers count reasoning in the total alone.
         rest = count_of(usage, "total_tokens") - prompt if prompt else 0
-        self.tally.report(prompt, max(count_of(usage, "completion_tokens"), rest))
+        cached = count_of(usage.get("prompt_tokens_details"), "cached_tokens")
+        self.tally.report(
+            prompt,
+            max(count_of(usage, "completion_tokens"), rest),
+            cached=cached or count_of(usage, "prompt_cache_hit_tokens"),
+            written=count_of(usage.get("prompt_tokens_details"), "cache_write_tokens"),
+        )
 
     def _usage(self, output_tokens: int) -> Json:
         prompt = self.tally.prompt_tokens
@@ -119,15 +145,20 @@ class Chat(Wire):
             delta = choice.get("delta") or {}
             self._read_text(delta)
             for call in delta.get("tool_calls") or ():
-                # Some servers give parallel calls one index, so a new id also begins a new call.
-                index = call.get("index")
-                if call.get("id") or index not in self._call_at:
-                    self._call_at[index] = (index, call.get("id"))
-                self._read_call(self._call_at[index], call)
+                self._read_call(self._streamed_call(call), call)
             self.finished |= bool(choice.get("finish_reason"))
         if usage:
             self._read_usage(usage)
         return self._wants_usage or bool(choices) or not usage
+
+    def _streamed_call(self, call: Json) -> object:
+        """The call that a delta belongs to. Some servers give parallel calls one index, but never one id."""
+        index, given = call.get("index"), call.get("id")
+        key, known = self._call_at.get(index, (None, None))
+        if key is None or (given and known and given != known and fields.name_of(call.get("function"))):
+            key = object()
+        self._call_at[index] = (key, given or known)
+        return key
 
     def error_event(self, refusal: Refusal) -> Frame:
         return Frame.of(self.error_body(refusal))

@@ -10,13 +10,13 @@ from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
 from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
-from labhour_proxy.wire.base import Wire, call_ids, deltas
+from labhour_proxy.wire.base import Dialect, Wire, call_ids, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
 from labhour_proxy.wire.tally import count_of
 
 _LEAST_THINKING = 1024
 _OWN_TOOLS = ("custom", "bash_", "text_editor_", "memory_")
-_PLAIN_BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking", "search_result", "tool_reference")
+_PLAIN_BLOCKS = ("text", "tool_use", "search_result", "tool_reference")
 _PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -36,6 +36,8 @@ class Messages(Wire):
         self._thinking_budget = fields.positive(self._thinking, "budget_tokens")
         self._prompt_counts: Json = {}
         self._open_block: int | None = None
+        self._begun_with_input: set[int] = set()
+        """Calls whose deltas, if any come, replace the input that they began with."""
 
     def _read_request(self, body: Json) -> Turn:
         fields.refuse_any(body, ("container", "thread"))
@@ -67,9 +69,12 @@ class Messages(Wire):
                     raise fields.unsupported(f"{kind} by URL or id", fields.INLINE_ONLY)
                 self._checked(fields.parts(source, "content"))
                 if kind == "image":
-                    self._images.append(fields.optional(source, "data", str))
+                    fields.optional(source, "data", str)
+                    self._note_image(source, "data")
             elif kind == "tool_result":
                 self._checked(fields.parts(block, "content"))
+            elif kind in ("thinking", "redacted_thinking"):
+                self._note_sealed(block)
             elif kind not in _PLAIN_BLOCKS:
                 raise fields.unsupported(f"content of type {kind}", "Send text or an inline image.")
         return content
@@ -82,7 +87,7 @@ class Messages(Wire):
         name: str = fields.optional(tool, "name", str)
         return name
 
-    def _limits(self, cap: int, chat_cap_field: str) -> Json:
+    def _added(self, cap: int, dialect: Dialect) -> Json:
         """A thinking budget must be below the cap. Where none fits, the model answers without."""
         thinking = self._thinking
         if self._thinking_budget:
@@ -102,8 +107,14 @@ class Messages(Wire):
 
     def _read_usage(self, usage: Json) -> None:
         # A stream's later usage may repeat some of these counts and leave out others.
-        self._prompt_counts |= {field: usage[field] for field in _PROMPT_COUNTS if usage.get(field)}
-        self.tally.report(count_of(self._prompt_counts, *_PROMPT_COUNTS), count_of(usage, "output_tokens"))
+        counts = self._prompt_counts
+        counts |= {field: usage[field] for field in _PROMPT_COUNTS if usage.get(field) is not None}
+        self.tally.report(
+            count_of(counts, *_PROMPT_COUNTS),
+            count_of(usage, "output_tokens"),
+            cached=count_of(counts, "cache_read_input_tokens"),
+            written=count_of(counts, "cache_creation_input_tokens"),
+        )
 
     def _usage(self, output_tokens: int) -> Json:
         return {"input_tokens": self.tally.prompt_tokens, "output_tokens": output_tokens}
@@ -112,17 +123,23 @@ class Messages(Wire):
         event = frame.data
         if frame.name == "content_block_delta":
             self._read_block(event["index"], event["delta"], None)
-            if "partial_json" in event["delta"]:
+            if event["delta"].get("partial_json"):
+                if event["index"] in self._begun_with_input:
+                    self._begun_with_input.remove(event["index"])
+                    self.tally.forget_arguments(event["index"])
                 self.tally.add_call(event["index"], None, event["delta"]["partial_json"])
         elif frame.name == "content_block_start":
             self._open_block = event["index"]
             block = event["content_block"]
+            if block.get("input"):
+                self._begun_with_input.add(event["index"])
             self._read_block(event["index"], block, block.get("input") or None)
         elif frame.name == "content_block_stop":
             self._open_block = None
         elif frame.name == "message_start":
             # Its output count is only that of the first token.
             self._read_usage((event["message"].get("usage") or {}) | {"output_tokens": 0})
+            self._read_output({"content": event["message"].get("content") or ()})
         elif frame.name == "message_delta":
             self._read_usage(event.get("usage") or {})
             self.finished |= bool(event["delta"].get("stop_reason"))

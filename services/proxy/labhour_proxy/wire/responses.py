@@ -9,7 +9,7 @@ from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.script import Answer, Turn
 from labhour_proxy.wire import fields
-from labhour_proxy.wire.base import Wire, call_ids, deltas
+from labhour_proxy.wire.base import Dialect, Wire, call_ids, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
 from labhour_proxy.wire.tally import count_of
 
@@ -51,6 +51,8 @@ class Responses(Wire):
                 content = self._checked(fields.parts(item, "content"))
                 if item.get("role") == "user":
                     said, result = fields.text_of(content), None
+                elif kind == "reasoning":
+                    self._note_sealed(item)
             elif kind in ("function_call_output", "custom_tool_call_output"):
                 result = fields.text_of(self._checked(fields.parts(item, "output")))
             elif kind not in _CALLS:
@@ -68,7 +70,8 @@ class Responses(Wire):
         for part in content:
             kind = part.get("type")
             if kind == "input_image":
-                self._images.append(fields.inline(part.get("file_id") or part.get("image_url"), kind))
+                fields.inline(part.get("file_id") or part.get("image_url"), kind)
+                self._note_image(part, "image_url")
             elif kind == "input_file":
                 fields.inline(part.get("file_id") or part.get("file_url") or part.get("file_data"), kind)
             elif kind not in ("text", "input_text", "output_text", "reasoning_text", "refusal"):
@@ -82,6 +85,10 @@ class Responses(Wire):
         name: str = fields.optional(tool, "name", str)
         return name
 
+    def _added(self, cap: int, dialect: Dialect) -> Json:
+        """Without `store`, students' prompts would stay in the instructor's account."""
+        return {"max_output_tokens": cap, "store": False}
+
     def _read_output(self, reply: Json) -> None:
         for position, item in enumerate(reply["output"]):
             if item.get("type") in _CALLS:
@@ -91,7 +98,13 @@ class Responses(Wire):
                 add(part.get("text") or part.get("refusal"))
 
     def _read_usage(self, usage: Json) -> None:
-        self.tally.report(count_of(usage, "input_tokens"), count_of(usage, "output_tokens"))
+        details = usage.get("input_tokens_details")
+        self.tally.report(
+            count_of(usage, "input_tokens"),
+            count_of(usage, "output_tokens"),
+            cached=count_of(details, "cached_tokens"),
+            written=count_of(details, "cache_write_tokens"),
+        )
 
     def _usage(self, output_tokens: int) -> Json:
         return {
@@ -118,12 +131,15 @@ class Responses(Wire):
         elif frame.name == "response.created":
             self._response = event["response"]
         elif self.is_last(frame):
-            output = event["response"].get("output") or list(self._items.values())
+            output = event["response"].get("output") or self._done_items()
             if output:
                 self.tally.forget_reply()
                 self._read_output({"output": output})
             self._read_usage(event["response"].get("usage") or {})
         return True
+
+    def _done_items(self) -> list[Json]:
+        return [self._items[index] for index in sorted(self._items)]
 
     def error_event(self, refusal: Refusal) -> Frame:
         """The API's own event is flat, and the SDK raises only on a nested error: send both."""
@@ -131,7 +147,7 @@ class Responses(Wire):
         return typed("error", sequence_number=self._events, **flat, **self.error_body(refusal))
 
     def cut_events(self) -> list[Frame]:
-        output = list(self._items.values())
+        output = self._done_items()
         if self.tally.text:
             output = [item for item in output if item.get("type") != "message"]
             output.append(_message(self.tally.text) | {"status": "incomplete"})

@@ -4,26 +4,27 @@ from typing import Any
 
 from labhour_core import jsonio
 from labhour_core.errors import Unchecked
+from labhour_core.offer import Usage
 from labhour_proxy.estimate import at_least, estimate_text
 from labhour_proxy.wire.sse import Json
 
 _BELIEVABLE = 10**9
 
 
-def count_of(usage: Json, *fields: str) -> int:
+def count_of(usage: Json | None, *fields: str) -> int:
     """The sum of some fields of upstream's usage. What is no count is nothing."""
-    counts = (usage.get(field) for field in fields)
+    counts = (usage.get(field) for field in fields) if isinstance(usage, dict) else ()
     return sum(count for count in counts if type(count) is int and 0 < count < _BELIEVABLE)
 
 
 class Tally:
     def __init__(self, prompt_estimate: int) -> None:
         self.prompt_tokens = prompt_estimate
-        self._reported_output = 0
+        self._cached = self._written = self._reported_output = 0
         self._least_output = 0
         self._output: list[str] = []
         self._text: list[str] = []
-        self._calls: dict[Any, tuple[str, list[str]]] = {}
+        self._calls: dict[Any, tuple[list[str], list[str]]] = {}
 
     def spend(self, piece: str | None) -> None:
         """Output that is charged and not recorded, such as reasoning."""
@@ -38,22 +39,27 @@ class Tally:
         self._text.append(piece or "")
 
     def add_call(self, key: Any, name: str | None, arguments: Any) -> None:
-        """Begin or continue the tool call that `key` stands for."""
-        if key not in self._calls:
-            self.spend(name)
-            self._calls[key] = (name or "", [])
+        """Begin or continue the tool call that `key` stands for. Its name too may come in pieces."""
+        names, pieces = self._calls.setdefault(key, ([], []))
+        self.spend(name)
+        names.append(name or "")
         if arguments is not None:
             piece = arguments if isinstance(arguments, str) else jsonio.compact(arguments)
             self.spend(piece)
-            self._calls[key][1].append(piece)
+            pieces.append(piece)
+
+    def forget_arguments(self, key: Any) -> None:
+        self._calls[key][1].clear()
 
     def forget_reply(self) -> None:
         """Before reading a stream's last event, where that repeats the whole reply."""
         self._output, self._text, self._calls = [], [], {}
 
-    def report(self, prompt: int, output: int) -> None:
+    def report(self, prompt: int, output: int, cached: int = 0, written: int = 0) -> None:
         """Upstream's own counts. Some servers send zeros, which leave the estimate standing."""
-        self.prompt_tokens = prompt or self.prompt_tokens
+        if prompt:
+            self.prompt_tokens, self._cached = prompt, min(cached, prompt)
+            self._written = min(written, prompt - self._cached)
         self._reported_output = output or self._reported_output
 
     def exceeds(self, tokens: int) -> bool:
@@ -71,14 +77,18 @@ class Tally:
         return self._reported_output or estimate_text("".join(self._output))
 
     @property
+    def usage(self) -> Usage:
+        return Usage(self.prompt_tokens, self.output_tokens, self._cached, self._written)
+
+    @property
     def text(self) -> str:
         return _whole("".join(self._text))
 
     @property
     def tool_calls(self) -> list[Json]:
         return [
-            {"name": _whole(name), "args": _arguments(_whole("".join(pieces)))}
-            for name, pieces in self._calls.values()
+            {"name": _whole("".join(names)), "args": _arguments(_whole("".join(pieces)))}
+            for names, pieces in self._calls.values()
         ]
 
 
