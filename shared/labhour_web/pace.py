@@ -3,8 +3,8 @@
 Refusing would not do: a loop that is refused at once only goes round faster.
 """
 
-import time
 from collections.abc import Callable, Hashable
+from time import monotonic, sleep
 from weakref import WeakKeyDictionary
 
 from flask import Flask, request
@@ -28,7 +28,7 @@ _BUSY_CONNECTION = 20
 class Pace:
     """Each request puts its sender in debt for its share of a second, and time pays the debt off."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = monotonic) -> None:
         self._clock = clock
         self._paid_off_at: dict[Hashable, float] = {}
 
@@ -61,7 +61,7 @@ def pace_requests(app: Flask, lane_of_request: Callable[[], Lane | None]) -> Non
         who, scale = request.environ["labhour.lane"] = lane_of_request() or stranger()
         size = min(request.content_length or 0, MODEL_REQUEST_BYTES)
         if seconds := pace.charge(who, (1 / PACE_REQUESTS_PER_SECOND + size / PACE_BYTES_PER_SECOND) / scale):
-            time.sleep(seconds)
+            sleep(seconds)
 
     @app.teardown_request
     def charge_for_chunks(_: BaseException | None) -> None:

@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import random
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +18,8 @@ from labhour_core.packets import pack, select
 from tests.containers import docker
 from tests.deploy.classes import open_session
 
+STALL_SECONDS = 90
 GENEROUS = 'live = "all"\nallowance = { turns = 100000, tokens = 10000000 }'
-LONGEST_RUN_SECONDS = 600
 
 
 def reference_packet(name, **replaced):
@@ -46,6 +47,22 @@ def a_patch_is_running(sandbox_id):
     return any(row.split()[1] != "0" for row in rows)
 
 
+def while_progressing(condition, progress):
+    """Wait for the condition however long it takes, unless `progress()` stands still."""
+    seen, look_at = None, 0
+    while not condition():
+        if time.monotonic() > look_at:
+            seen, before = progress(), seen
+            assert seen != before, f"no progress beyond {seen} in {STALL_SECONDS} s"
+            look_at = time.monotonic() + STALL_SECONDS
+        time.sleep(0.05)
+
+
+def verdicts_given(stack):
+    logs = subprocess.run(["docker", "logs", stack.id("grader")], capture_output=True, check=True)
+    return (logs.stdout + logs.stderr).count(b'"graded"')
+
+
 def sha256(prompt):
     return hashlib.sha256(prompt.encode()).hexdigest()
 
@@ -62,9 +79,9 @@ class Student:
         self.statuses = set()
 
     def work(self, stop):
-        pace, deadline = random.Random(self.id), time.monotonic() + LONGEST_RUN_SECONDS
+        pace = random.Random(self.id)
         submit_at = time.monotonic() + pace.uniform(0, 15)
-        while not stop.wait(pace.uniform(1, 3)) and time.monotonic() < deadline:
+        while not stop.wait(pace.uniform(1, 3)):
             try:
                 self.call()
             except requests.HTTPError as refused:
@@ -73,7 +90,7 @@ class Student:
                 pass
             if time.monotonic() > submit_at:
                 self.submit()
-                submit_at = time.monotonic() + pace.uniform(15, 30)
+                submit_at = time.monotonic() + pace.uniform(10, 20)
 
     def call(self):
         if not self.session:

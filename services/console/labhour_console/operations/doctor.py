@@ -71,8 +71,12 @@ def _redis(course: Course) -> Result:
     course.store.check()
     used, most = course.store.room.memory()
     figures = f"Uses {used // MIB} MiB" + (f" of {most // MIB}." if most else ".")
-    if most and used > 0.8 * most:
-        return "failed" if used > 0.98 * most else "warning", f"{figures} Raise LABHOUR_REDIS_MEMORY."
+    try:
+        course.store.db.require_space()
+    except Refusal:
+        return "failed", f"{figures} Students' calls and packets are refused. Raise LABHOUR_REDIS_MEMORY."
+    if most and used >= 0.8 * most:
+        return "warning", f"{figures} Raise LABHOUR_REDIS_MEMORY before students' work is refused."
     return "ok", figures
 
 
