@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         gate_stable,
     )
     from labhour.client import Client
+    from labhour.episodes import Episode
     from labhour_core.errors import Refusal, Unchecked
     from labhour_core.verdict import Finding, Verdict
     from labhour_core.worlds.authoring import ToolError, World
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Client",
+    "Episode",
     "Finding",
     "Refusal",
     "Scenario",
@@ -41,6 +43,7 @@ __all__ = [
 
 _HOMES = {
     "Client": "labhour.client",
+    "Episode": "labhour.episodes",
     "Finding": "labhour_core.verdict",
     "Refusal": "labhour_core.errors",
     "Scenario": "labhour_ops.rehearsal.scenario",

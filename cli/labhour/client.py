@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 import requests
@@ -14,6 +14,9 @@ import requests
 from labhour import config
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import KIB
+
+if TYPE_CHECKING:
+    from labhour.episodes import Episode
 
 Json = dict[str, Any]
 
@@ -72,6 +75,12 @@ class Client:
     def session_events(self, session_id: str) -> list[Json]:
         return list(self._api("GET", "sessions", session_id, "events"))
 
+    def episode(self, exercise: str, task: str, envelope: Any = None) -> "Episode":
+        """Begin a practice episode of a world lab, under the lab's envelope unless one is given."""
+        from labhour.episodes import practise
+
+        return practise(self, exercise, task, envelope)
+
     def submit(self, exercise: str, packet: bytes) -> str:
         """Upload a zip, and return the submission's id."""
         return str(self._api("POST", "exercises", exercise, "submissions", data=packet)["id"])
@@ -99,6 +108,11 @@ class Client:
         """One of the instructor's operations, which takes as long as it takes."""
         return self._api("POST", "instructor", name, json=arguments, seconds=None)
 
+    def ask_tools(self, method: str, *path: str, **options: Any) -> Json:
+        """One of the tool server's routes for episodes."""
+        url = "/".join([self._tools_url, "v1", *(quote(part, safe="", errors="replace") for part in path)])
+        return dict(self._json(self._send(method, url, **options)))
+
     def upload(self, name: str, data: bytes | IO[bytes], **query: str) -> Any:
         return self._api("POST", "instructor", name, data=data, params=query, seconds=None)
 
@@ -112,6 +126,12 @@ class Client:
     @cached_property
     def _proxy_url(self) -> str:
         return str(self.status()["proxy_url"])
+
+    @cached_property
+    def _tools_url(self) -> str:
+        if url := self.status().get("tools_url"):
+            return str(url)
+        raise Refusal("not_a_world", "This class runs an earlier labhour, which has no world labs.")
 
     def _api_url(self, *path: str) -> str:
         return "/".join([self.url, "api", *(quote(part, safe="", errors="replace") for part in path)])
@@ -160,6 +180,9 @@ class Client:
         match body:
             case {"status": "refused", "errors": [code, *_] as codes, "findings": findings}:
                 return Refusal(code, "The envelope was refused.", status, errors=codes, findings=findings)
+            case {"error": str(code), "message": message}:  # the tool server's
+                details = {name: value for name, value in body.items() if name not in ("error", "message")}
+                return Refusal(code, message, status, **details) if status < 500 else Unchecked(code, message)
             case {"error": {"code": "unknown_route"}}:
                 pass  # the proxy, at what should be the console's address
             case {"error": {"code": code, "message": message}} if status < 500:

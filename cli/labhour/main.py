@@ -21,6 +21,7 @@ COMMANDS = {
         "start": ("start", "Copy a lab's starter files into a folder."),
         "tools": ("tools", "Serve a lab's tools and scripted model on this laptop."),
         "run": ("run", "Run a command in a new session."),
+        "eval": ("eval", "Run your agent on a world lab's tasks, and score it."),
         "dual-run": ("dual_run", "Run a command in two fresh sessions and compare their tool calls."),
         "trace": ("trace", "Write a lab's files from what the ledger saw."),
         "gate": ("gate", "Run one gate on local files."),

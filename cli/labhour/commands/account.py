@@ -85,6 +85,8 @@ def _notes(exercise: Json) -> Iterator[str]:
             + f", less {lost:g}% a day" * bool(lost)
             + "."
         )
+    if exercise["open"] and exercise.get("attempts_left") is not None:
+        yield f"Attempts left in {exercise['id']}: {exercise['attempts_left']}."
     if comment := exercise.get("grade", {}).get("comment"):
         yield f"Comment on {exercise['id']}: {comment}"
 

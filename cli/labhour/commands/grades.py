@@ -22,6 +22,11 @@ def define_grades(parser: ArgumentParser) -> None:
         command.add_argument("--exercise", default="", metavar="EXERCISE", help="only this one")
         command.add_argument("--section", default="", metavar="SECTION", help="only this one")
     add_exercise_and_student(add("submissions", submissions))
+    checking = add("checks", checks)
+    checking.add_argument("exercise", metavar="EXERCISE")
+    checking.add_argument(
+        "--handed-in", action="store_true", help="the attempts that stand, not the latest runs"
+    )
     showing = add("show", show)
     showing.add_argument("submission", metavar="SUBMISSION")
     showing.add_argument("--packet", type=Path, metavar="FILE", help="also save the packet, as a zip")
@@ -39,6 +44,29 @@ def define_grades(parser: ArgumentParser) -> None:
     importing.add_argument("--exercise", default="", metavar="EXERCISE", help="for rows that name none")
     importing.add_argument("--dry-run", action="store_true", help="show what would change, and save nothing")
     add_reason(importing)
+
+
+def checks(args: Namespace) -> int:
+    """Show how many episodes of a world lab missed each check of each task."""
+
+    def text(results: Json) -> str:
+        rows = [
+            (
+                task["task"],
+                output.score_text(task["score"]),
+                check["name"],
+                f"{check['missed']} of {task['episodes']}",
+            )
+            for task in results["tasks"]
+            for check in task["checks"]
+        ]
+        return (
+            output.table(("task", "mean score", "check", "missed"), rows)
+            if rows
+            else "No episode is scored yet."
+        )
+
+    return operate(args, "results", text, "exercise", "handed_in")
 
 
 def export(args: Namespace) -> int:

@@ -5,7 +5,9 @@ from labhour.client import Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
 from labhour_core.events import (
+    AttemptEvent,
     CallEvent,
+    EpisodeEvent,
     Event,
     InstructorEvent,
     RefusalEvent,
@@ -50,7 +52,11 @@ def define_room(parser: ArgumentParser) -> None:
     switches = [naming, add("pause", pause), add("fixture-only", fixture_only)]
     for command in switches:
         command.add_argument("--off", dest="on", action="store_false", help="undo it")
-    for command in (topping, freeing, *switches):
+    granting, retrying = add("attempt", grant_attempt), add("retry", allow_retry)
+    add_exercise_and_student(granting)
+    retrying.add_argument("exercise", metavar="EXERCISE")
+    retrying.add_argument("student", nargs="?", default="", metavar="STUDENT", help="default: everyone")
+    for command in (topping, freeing, granting, retrying, *switches):
         add_reason(command, required=True)
     add("timezone", timezone).add_argument(
         "name", nargs="?", default="", metavar="ZONE", help="such as Europe/Lisbon"
@@ -71,6 +77,26 @@ def top_up(args: Namespace) -> int:
     """Add to a student's allowance of the live model."""
     text = "{student} now has {turns_left} turns and {tokens_left} tokens left."
     return operate(args, "top_up", text.format_map, "exercise", "student", "turns", "tokens", "reason")
+
+
+def grant_attempt(args: Namespace) -> int:
+    """Give a student, and their partner, one more attempt than max_attempts allows."""
+    text = "Attempts left for {student}: {attempts_left}."
+    return operate(args, "grant_attempt", text.format_map, "exercise", "student", "reason")
+
+
+def allow_retry(args: Namespace) -> int:
+    """Allow three more tries of the episodes that keep attempts at `error`."""
+
+    def text(allowed: Json) -> str:
+        names = ", ".join(allowed["students"])
+        return (
+            f"These may now run `labhour eval --hand-in` again: {names}."
+            if names
+            else "No attempt has erred."
+        )
+
+    return operate(args, "allow_retry", text, "exercise", "student", "reason")
 
 
 def free(args: Namespace) -> int:
@@ -150,7 +176,9 @@ def _event_text(event: Event) -> str:
             return f"{', '.join(event.codes)} x{event.count}"
         case InstructorEvent():
             return ": ".join(filter(None, [event.action, event.why]))
-        case SubmissionEvent():
+        case EpisodeEvent():
+            return f"{event.task} {event.verdict} {output.score_text(event.score)}: {clip(event.answer, 60)}"
+        case SubmissionEvent() | AttemptEvent():
             return event.submission
         case VerdictEvent():
             return f"{event.submission} {event.verdict}"

@@ -10,12 +10,12 @@ from labhour_core.errors import Refusal
 from labhour_core.limits import ENVELOPE_BYTES, EPISODE_ANSWER_BYTES, KIB, MODEL_REQUEST_BYTES
 from labhour_core.models import Table, validated
 from labhour_core.settings import Settings
+from labhour_core.simulated import together
 from labhour_grader.episodes import Begun, Referee
 from labhour_store import Store
 from labhour_store.attempts import Attempt, unknown_attempt
 from labhour_store.episodes import unknown_episode
 from labhour_store.exercises import Exercise
-from labhour_store.keys import SIMULATED
 from labhour_store.students import Holder
 from labhour_tools.worlds import RunningWorlds, Turns
 from labhour_web.app import bearer_key, note, read_utf8_json
@@ -103,8 +103,9 @@ class _Routes:
 
     def _exercise(self, holder: Holder, exercise_id: str) -> Exercise:
         exercise = self._store.exercises.find(exercise_id)
-        if exercise is None or exercise.simulated != holder.student.startswith(SIMULATED):
+        if exercise is None or not together(exercise, holder.student):
             raise Refusal("unknown_exercise", "No exercise has that id. `labhour status` lists them.", 404)
+        self._store.windows.refuse_early(exercise, holder.student)
         return exercise
 
     def _attempt(self, holder: Holder, attempt_id: str) -> Attempt:

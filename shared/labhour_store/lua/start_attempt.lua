@@ -20,7 +20,7 @@ if space.is_short() then return space.REFUSAL end
 if rate.exceeded('submissions', who.student, const.SUBMISSIONS_PER_MINUTE) then
   return refusals.refuse(asker, 'too_many_submissions')
 end
-if at.exercise.open ~= '1' then return refusals.refuse(asker, 'exercise_closed') end
+if at.exercise.open ~= '1' or at.early then return refusals.refuse(asker, 'exercise_closed') end
 if given.ran_on == 'laptop' and at.policy.require_server_run then return refusals.refuse(asker, 'server_run_required') end
 if given.ran_on == 'laptop' and redis.call('HGET', key('class'), 'paused') == '1' then
   return refusals.refuse(asker, 'class_paused')

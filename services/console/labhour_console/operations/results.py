@@ -11,9 +11,9 @@ from labhour_console.gradebook import column
 from labhour_console.operations import Reason, operation
 from labhour_core.errors import Refusal
 from labhour_core.grades import GradedEpisode
+from labhour_core.simulated import beside
 from labhour_store.episodes import Fault, Latest
 from labhour_store.exercises import Exercise
-from labhour_store.keys import SIMULATED
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def allow_retry(course: Course, *, exercise: str, student: str = "", reason: Rea
 
 
 def _taking(course: Course, exercise: Exercise) -> list[str]:
-    return [one for one in course.student_ids() if one.startswith(SIMULATED) == exercise.simulated]
+    return beside(exercise, course.student_ids())
 
 
 def _runs_in(course: Course, submission: str) -> list[tuple[str, Latest]]:

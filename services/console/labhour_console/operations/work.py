@@ -42,6 +42,8 @@ class Own(Described):
     live: bool
     turns_left: int
     tokens_left: int
+    attempts_left: int | None
+    """None where there is no limit."""
     partners: list[str]
     grade: Standing
 
@@ -54,6 +56,7 @@ class Status:
     """None for a student, and for the holder of LABHOUR_KEY."""
     console_url: str
     proxy_url: str
+    tools_url: str
     paused: bool
     fixture_only: bool
     exercises: Sequence[Described]
@@ -110,6 +113,7 @@ def status(course: Course, reached_as: str) -> Status:
         staff=Person(member.id, member.name) if member else None,
         console_url=course.settings.address("console", reached_as),
         proxy_url=course.settings.address("proxy", reached_as),
+        tools_url=course.settings.address("tools", reached_as),
         paused=switches.paused,
         fixture_only=switches.fixture_only,
         exercises=[
@@ -131,6 +135,7 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
         live=course.settings.has_upstream and account.may_go_live(policy),
         turns_left=account.turns_left(policy),
         tokens_left=account.tokens_left(policy),
+        attempts_left=account.attempts_left(policy),
         partners=[one.name for one in team if one.id != student],
         grade=final_grade(store, exercise, student).for_student(),
     )
@@ -227,7 +232,9 @@ def wait_for_verdict(course: Course, submission_id: str) -> None:
 
 def packet(course: Course, submission_id: str) -> bytes:
     """A zip."""
-    return course.store.submissions.packet(readable(course, submission_id).packet_sha256)
+    if not (name := readable(course, submission_id).packet_sha256):
+        raise Refusal("no_packet", "This attempt ran on its student's own machine, so it has no files.", 404)
+    return course.store.submissions.packet(name)
 
 
 def packet_files(course: Course, submission_id: str) -> Files:

@@ -8,6 +8,7 @@ from labhour_console.pages import (
     exercises,
     gradebook,
     login,
+    results,
     room,
     roster,
     staff,
@@ -19,7 +20,20 @@ from labhour_console.pages.protection import protect
 from labhour_console.pages.templating import prepare_templates
 from labhour_core.settings import Settings
 
-_MODULES = (login, exercises, roster, staff, room, board, student, gradebook, doctor, work, submissions)
+_MODULES = (
+    login,
+    exercises,
+    results,
+    roster,
+    staff,
+    room,
+    board,
+    student,
+    gradebook,
+    doctor,
+    work,
+    submissions,
+)
 
 
 def add_pages(app: Flask, settings: Settings) -> None:

@@ -7,7 +7,7 @@ from flask import flash, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import exercises, labs, rescue, roster
+from labhour_console.operations import exercises, labs, rescue, results, roster
 from labhour_console.pages.page import Page, fields, go_to
 from labhour_console.pages.policy_form import policy_from
 from labhour_core.errors import Refusal
@@ -45,6 +45,7 @@ def exercise_page(exercise: str) -> str:
     return render_template(
         "exercise.html",
         exercise=found,
+        is_world=results.is_world(course, course.store.exercises.get(exercise)),
         sections=list(dict.fromkeys([*course.sections(), *found.sections])),
         names={one.id: one.name for one in students},
         choices=["", *((one.id, f"{one.name} ({one.id})") for one in taking)],

@@ -1,0 +1,79 @@
+"""`labhour eval`."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from labhour import output
+from labhour.client import Client, Json
+from labhour.commands import runs
+from labhour.episodes import HandIn, Practice
+from labhour.evaluating import evaluate
+from labhour.running import find_program, read_envelope
+from labhour_core.errors import Unchecked
+from labhour_core.limits import ATTEMPT_IDLE_SECONDS, PRACTICE_REPEATS
+
+_ENVELOPE = Path("envelope.json")
+
+
+def define_eval(parser: ArgumentParser) -> None:
+    parser.add_argument("exercise", metavar="EXERCISE", help="today's id; `labhour status` lists them")
+    parser.add_argument("--task", action="append", metavar="NAME", help="practise only this task")
+    parser.add_argument("--repeat", type=_repeats, metavar="K", help="practise each task K times")
+    parser.add_argument("--hand-in", action="store_true", help="make a graded attempt, on every task")
+    parser.add_argument(
+        "--envelope", type=Path, metavar="FILE", help="default: envelope.json, else the lab's"
+    )
+    runs(parser, run_eval)
+    parser.add_argument("command", nargs="+", metavar="CMD", help="your agent, after --")
+    parser.set_defaults(command=[], refuse_usage=parser.error)
+
+
+def _repeats(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= PRACTICE_REPEATS):
+        raise ArgumentTypeError(f"must be a number from 1 to {PRACTICE_REPEATS}")
+    return int(text)
+
+
+def run_eval(args: Namespace) -> int:
+    if args.hand_in and (args.task or args.repeat):
+        args.refuse_usage("--hand-in runs every task as the exercise says, so it takes no --task or --repeat")
+    _check_command(args.command)
+    path = args.envelope or (_ENVELOPE if _ENVELOPE.exists() else None)
+    envelope = read_envelope(path) if path else None
+    with closing(Client.signed_in()) as client:
+        if args.hand_in:
+            verdict = _hand_in(client, args, envelope)
+        else:
+            practice = Practice(client, args.exercise, envelope, args.task or (), args.repeat or 1)
+            verdict = evaluate(practice, args.command)
+            output.warn("labhour: this was practice, and changed no grade.")
+    return output.print_verdict(verdict, args.json)
+
+
+def _check_command(command: list[str]) -> None:
+    """Before a mistyped name, or the wrong folder, costs an attempt."""
+    find_program(command[0])
+    for script in command[1:2]:
+        if re.fullmatch(r"\S+\.(py|js|mjs|ts|sh)", script) and not Path(script).exists():
+            raise Unchecked("file_missing", f"{script} does not exist. Go to your agent's folder.", script)
+
+
+def _hand_in(client: Client, args: Namespace, envelope: Any) -> Json:
+    attempt = HandIn(client, args.exercise, envelope)
+    left = "" if attempt.attempts_left is None else f" Attempts left after this one: {attempt.attempts_left}."
+    doing = "going on with" if attempt.resumed else "started"
+    output.warn(f"labhour: {doing} attempt {attempt.id}. Episodes to run: {attempt.due}.{left}")
+    try:
+        verdict = evaluate(attempt, args.command)
+    except BaseException:
+        minutes = ATTEMPT_IDLE_SECONDS // 60
+        output.warn(f"labhour: the attempt is unfinished. Run this again within {minutes} minutes to go on.")
+        raise
+    if verdict["late"]:
+        output.warn("labhour: this attempt started late. The exercise's rules say what it is worth.")
+    if verdict["verdict"] == "error" and "tries_exhausted" not in verdict["reasons"]:
+        output.warn("labhour: run this again. Only the episodes that erred are run, and it costs no attempt.")
+    return verdict
