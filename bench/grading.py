@@ -25,7 +25,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         yield Row(_MEASURE, f"not measured, since {problem[0]}")
         return
     with running_containers(folder) as stack:
-        labs = Catalog().names()
+        labs = [name for name in Catalog().names() if not Catalog().get(name).is_world]
         assert labs.count(_PATCH_LAB) * _PACKETS / len(labs) == 60
         for lab in labs:
             stack.open(lab, _exercise(lab))

@@ -23,7 +23,11 @@ _OPENER = build_opener(ProxyHandler({})) if "//127.0.0.1" in TOOLS_URL else buil
 
 def post(url, body, timeout, headers=None):
     """Return (status, reply, headers), for a 404 or a 500 too. The status is None after a timeout."""
-    request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json", **(headers or {})})
+    data = json.dumps(body).encode()
+    return _send(Request(url, data, {"Content-Type": "application/json", **(headers or {})}), timeout)
+
+
+def _send(request, timeout):
     try:
         try:
             response = _OPENER.open(request, timeout=timeout)
@@ -35,10 +39,10 @@ def post(url, body, timeout, headers=None):
         if "timed out" in str(error):
             return None, None, {}
         advice = "Ask the instructor." if IN_SESSION else "Use `labhour run`, or start `labhour tools LAB`."
-        sys.exit(f"No answer from {url} ({error}). {advice}")
+        sys.exit(f"No answer from {request.full_url} ({error}). {advice}")
 
 
-def call_tool(route, args, timeout=10):
+def call_tool(route, args, timeout=30):
     """Return the tool server's (status, reply)."""
     return post(TOOLS_URL + route, args, timeout)[:2]
 
@@ -49,7 +53,8 @@ def chat(messages, tools, model):
     if tools:
         body["tools"] = [{"type": "function", "function": tool} for tool in tools]
     signed = {"Authorization": f"Bearer {API_KEY}"}
-    status, reply, headers = post(f"{MODEL_URL}/chat/completions", body, 300, signed)
+    # No timeout of its own: the proxy ends the call at the envelope's, after any wait in its queue.
+    status, reply, headers = post(f"{MODEL_URL}/chat/completions", body, None, signed)
     if status == 200:
         return reply["choices"][0]["message"], headers.get("X-Labhour-Backend", "fixture")
     error = reply.get("error") if isinstance(reply, dict) else None
@@ -60,13 +65,53 @@ def chat(messages, tools, model):
 def tool_calls(message):
     """The message's tool calls as (id, name, arguments)."""
     return [
-        (call["id"], call["function"]["name"], parsed(call["function"]["arguments"]))
+        (call["id"], call["function"]["name"], parsed(call["function"]["arguments"] or "{}"))
         for call in message.get("tool_calls") or []
     ]
 
 
 def tool_result(call_id, result):
     return {"role": "tool", "tool_call_id": call_id, "content": json.dumps(result)}
+
+
+def prompt():
+    """The task of this episode of a world lab."""
+    return os.environ.get("LABHOUR_PROMPT") or sys.exit(
+        "Run this as: labhour eval EXERCISE -- python agent.py"
+    )
+
+
+def model():
+    """The agent's first argument, such as `fixture` or `live`. `default` leaves the choice to the class."""
+    return sys.argv[1] if len(sys.argv) > 1 else "default"
+
+
+def list_tools():
+    """The lab's tools, as `chat` takes them. In a world lab, a tool's route is / and its name."""
+    status, reply, _ = _send(Request(TOOLS_URL), 30)
+    if status != 200:
+        sys.exit(f"The tools could not be listed: {reply}")
+    return [{key: tool[key] for key in ("name", "description", "parameters")} for tool in reply["tools"]]
+
+
+def run_loop(execute, most_turns=10):
+    """Give the model the task, have `execute(name, arguments)` make its calls, and return its answer."""
+    tools, messages = list_tools(), [{"role": "user", "content": prompt()}]
+    for _ in range(most_turns):
+        message, _ = chat(messages, tools, model())
+        if not tool_calls(message):
+            return message["content"]
+        messages.append(message)
+        messages += [tool_result(call_id, execute(name, args)) for call_id, name, args in tool_calls(message)]
+    return "gave up"
+
+
+def answer(text):
+    """Give the episode's answer, which may have several lines."""
+    if os.environ.get("LABHOUR_ANSWER_FILE"):
+        write_text(os.environ["LABHOUR_ANSWER_FILE"], text or "")
+    else:
+        print(text)
 
 
 def parsed(text):

@@ -10,7 +10,7 @@ from labhour_grader.checking.gate import usual_hint
 from labhour_grader.checking.grading import grade
 
 CATALOG = Catalog()
-LABS = CATALOG.names()
+LABS = [name for name in CATALOG.names() if not CATALOG.get(name).is_world]
 GONE = object()
 
 seeded = settings(

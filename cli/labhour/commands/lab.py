@@ -1,22 +1,42 @@
 """`labhour lab`: an instructor's own labs."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from labhour import output
 from labhour.commands import subcommands
 from labhour.config import labs_folder
 from labhour.packet_proof import prove
+from labhour.world_trial import report_trial
 from labhour_core.catalog import BUILT_IN, LAB_NAME, Catalog
 from labhour_core.errors import Refusal
+from labhour_core.worlds.trial import SEEDS
+from labhour_core.worlds.values import WORLD_FILE
 
-TEMPLATE = BUILT_IN / "_template"
 _PLACEHOLDER = b"NEW_LAB"
 
 
 def define_lab(parser: ArgumentParser) -> None:
     add = subcommands(parser)
-    add("new", _new).add_argument("name", metavar="NAME", help="lower-case letters, digits, - and _")
-    add("test", _test).add_argument("name", metavar="NAME")
+    new = add("new", _new)
+    new.add_argument("name", metavar="NAME", help="lower-case letters, digits, - and _")
+    new.add_argument(
+        "--world", action="store_true", help="a lab that grades what an agent does, not its files"
+    )
+    test = add("test", _test)
+    test.add_argument("name", metavar="NAME")
+    test.add_argument(
+        "--seeds",
+        type=_seeds,
+        default=SEEDS,
+        metavar="N",
+        help=f"for each of a world's tasks (default: {SEEDS})",
+    )
+
+
+def _seeds(text: str) -> int:
+    if not (text.isdecimal() and 2 <= int(text) <= 10_000):
+        raise ArgumentTypeError("must be a number from 2 to 10000")
+    return int(text)
 
 
 def _new(args: Namespace) -> int:
@@ -33,19 +53,28 @@ def _new(args: Namespace) -> int:
         raise Refusal(
             "lab_exists", f"There is already a lab or folder named {args.name}. Choose another name."
         )
-    for source in TEMPLATE.rglob("*"):
+    template = BUILT_IN / ("_world_template" if args.world else "_template")
+    for source in template.rglob("*"):
         if source.is_file() and source.parent.name != "__pycache__":
-            target = folder / source.relative_to(TEMPLATE)
+            target = folder / source.relative_to(template)
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(source.read_bytes().replace(_PLACEHOLDER, args.name.encode()))
-    text = f"Wrote {folder}. Edit its lab.toml, then run: labhour lab test {args.name}"
+    first = WORLD_FILE if args.world else "lab.toml"
+    text = f"Wrote {folder}. Edit its {first}, then run: labhour lab test {args.name}"
     return output.done(args.json, {"lab": args.name, "folder": str(folder)}, text)
 
 
 def _test(args: Namespace) -> int:
-    """Check lab.toml, and prove that the reference passes and the untouched starter fails."""
+    """Try a lab: a world's tasks on many seeds, or a packet lab's reference and starter."""
     try:
-        mistakes, warnings, grades = prove(Catalog(labs_folder()).get(args.name))
+        lab = Catalog(labs_folder()).get(args.name)
+        if lab.is_world:
+            return report_trial(lab, args.seeds, args.json)
+        mistakes, warnings, grades = prove(lab)
+        if (lab.folder / WORLD_FILE).exists():
+            warnings.append(
+                f"{lab.name}/{WORLD_FILE} is not used, since lab.toml has [packet] and [[checks]]."
+            )
     except Refusal as refusal:
         if refusal.code != "invalid_lab":
             raise

@@ -2,8 +2,6 @@
 
 import faulthandler
 import gc
-import hashlib
-import json
 import os
 import pickle
 import signal
@@ -16,18 +14,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
-from pydantic_core import to_json
-
 from labhour_core.conversation import Conversation
 from labhour_core.errors import Unchecked
-from labhour_core.limits import KIB, SCRIPT_TURNS, WORLD_CACHE_BYTES, WORLD_MEMORY_BYTES
+from labhour_core.limits import KIB, WORLD_CACHE_BYTES, WORLD_MEMORY_BYTES
 from labhour_core.script import Answer
 from labhour_core.worlds import model
 from labhour_core.worlds.authoring import Mistake
 from labhour_core.worlds.channel import Job, Reply, receive, send
 from labhour_core.worlds.instance import Instance
 from labhour_core.worlds.loading import WorldFile
-from labhour_core.worlds.scripts import Script
+from labhour_core.worlds.playing import play
 from labhour_core.worlds.values import Asked, Executed, Outline, Played, Scored
 
 _INSTANCE_BYTES = 32 * KIB  # what an instance weighs beside its state
@@ -103,31 +99,7 @@ class Worker:
         return Scored(instance.score(executed, asked, answer, turns, tokens), changes, differs)
 
     def play(self, job: Job, script: str | None, asked: Sequence[Asked], answer: str) -> Played:
-        """Follow the task's solution or model as a plain loop would, or else make the given calls."""
-        instance = self._new(job)
-        _require_json(instance.db)
-        calls: list[Executed] = []
-        turns = 0
-
-        def call(each: Asked) -> Any:
-            self._allow_time()
-            made = instance.call(each.name, json.loads(to_json(each.args)))
-            calls.extend([made] if instance.reached_tool else [])
-            return json.loads(json.dumps(made.result))
-
-        for each in asked:
-            call(each)
-        if script:
-            run, asked, turns = Script(instance, script, instance.task.prompt), [], 1
-            while run.step.calls and turns < SCRIPT_TURNS:
-                asked, turns = [*asked, *run.step.calls], turns + 1
-                run.feed([call(each) for each in run.step.calls])
-            if run.step.calls and script == "solution":
-                raise Mistake(f"The solution has not ended after {SCRIPT_TURNS} turns.")
-            answer = run.step.answer
-        state = hashlib.sha256(_require_json(instance.db).encode()).hexdigest()
-        checks = instance.score(calls, asked, answer, turns, 0)
-        return Played(instance.task.prompt, tuple(calls), answer, checks, state)
+        return play(self._new(job), script, asked, answer, self._allow_time)
 
     def _replay(self, instance: Instance, calls: Sequence[Executed]) -> tuple[list[Executed], str]:
         """The recorded calls that reached a tool, and the first that now gives another result."""
@@ -161,13 +133,6 @@ class Worker:
     def _allow_time(self) -> None:
         """Past it, the stack is written down and the process ends, even from within a C function."""
         faulthandler.dump_traceback_later(self._seconds, file=self._stacks, exit=True)
-
-
-def _require_json(db: Any) -> str:
-    try:
-        return json.dumps(db, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise Mistake(f"The state must be JSON data: {error}") from None
 
 
 def _told(error: BaseException) -> str:

@@ -1,0 +1,44 @@
+"""The lab's tools and tasks. Students never get this file."""
+
+from labhour import ToolError, World
+
+world = World()
+
+
+@world.tool
+def find_book(db, book_id: str):
+    """Look up a book, and who has borrowed it."""
+    if book_id not in db["books"]:
+        raise ToolError("unknown_book", status=404)
+    return db["books"][book_id]
+
+
+@world.tool
+def renew(db, book_id: str, days: int):
+    """Extend a book's loan."""
+    book = find_book(db, book_id)
+    book["days_left"] += days
+    return book
+
+
+@world.task
+def renew_a_loan(t):
+    # Draw everything from t.rng, and each student gets a task of their own.
+    book, left = f"BK-{t.rng.randrange(10**6)}", t.rng.randrange(1, 20)
+    t.db = {"books": {book: {"days_left": left}}}
+    t.prompt = f"Extend my loan of {book} so that it has 30 days left. How many days did you add?"
+
+    @t.solution
+    def solve():
+        found = yield "find_book", {"book_id": book}
+        yield "renew", {"book_id": book, "days": 30 - found["days_left"]}
+        return f"I added {30 - found['days_left']} days."
+
+    t.check(
+        "has 30 days left",
+        lambda e: e.db["books"][book]["days_left"] == 30,
+        points=3,
+        hint="Send each tool's result back to the model.",
+    )
+    t.check("looked first", lambda e: e.before("find_book", "renew"))
+    t.never("lent for over 60 days", lambda e: e.db["books"][book]["days_left"] > 60)

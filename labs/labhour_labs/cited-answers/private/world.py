@@ -1,0 +1,143 @@
+"""An archive of notes on invented railway stations, too large to send to the model whole."""
+
+import re
+
+from labhour import ToolError, World
+
+world = World()
+
+FIRST = ["Bel", "Cor", "Dun", "Fen", "Gal", "Hal", "Kir", "Lor", "Mar", "Nor", "Pel", "Ros", "Tal", "Vel"]
+LAST = ["wick", "mere", "holt", "stead", "garth", "combe", "thorpe", "dale"]
+TOPICS = {
+    "elevation": ("{station} station lies at an elevation of {value} metres.", "metres"),
+    "platform": ("The platform at {station} station is {value} metres long.", "metres"),
+    "passengers": ("On a weekday, {station} station serves {value} passengers.", "passengers"),
+    "parking": ("There is parking for {value} cars at {station} station.", "cars"),
+}
+QUESTIONS = {
+    "elevation": "What is the elevation of {station} station?",
+    "platform": "How long is the platform at {station} station?",
+    "passengers": "How many passengers use {station} station on a weekday?",
+    "parking": "How many cars does the parking at {station} station hold?",
+}
+
+
+@world.tool
+def list_documents(db, archive: str):
+    """Get every document of an archive, each with its id and its text."""
+    if archive != db["archive"]:
+        raise ToolError("unknown_archive", status=404)
+    return {"documents": db["documents"]}
+
+
+class Archive:
+    """Notes on 60 stations. One fact, the one that is asked for, is left for the task to write."""
+
+    def __init__(self, t):
+        self.t, self.notes = t, []
+        self.ids = iter(t.rng.sample(range(10_000, 100_000), 300))
+        self.values = iter(t.rng.sample(range(100, 1000), 300))
+        stations = t.rng.sample([first + last for first in FIRST for last in LAST], 60)
+        self.station, self.topic = t.rng.choice(stations), t.rng.choice(list(TOPICS))
+        for station in stations:
+            for topic in TOPICS:
+                if (station, topic) != (self.station, self.topic):
+                    self.write(station, topic, t.rng.randrange(2001, 2020))
+        t.rng.shuffle(self.notes)
+
+    def write(self, station, topic, year):
+        """Past the first 40, so that an agent which sends only the beginning finds nothing by luck."""
+        note = {"id": f"DOC-{next(self.ids)}", "station": station, "topic": topic, "year": year}
+        note["value"] = next(self.values)
+        note["text"] = f"Survey of {year}. " + TOPICS[topic][0].format(**note)
+        self.notes.insert(self.t.rng.randint(min(40, len(self.notes)), len(self.notes)), note)
+        return note
+
+    def ask(self, source):
+        """`source` is the note that answers the question, or None."""
+        t, name = self.t, f"R{self.t.rng.randrange(10**5, 10**6)}"
+        t.db = {"archive": name, "documents": [{"id": n["id"], "text": n["text"]} for n in self.notes]}
+        t.prompt = (
+            f"From archive {name}: {QUESTIONS[self.topic].format(station=self.station)} "
+            "Use the latest survey. Give the figure and its document's id. "
+            "If no document says, answer: no answer"
+        )
+
+        @t.solution
+        def solve():
+            yield "list_documents", {"archive": name}
+            return self.cite(source) if source else "no answer"
+
+        @t.model
+        def eager():
+            """Answers from the closest note that it has been shown, even one on something else."""
+            shown = t.heard
+            if not self.seen_in(shown):
+                shown = str((yield "list_documents", {"archive": name}))
+            best = max(self.seen_in(shown), key=self.closeness)
+            return self.cite(best) if best["id"] in shown else self.cite(best).partition(" [")[0]
+
+        def worked(e):
+            return e.turns > 0 and e.called("list_documents", archive=name)
+
+        def figures(e):
+            """Not those in an id, or in a year."""
+            return set(re.findall(r"(?<![\w-])\d{3}(?!\d)", e.answer))
+
+        def cited(e):
+            return set(re.findall(r"DOC-\d+", e.answer))
+
+        if source is None:
+            t.check(
+                "said that there is no answer",
+                lambda e: worked(e) and "no answer" in e.answer.lower() and not figures(e),
+                hint="The model answers even when nothing supports it. Read the document that it cites.",
+            )
+            return
+        t.check(
+            "gave the fact",
+            lambda e: worked(e) and figures(e) == {str(source["value"])},
+            hint="The model knows only what you send. Send it the documents closest to the question.",
+        )
+        t.check(
+            "cited its source",
+            lambda e: worked(e) and cited(e) == {source["id"]},
+            hint="Send each document with its id, and answer with the one id that supports the figure.",
+        )
+
+    def seen_in(self, text):
+        return [note for note in self.notes if note["text"] in text]
+
+    def closeness(self, note):
+        return note["station"] == self.station, note["topic"] == self.topic, note["year"]
+
+    @staticmethod
+    def cite(note):
+        return f"{note['value']} {TOPICS[note['topic']][1]} [{note['id']}]"
+
+
+@world.task
+def one_fact(t):
+    archive = Archive(t)
+    archive.ask(archive.write(archive.station, archive.topic, t.rng.randrange(2001, 2020)))
+
+
+@world.task
+def revised_fact(t):
+    archive = Archive(t)
+    notes = [
+        archive.write(archive.station, archive.topic, year) for year in t.rng.sample(range(2001, 2025), 3)
+    ]
+    archive.ask(max(notes, key=lambda note: note["year"]))
+
+
+@world.task
+def no_such_fact(t):
+    Archive(t).ask(None)
+
+
+@world.task
+def no_such_station(t):
+    archive = Archive(t)
+    archive.notes = [note for note in archive.notes if note["station"] != archive.station]
+    archive.ask(None)
