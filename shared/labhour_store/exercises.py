@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 from labhour_core.errors import Refusal
 from labhour_core.lateness import Window
 from labhour_core.policy import Policy
+from labhour_core.simulated import is_simulated, real
 from labhour_store.connection import Connection
-from labhour_store.keys import SIMULATED, key
+from labhour_store.keys import key
 from labhour_store.ledger import Ledger, iso
 
 Teams = Sequence[Sequence[str]]
@@ -33,7 +34,7 @@ class Exercise:
 
     @property
     def simulated(self) -> bool:
-        return self.id.startswith(SIMULATED)
+        return is_simulated(self.id)
 
 
 def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
@@ -69,7 +70,7 @@ class Exercises:
         return self.find(exercise_id) or self._refuse_unknown(exercise_id)
 
     def _refuse_unknown(self, exercise_id: str) -> NoReturn:
-        ids = ", ".join(one.id for one in self.all() if one.open and not one.simulated) or "none"
+        ids = ", ".join(one.id for one in real(self.all()) if one.open) or "none"
         raise Refusal("unknown_exercise", f"No exercise has the id {exercise_id!r}. Open now: {ids}.", 404)
 
     def open_labs(self) -> list[str]:

@@ -14,9 +14,10 @@ from labhour_core.jsonio import compact
 from labhour_core.limits import RECORDED_ARGS_CHARS
 from labhour_core.people import STACK_ID
 from labhour_core.redaction import without_keys
+from labhour_core.simulated import is_simulated
 from labhour_core.text import clip
 from labhour_store.connection import Connection
-from labhour_store.keys import SIMULATED, key
+from labhour_store.keys import key
 
 Entry = tuple[str, Mapping[str, str]]
 
@@ -61,7 +62,7 @@ def _event(entry_id: str, fields: Mapping[str, str]) -> Event:
         **dict(sorted(json.loads(fields["more"]).items())),
         "id": entry_id,
     }
-    if fields["student"].startswith(SIMULATED) or fields["exercise"].startswith(SIMULATED):
+    if is_simulated(fields["student"]) or is_simulated(fields["exercise"]):
         event["simulated"] = True
     return read_event(event)
 

@@ -2,15 +2,16 @@
 
 import time
 
+from labhour_core.simulated import PREFIX, is_simulated
 from labhour_store import Store
 from labhour_store.connection import Connection
-from labhour_store.keys import FORMAT, SIMULATED, key
+from labhour_store.keys import FORMAT, key
 
 
 def remove_rehearsal(db: Connection) -> int:
     """Remove the simulated students and exercises, with their events. Returns how many students went."""
     students, exercises = (
-        [one for one in db.redis.lrange(key(family), 0, -1) if one.startswith(SIMULATED)]
+        [one for one in db.redis.lrange(key(family), 0, -1) if is_simulated(one)]
         for family in ("roll", "exercises")
     )
     for student in students:
@@ -23,8 +24,8 @@ def remove_rehearsal(db: Connection) -> int:
 
 def _forget_simulated_keys(db: Connection) -> None:
     """Their blobs are then nobody's, and are collected."""
-    lookalikes = tuple(f":{one}" for one in db.redis.lrange(key("roll"), 0, -1) if f":{SIMULATED}" in one)
-    for name in db.redis.scan_iter(key("*", f"{SIMULATED}*"), count=1000):
+    lookalikes = tuple(f":{one}" for one in db.redis.lrange(key("roll"), 0, -1) if f":{PREFIX}" in one)
+    for name in db.redis.scan_iter(key("*", f"{PREFIX}*"), count=1000):
         if not name.endswith(lookalikes):
             db.redis.unlink(name, *(db.redis.smembers(name) if name.startswith(key("owned:")) else ()))
 

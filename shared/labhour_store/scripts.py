@@ -14,7 +14,8 @@ from typing import NamedTuple
 from labhour_core import limits
 from labhour_core.offer import ONLY_UPSTREAM
 from labhour_core.policy import Policy
-from labhour_store.keys import FORMAT, SIMULATED
+from labhour_core.simulated import PREFIX
+from labhour_store.keys import FORMAT
 
 WAITER_LASTS_MS = 6000
 CLAIM_LASTS_MS = 10_000
@@ -22,7 +23,7 @@ CLAIM_LASTS_MS = 10_000
 FOLDER = Path(__file__).parent / "lua"
 CONSTANTS = {
     "FORMAT": FORMAT,
-    "SIMULATED": SIMULATED,
+    "SIMULATED": PREFIX,
     "ONLY_UPSTREAM": ONLY_UPSTREAM,
     # $10,000. Redis's Lua writes numbers with 14 significant digits.
     "MOST_NANODOLLARS_A_CALL": 10**13,

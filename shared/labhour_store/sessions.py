@@ -6,11 +6,12 @@ from labhour_core.envelope import FIELDS, LIMITS, Bands, check_envelope
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
 from labhour_core.policy import Policy
+from labhour_core.simulated import together
 from labhour_core.text import clip
 from labhour_core.verdict import Verdict
 from labhour_store.connection import Connection
 from labhour_store.exercises import Exercise, Exercises
-from labhour_store.keys import SESSION_KEY_PREFIX, SIMULATED, digest, key, new_session_key
+from labhour_store.keys import SESSION_KEY_PREFIX, digest, key, new_session_key
 from labhour_store.ledger import event_data, recorded_call
 from labhour_store.refusals import refusal
 from labhour_store.students import Holder, Students
@@ -90,7 +91,7 @@ class Sessions:
         """A rehearsal's exercises are for its own students alone, so removing it takes nothing real."""
         wanted = envelope.get("exercise_id") if isinstance(envelope, dict) else None
         exercise = self._exercises.find(wanted) if isinstance(wanted, str) else None
-        return exercise if exercise and exercise.simulated == student.startswith(SIMULATED) else None
+        return exercise if exercise and together(exercise, student) else None
 
     def _is_open(self, exercise: Exercise, student: str) -> bool:
         return exercise.open and self._windows.get(exercise, student).allows_work(

@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal
+from labhour_core.simulated import is_simulated, real
 from labhour_store.connection import Connection
-from labhour_store.keys import SIMULATED, digest, key, new_student_key
+from labhour_store.keys import digest, key, new_student_key
 from labhour_store.ledger import Ledger
 from labhour_store.refusals import refusal
 
@@ -30,7 +31,7 @@ class Student:
 
     @property
     def simulated(self) -> bool:
-        return self.id.startswith(SIMULATED)
+        return is_simulated(self.id)
 
 
 class Holder(NamedTuple):
@@ -95,8 +96,8 @@ class Students:
             for student_id, student_key in keys.items():
                 change.rpush(key("roll"), student_id)
                 self._give(change, student_id, student_key)
-            if real := [student.id for student in students if not student.simulated]:
-                self._ledger.note(change, "enrol", rows=len(real), added=[one for one in real if one in keys])
+            if ids := real(student.id for student in students):
+                self._ledger.note(change, "enrol", rows=len(ids), added=[one for one in ids if one in keys])
             return [(student, keys.get(student.id)) for student in students]
 
         return list(self._redis.transaction(attempt, key("students"), value_from_callable=True))
@@ -112,11 +113,7 @@ class Students:
 
         def keys() -> dict[str, str | None]:
             waiting = self.with_keys() - self.connected()
-            return {
-                one: new_student_key()
-                for one in self.ids()
-                if one in waiting and not one.startswith(SIMULATED)
-            }
+            return {one: new_student_key() for one in real(self.ids()) if one in waiting}
 
         return {
             one: new

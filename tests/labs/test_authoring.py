@@ -152,6 +152,9 @@ def test_the_quiz_in_the_docs_gives_partial_credit_and_keeps_its_answers(own_cou
         0.8,
         ["answer_wrong:language"],
     )
+    for line in (f"set {exercise}", "open quiz --id strict"):
+        refused = own_course.instructor(f"labhour exercise {line} require_witness=true", expect=1)
+        assert "nobody could pass quiz" in refused.err
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from labhour_console.course import Course
 from labhour_console.gradebook import Cell, column
 from labhour_console.operations import operation
 from labhour_console.operations.exercises import Described, Taught, describe, taught
+from labhour_core.simulated import Member, beside, is_simulated, together
 from labhour_store.exercises import Exercise
-from labhour_store.keys import SIMULATED
 
 PAGE = 60
 
@@ -81,12 +81,12 @@ def _now(course: Course, exercise: str) -> _Now:
     return _Now(course.store.students.connected(), room.stuck(exercise), room.calls(), room.passed(exercise))
 
 
-def current_exercise(course: Course, exercise: str = "", *, rehearsal: bool = False) -> Exercise | None:
-    """The one named, or else the newest: open before closed, and real before simulated unless `rehearsal`."""
+def current_exercise(course: Course, exercise: str = "", *, near: Member = "") -> Exercise | None:
+    """The one named, or else the newest: open before closed, and first those that `near` can take."""
     if exercise:
         return course.store.exercises.get(exercise)
     newest_first = course.store.exercises.all()[::-1]
-    return max(newest_first, key=lambda one: (one.open, one.simulated == rehearsal), default=None)
+    return max(newest_first, key=lambda one: (one.open, together(one, near)), default=None)
 
 
 @operation("staff")
@@ -94,9 +94,9 @@ def board(course: Course, *, exercise: str = "") -> Projected:
     """For the projector: it names no one."""
     found = current_exercise(course, exercise)
     seen = course.store.room.board(found.id if found else "")
-    if found and any(one.simulated for one in course.store.exercises.all()):
+    if found and any(map(is_simulated, course.store.exercises.all())):
         # The store counts real and simulated students together, and an exercise has only one kind.
-        ids = {one for one in course.store.students.ids() if one.startswith(SIMULATED) == found.simulated}
+        ids = set(beside(found, course.store.students.ids()))
         seen = seen._replace(enrolled=len(ids), connected=len(ids & course.store.students.connected()))
     switches = course.store.room.switches()
     return Projected(
@@ -113,9 +113,9 @@ def board(course: Course, *, exercise: str = "") -> Projected:
 def watch(course: Course, *, exercise: str = "", page: Annotated[int, Field(ge=1)] = 1) -> Watched:
     """The board, and one page of students: first the stuck, then the absent, then those with a call."""
     found = current_exercise(course, exercise)
-    exercise_id, simulated = (found.id, found.simulated) if found else ("", False)
+    exercise_id = found.id if found else ""
     now = _now(course, exercise_id)
-    ids = [one for one in course.student_ids() if one.startswith(SIMULATED) == simulated]
+    ids = beside(exercise_id, course.student_ids())
     stuck = [one for one in ids if one in now.stuck]
     absent = [one for one in ids if one not in now.connected]
     calling = [one for one in ids if one in now.calls]
@@ -134,13 +134,13 @@ def watch(course: Course, *, exercise: str = "", page: Annotated[int, Field(ge=1
 def student(course: Course, *, student: str, exercise: str = "") -> Profile:
     """One student's row of `watch`, with their partners and their cell of the gradebook."""
     store, who = course.store, course.store.students.get(student)
-    found = current_exercise(course, exercise, rehearsal=who.simulated)
+    found = current_exercise(course, exercise, near=who)
     [seat] = _seats(course, found, [student], _now(course, found.id if found else ""))
     team = store.students.some(store.exercises.team(found.id, student)) if found else []
     return Profile(
         **vars(seat),
         email=who.email,
-        simulated=who.simulated,
+        simulated=is_simulated(who),
         revoked=student not in store.students.with_keys(),
         exercise=describe(course, found) if found else None,
         partners=[one.name for one in team if one.id != student],

@@ -15,8 +15,9 @@ from labhour_console.operations.timing import retimed
 from labhour_core.errors import Refusal
 from labhour_core.lateness import Window
 from labhour_core.policy import Policy
+from labhour_core.simulated import PREFIX, is_simulated, together
+from labhour_grader.witness import why_never_witnessed
 from labhour_store.exercises import Exercise
-from labhour_store.keys import SIMULATED
 
 PolicyKeys = dict[str, Any]
 """Some keys of a policy, as in TOML."""
@@ -84,7 +85,7 @@ def describe(course: Course, exercise: Exercise) -> Described:
         closes_at=times.shown(exercise.closes_at, zone),
         timezone=zone.key,
         policy=exercise.policy,
-        simulated=exercise.simulated,
+        simulated=is_simulated(exercise),
         opens_at=times.shown(exercise.opens_at, zone),
         late_until=times.shown(Window(None, exercise.closes_at).late_until(exercise.policy.late), zone),
         sections={
@@ -129,8 +130,8 @@ def open_exercise(
     section: str = "",
 ) -> Described:
     """A closed exercise opens again with its policy, counters and grades."""
-    if not _ID.fullmatch(id) or id.startswith(SIMULATED):
-        message = f"An id is up to 64 letters, digits, dots, - and _, such as lab-03, and not {SIMULATED}…"
+    if not _ID.fullmatch(id) or is_simulated(id):
+        message = f"An id is up to 64 letters, digits, dots, - and _, such as lab-03, and not {PREFIX}…"
         raise Refusal("invalid_exercise_id", message)
     chosen = usable_lab(course, lab)
 
@@ -145,6 +146,7 @@ def open_exercise(
         refuse_route_conflict(course, chosen)
         new = old or Exercise(id, lab, chosen.spec.policy, True, course.store.db.now())
         new = replace(new, open=True, policy=new.policy.overridden(policy or {}))
+        _refuse_unpassable(course, new)
         return retimed(course, new, section, opens_at, closes_at)
 
     return describe(course, course.store.exercises.put(id, opened, "open"))
@@ -172,6 +174,8 @@ def set_exercise(
         new = retimed(
             course, replace(old, policy=old.policy.overridden(policy or {})), section, opens_at, closes_at
         )
+        if policy and policy.get("require_witness"):
+            _refuse_unpassable(course, new)
         return replace(new, started_at=course.store.db.now()) if restart_timer else new
 
     return describe(course, course.store.exercises.update(exercise, change, "set", reason))
@@ -227,7 +231,7 @@ def pair_the_rest(course: Course, *, exercise: str, reason: Remark = "") -> list
     def pairs(paired: Mapping[str, Sequence[str]]) -> list[Team]:
         with_keys, alone = course.store.students.with_keys(), dict[frozenset[str], list[str]]()
         for one in course.students():
-            if one.simulated == found.simulated and one.id in with_keys and one.id not in paired:
+            if together(one, found) and one.id in with_keys and one.id not in paired:
                 alone.setdefault(frozenset(one.sections), []).append(one.id)
         return [team for section in alone.values() for team in _in_twos(section)]
 
@@ -240,3 +244,11 @@ def _in_twos(students: list[str]) -> list[Team]:
     if teams and len(students) % 2:
         teams[-1].append(students[-1])
     return teams
+
+
+def _refuse_unpassable(course: Course, exercise: Exercise) -> None:
+    policy = exercise.policy
+    if policy.require_witness and (why := why_never_witnessed(course.catalog.get(exercise.lab), policy)):
+        raise Refusal(
+            "invalid_policy", f"With require_witness nobody could pass {exercise.lab}, since {why}."
+        )

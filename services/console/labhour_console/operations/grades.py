@@ -8,6 +8,7 @@ from labhour_console import exports
 from labhour_console.course import Course
 from labhour_console.gradebook import Cell, Gradebook, gradebook
 from labhour_console.operations import operation, work
+from labhour_core.simulated import is_simulated, real
 from labhour_store.exercises import Exercise
 
 
@@ -54,7 +55,7 @@ def grades(course: Course, *, exercise: str = "", section: str = "") -> Grades:
     """A kept rehearsal is shown here, and in no export."""
     book = gradebook(course.store, course.narrowed(section).students(), chosen_exercises(course, exercise))
     lines = [
-        Line((one := row.student).id, one.name, one.simulated, row.cells, one.sections, row.total)
+        Line((one := row.student).id, one.name, is_simulated(one), row.cells, one.sections, row.total)
         for row in book.rows
     ]
     return Grades(book.exercises, lines, book.failures_per_gate, book.points)
@@ -82,6 +83,6 @@ def export_workbook(
 
 
 def _exported(course: Course, exercise: str, section: str, percent: bool) -> Gradebook:
-    students = [one for one in course.narrowed(section).students() if not one.simulated]
-    exercises = [one for one in chosen_exercises(course, exercise) if not one.simulated]
+    students = real(course.narrowed(section).students())
+    exercises = real(chosen_exercises(course, exercise))
     return gradebook(course.store, students, exercises, out_of=100 if percent else None)

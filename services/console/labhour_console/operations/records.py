@@ -11,10 +11,10 @@ from pydantic import Field
 from labhour_console.course import Course
 from labhour_console.operations import operation
 from labhour_console.operations.labs import usable_lab
+from labhour_core.simulated import PREFIX
 from labhour_store import removal
 from labhour_store.audit import audit as audit_store
 from labhour_store.exercises import Exercise
-from labhour_store.keys import SIMULATED
 from labhour_store.students import Student
 
 
@@ -94,13 +94,13 @@ def begin_rehearsal(
     # The board shows the newest exercise, and that should be the first lab's.
     for lab in chosen[::-1]:
         policy = lab.spec.policy.overridden({"live": "off"})
-        store.exercises.save(Exercise(SIMULATED + lab.name, lab.name, policy, True, store.db.now()), "open")
+        store.exercises.save(Exercise(PREFIX + lab.name, lab.name, policy, True, store.db.now()), "open")
     cast = [
-        Student(f"{SIMULATED}{number:03}", f"Simulated student {number}") for number in range(1, students + 1)
+        Student(f"{PREFIX}{number:03}", f"Simulated student {number}") for number in range(1, students + 1)
     ]
     return Rehearsal(
         [Actor(student.id, key) for student, key in store.students.enrol(lambda _: cast)],
-        {lab.name: SIMULATED + lab.name for lab in chosen},
+        {lab.name: PREFIX + lab.name for lab in chosen},
     )
 
 

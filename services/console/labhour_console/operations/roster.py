@@ -10,6 +10,7 @@ from labhour_console.operations import Remark, operation
 from labhour_console.rosters import Choices, RosterRow, read_roster
 from labhour_console.rosters.merge import merged
 from labhour_core.errors import Refusal
+from labhour_core.simulated import is_simulated
 from labhour_store.students import Student
 
 Cell = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^\P{Cc}*$")]
@@ -61,7 +62,7 @@ def add_student(course: Course, *, id: Filled, name: Filled, email: Cell = "") -
 def list_students(course: Course) -> list[Enrolled]:
     connected, with_keys = course.store.students.connected(), course.store.students.with_keys()
     return [
-        Enrolled(one.id, one.name, one.email, one.id in connected, one.id not in with_keys, one.simulated)
+        Enrolled(one.id, one.name, one.email, one.id in connected, one.id not in with_keys, is_simulated(one))
         for one in course.students()
     ]
 

@@ -13,6 +13,7 @@ from labhour_console.pages import charts
 from labhour_console.pages.page import Page, fields
 from labhour_console.pages.roster import new_keys
 from labhour_core.events import Event
+from labhour_core.simulated import beside
 
 _SESSIONS = 30
 _EVENTS = 100
@@ -36,7 +37,7 @@ def student_page() -> str:
     zone = course.zone()
     return render_template(
         "student.html",
-        exercises=[one for one in exercises.list_exercises(course) if one.simulated == seen.simulated],
+        exercises=beside(seen, exercises.list_exercises(course)),
         time_of=lambda event: times.in_zone(event.at, zone),
         **vars(seen),
         **work,

@@ -7,7 +7,7 @@ from labhour_console.rosters.columns import canvas_number, merged_identity
 from labhour_console.rosters.rows import RosterRow
 from labhour_core.errors import Refusal
 from labhour_core.limits import ROSTER_ROWS
-from labhour_store.keys import SIMULATED
+from labhour_core.simulated import PREFIX, is_simulated
 from labhour_store.students import Student
 
 
@@ -36,8 +36,8 @@ def merged(enrolled: Sequence[Student], rows: Sequence[RosterRow]) -> list[Stude
     students: dict[str, tuple[int, Student]] = {}
     for row in rows:
         matches = known.matching(row)
-        if row.id.startswith(SIMULATED):
-            message = f"Row {row.row}: ids that begin with {SIMULATED} are a rehearsal's."
+        if is_simulated(row.id):
+            message = f"Row {row.row}: ids that begin with {PREFIX} are a rehearsal's."
             raise Refusal("invalid_roster", message)
         if len(matches) > 1:
             ids = ", ".join(sorted(student.id for student in matches))
