@@ -1,6 +1,6 @@
 BIN := .venv/bin
 .DEFAULT_GOAL := help
-.PHONY: help up down logs demo test test-faults test-live test-clients lint bench base-image venv dev-venv test-tools
+.PHONY: help up down logs demo test test-faults test-live test-clients test-upgrade lint bench base-image venv dev-venv test-tools
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -30,6 +30,9 @@ test-live: test-tools ## Test against a real model
 
 test-clients: test-tools ## Test with the agent frameworks that are too heavy for CI
 	$(BIN)/pytest -m clients tests/clients $(ARGS)
+
+test-upgrade: test-tools ## Test `make up` and `make demo` over a class of the first release, in both modes
+	$(BIN)/pytest -m upgrade tests/upgrade $(ARGS)
 
 lint: dev-venv ## Check style, types and layers
 	$(BIN)/ruff check

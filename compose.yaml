@@ -23,6 +23,8 @@ x-app: &app
     nofile: 20000
   # Longer than gunicorn's graceful_timeout, so that calls in flight finish.
   stop_grace_period: 130s
+  # A mount stays on the folder that it began with. When that is replaced, this makes `up` start anew.
+  labels: {labhour.labs-folder: "${LABHOUR_LABS_IDENTITY:-}"}
   networks: [store, room]
   # Redis starts first and stops last.
   depends_on: [redis]

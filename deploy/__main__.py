@@ -1,10 +1,12 @@
 """`python -m deploy COMMAND`, one command for each of the Makefile's targets."""
 
+import fcntl
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from deploy import config, docker_mode, images, live, local_mode, tools
+from deploy import STATE, config, docker_mode, images, live, local_mode, tools
 from deploy.config import Values
 from deploy.shell import say
 from deploy.welcome import welcome
@@ -21,6 +23,20 @@ def _saved() -> Values:
     return saved
 
 
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    """Two first runs would each name a class, and .env could keep only one of them."""
+    STATE.mkdir(exist_ok=True)
+    with (STATE / "make.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say("Waiting for another `make up` or `make down` in this checkout.")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@_one_at_a_time()
 def up() -> None:
     values = config.completed(_saved() | config.given())
     check_labs(config.parse(values))
@@ -40,6 +56,7 @@ def up() -> None:
     output.say(welcome(config.parse(values)))
 
 
+@_one_at_a_time()
 def down() -> None:
     values = _saved()
     if not (values.get("LABHOUR_CLASS") or local_mode.FOLDER.served_by()):

@@ -82,6 +82,8 @@ def _host_zone() -> str:
 
 def up(values: Values) -> None:
     env = environment(values)
+    if labs := values.get("LABHOUR_LABS"):
+        env["LABHOUR_LABS_IDENTITY"] = str(Path(labs).stat().st_ino)
     for upstream in live.upstreams(values).values():
         if (url := live.on_the_host(upstream.url)) != upstream.url:
             say(f"The proxy reaches your model server as {url}. If it cannot, see docs/upstreams.md.")

@@ -29,7 +29,7 @@ def _started() -> dict[str, Any]:
 
 def _fingerprint(values: Values) -> str:
     digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode() + (ROOT / "uv.lock").read_bytes())
-    for folder in ("cli", "grader", "labs", "services", "shared"):
+    for folder in ("cli", "grader", "labs", "ops", "services", "shared"):
         for path in sorted((ROOT / folder).rglob("*")):
             if path.is_file() and path.suffix != ".pyc":
                 digest.update(path.read_bytes())

@@ -95,8 +95,8 @@ class Served(Reachable):
 
 
 class Checkout:
-    def __init__(self, folder):
-        self.folder = copy_checkout(folder)
+    def __init__(self, folder, fill=copy_checkout):
+        self.folder = fill(folder)
         self.env_file = folder / ".env"
         # An address with nothing behind it is how a stopped engine looks.
         self.no_engine = {"DOCKER_HOST": f"unix:///tmp/labhour-no-engine-{os.getpid()}.sock"}
@@ -128,8 +128,8 @@ class Checkout:
 
 
 @contextmanager
-def checkout_in(folder):
-    checkout = Checkout(folder)
+def checkout_in(folder, fill=copy_checkout):
+    checkout = Checkout(folder, fill)
     try:
         yield checkout
     finally:

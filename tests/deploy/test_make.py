@@ -4,12 +4,13 @@ import json
 import shutil
 import socket
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
 
 from tests.containers import docker, port_settings, require_engine
-from tests.deploy.classes import checkout_in
+from tests.deploy.classes import SLOW_LAB, checkout_in, write_slow_lab
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -39,8 +40,10 @@ def test_each_preflight_failure_is_one_line_and_changes_nothing(checkout):
 
 
 def test_without_an_engine_the_class_runs_as_processes_and_stays_that_way(checkout, tmp_path):
-    first = checkout.make("up", env=checkout.no_engine, **port_settings())
-    assert "this class runs as local processes" in first.stderr
+    ports = port_settings()
+    with ThreadPoolExecutor() as pool:
+        both = pool.map(lambda _: checkout.make("up", env=checkout.no_engine, **ports), range(2))
+    [first] = [one for one in both if "this class runs as local processes" in one.stderr]
     assert checkout.stack.url in first.stdout and checkout.stack.key not in first.stdout + first.stderr
     assert stat.S_IMODE(checkout.env_file.stat().st_mode) == 0o600
     key = checkout.stack.enrol("s1")["s1"]
@@ -87,10 +90,16 @@ def test_make_up_builds_starts_and_follows_changes_to_its_settings(checkout):
     assert running() == before
 
     checkout.env_file.write_text(checkout.env_file.read_text() + "LABHOUR_GRADERS=2\n")
-    assert "open to the room" in checkout.make("up", LABHOUR_BIND="0.0.0.0").stdout
+    labs = write_slow_lab(checkout.folder / "labs of mine")
+    assert "open to the room" in checkout.make("up", LABHOUR_BIND="0.0.0.0", LABHOUR_LABS=labs).stdout
     assert (published_on(), len(running("grader"))) == (["0.0.0.0"], 2)
     checkout.stack.labhour("status", key=key)
     assert '"request_id"' in checkout.make("logs", SERVICE="console").stdout
+
+    shutil.rmtree(labs)
+    write_slow_lab(labs)
+    checkout.make("up")
+    checkout.stack.open(SLOW_LAB, "from-the-copy")
 
     checkout.make("down")
     assert running() == []

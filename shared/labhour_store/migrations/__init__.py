@@ -28,7 +28,7 @@ def migrate(db: Connection, blobs: Blobs) -> None:
         db.redis.setnx(key("format"), FORMAT)
     elif int(found) > FORMAT:
         raise refusal("data_too_new")
-    elif int(unfinished or found) < FORMAT:
+    elif unfinished or int(found) < FORMAT:
         with _alone(blobs):
             upgrade(db, blobs, PREFIX)
 
