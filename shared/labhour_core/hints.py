@@ -16,7 +16,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "invalid_json": "Look at that line and column. JSON has straight double quotes, no comments and no "
         "comma before a closing bracket.",
         "not_an_object": "Write one JSON object, in braces.",
-        "schema_unusable": "Write a Draft 2020-12 schema in one file, in which no $ref leads back to itself.",
+        "schema_unusable": "Write a valid JSON Schema in one file: no other document is fetched.",
         "pattern_unusable": "Write a plain pattern, with no repeat inside a repeat.",
         "invalid_exercise_file": "Run `labhour start` again to get today's exercise.json, or delete the "
         "file.",

@@ -59,6 +59,9 @@ def read_zip(lab: Lab, data: bytes) -> Files:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             names = [entry.filename for entry in archive.infolist()]
+            # Of entries that share their bytes, some versions of Python only warn.
+            if len({entry.header_offset for entry in archive.infolist()}) < len(names):
+                raise zipfile.BadZipFile
             return _gather(_locate(lab.spec.packet, names), lambda name: _unpack(archive, name))
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, NotImplementedError):
         raise _invalid("This is not a zip file, or it is damaged.") from None
