@@ -50,6 +50,11 @@ def students(status=200, stranger=401):
     return answers(stranger, stranger, status, status, stranger, 403)
 
 
+def student_key(status):
+    """On a service that does not know the staff's keys."""
+    return answers(401, 401, status, status, 401, 401)
+
+
 def signed_in(stranger=401):
     return answers(stranger, stranger, 200, 200, stranger, 200)
 
@@ -71,6 +76,7 @@ OPERATIONS = """
 """
 STAFF_OPERATIONS = """
     list_students list_exercises show_exercise extend list_teams
+    results grant_attempt allow_retry
     board watch timeline top_up free volunteer doctor
     grades student_submissions export_grades export_workbook override comment
 """
@@ -90,8 +96,18 @@ TABLE = {
     "proxy GET /internal/upstream": anyone(401),
     # The tools hold nothing of anyone's and take no key. A session's id in the path gets a call recorded.
     "tools GET /healthz": anyone(),
+    "tools GET /": anyone(),
+    "tools GET /<path:path>": anyone(405),
     "tools POST /": anyone(),
     "tools POST /<path:path>": anyone(),
+    # These take a student's key. The exercise here is no world, and so its session is no episode.
+    "tools GET /v1/exercises/<exercise_id>/tasks": student_key(400),
+    "tools POST /v1/exercises/<exercise_id>/episodes": student_key(400),
+    "tools POST /v1/exercises/<exercise_id>/attempts": student_key(400),
+    "tools POST /v1/attempts/<attempt_id>/episodes": student_key(404),
+    "tools POST /v1/attempts/<attempt_id>/end": student_key(404),
+    "tools POST /v1/episodes/<session_id>/end": student_key(404),
+    "tools POST /v1/episodes/<session_id>/script": anyone(401),
     "console GET /healthz": anyone(),
     "console GET /api/status": signed_in(),
     "console GET /api/labs/<name>": signed_in(),
@@ -118,6 +134,9 @@ TABLE = {
     "console POST /exercises": staff(400, SIGN_IN),
     "console GET /exercises/<exercise>": staff(200, SIGN_IN),
     "console POST /exercises/<exercise>": staff(400, SIGN_IN),
+    "console GET /exercises/<exercise>/checks": staff(200, SIGN_IN),
+    "console POST /exercises/<exercise>/checks": staff(400, SIGN_IN),
+    "console GET /exercises/<exercise>/checks/live": staff(200, SIGN_IN),
     "console GET /roster": staff(200, SIGN_IN),
     "console POST /roster": staff(400, SIGN_IN),
     "console GET /staff": instructor(200, SIGN_IN),

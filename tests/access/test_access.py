@@ -98,7 +98,7 @@ def names(stack, keys):
         client.wait_for(submission)
     return {
         **dict.fromkeys(("exercise", "exercise_id"), EXERCISE),
-        **dict.fromkeys(("submission", "submission_id"), submission),
+        **dict.fromkeys(("submission", "submission_id", "attempt_id"), submission),
         "session_id": session,
         "name": "two-clock",
         "path:path": f"s/{session}/inventory/lookup",

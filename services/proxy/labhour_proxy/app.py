@@ -14,6 +14,7 @@ from labhour_core.script import model_names
 from labhour_core.settings import Settings
 from labhour_proxy.backends.live import Live
 from labhour_proxy.backends.probe import prove_all
+from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.calls import Gateway
 from labhour_proxy.errors import handle_errors, refusal_reply
 from labhour_proxy.wire import APIS, Messages
@@ -34,7 +35,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     store = Store.open(settings)
     catalog = Labs(store, settings.labs)
     live, offer = Live(settings), settings.offer
-    gateway = Gateway(store, catalog, live, offer)
+    gateway = Gateway(store, catalog, live, WorldModel(store, settings), offer)
 
     app = base_app("proxy", store.check)
     pace_requests(app, lambda: store.lanes.of_key(bearer_key()))
@@ -95,15 +96,17 @@ def _add_session_routes(app: Flask, store: Store, settings: Settings) -> None:
 
 
 def _reap(store: Store) -> NoReturn:
-    """Settle the leases of any proxy that died. An outage is logged once."""
-    failing = False
+    """Settle the leases of any proxy that died. An outage is logged once, and noted when it ends."""
+    failing, was_away = False, True
     while True:
-        gevent.sleep(_REAP_EVERY_SECONDS)
         try:
             store.calls.reap()
+            if was_away:
+                store.episodes.note_outage()
         except StoreError as error:
             if not failing:
                 log.warning("cannot reap leases", extra={"fields": {"cause": type(error).__name__}})
-            failing = True
+            failing = was_away = True
         else:
-            failing = False
+            failing = was_away = False
+        gevent.sleep(_REAP_EVERY_SECONDS)

@@ -12,6 +12,7 @@ from labhour_core.script import fault_of
 from labhour_proxy.backends import Frames, fixture, lexical
 from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.backends.live import Live
+from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.watch import Cause, Watch
 from labhour_proxy.wire import Embeddings, Metered, Wire
@@ -22,10 +23,11 @@ _READ_ON_TRUST_BYTES = 64 * KIB
 
 
 class Gateway:
-    def __init__(self, store: Store, catalog: Catalog, live: Live, offer: Offer) -> None:
+    def __init__(self, store: Store, catalog: Catalog, live: Live, world: WorldModel, offer: Offer) -> None:
         self._store = store
         self._catalog = catalog
         self._live = live
+        self._world = world
         self._offer = offer
 
     def serve(self, api: type[Metered]) -> Response:
@@ -89,7 +91,10 @@ class Gateway:
         if isinstance(wire, Embeddings):
             return lexical.frames(wire)
         assert isinstance(wire, Wire)
-        return fixture.frames(self._catalog.get(call.lab).spec, wire, call.max_output_tokens)
+        lab = self._catalog.get(call.lab).spec
+        if lab.is_world:
+            return self._world.frames(call, wire)
+        return fixture.frames(lab, wire, call.max_output_tokens)
 
 
 def _ending(wire: Metered, interruption: Cause | None, relay: Relay) -> Ending:
