@@ -37,6 +37,7 @@ COMMANDS = {
         "room": ("room", "Watch the room and rescue students."),
         "grades": ("grades", "Read, override and export grades."),
         "regrade": ("grades", "Grade an exercise's packets again under the current lab."),
+        "spend": ("spend", "See what live models have cost, and cap it."),
         "ledger": ("records", "Print the ledger as JSON Lines, oldest first."),
         "lab": ("lab", "Write and test your own labs."),
         "rehearse": ("rehearse", "Take simulated students through the built-in labs, or your own."),

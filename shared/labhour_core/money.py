@@ -1,9 +1,7 @@
 """Dollars as people write and read them, and the whole nanodollars that are counted."""
 
 import re
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator
+from typing import Any, Literal
 
 NANO = 10**9
 MOST_DOLLARS = 1_000_000
@@ -28,17 +26,21 @@ def read_cap(value: Any) -> float | Literal["none"]:
     return read_dollars(value)
 
 
-Cap = Annotated[float | Literal["none"], BeforeValidator(read_cap)]
-"""TOML has no null."""
+def cost_text(dollars: float | None, unpriced_tokens: int) -> str:
+    """What is unpriced is never passed off as free."""
+    parts = [] if dollars is None else [dollars_text(dollars)]
+    return " and ".join(parts + [f"{unpriced_tokens:,} unpriced tokens"] * bool(unpriced_tokens))
 
 
 def nanodollars(dollars: float) -> int:
     return round(dollars * NANO)
 
 
-def shown(dollars: float) -> str:
+def dollars_text(dollars: float | None) -> str:
     """To the cent, or below ten cents to two figures, since a call costs far less than a cent."""
+    if dollars is None:
+        return "unpriced"
     if 0 < dollars < 0.1:
         places = 1 - int(f"{dollars:.1e}".partition("e")[2])
-        return f"${dollars:.{places}f}"
+        return f"${dollars:.{places}f}".removesuffix("0" if places > 2 else "")
     return f"${dollars:,.2f}"

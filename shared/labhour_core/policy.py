@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, St
 
 from labhour_core.errors import Refusal
 from labhour_core.models import Table, validated
-from labhour_core.money import Cap
+from labhour_core.money import read_cap
 from labhour_core.offer import LiveModel, Offer
 
 # Redis's Lua writes numbers with 14 significant digits.
@@ -43,6 +43,8 @@ def _names(value: Any) -> Any:
     return "all" if isinstance(value, str) and names == ["all"] else tuple(dict.fromkeys(names))
 
 
+Cap = Annotated[float | Literal["none"], BeforeValidator(read_cap)]
+"""In dollars. TOML has no null."""
 ModelNames = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_names)]
 
 

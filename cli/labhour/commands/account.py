@@ -10,6 +10,7 @@ from labhour import config, output
 from labhour.client import Client, Json
 from labhour.commands import runs
 from labhour.scores import grade_text
+from labhour_core.money import cost_text, dollars_text
 
 
 def define_login(parser: ArgumentParser) -> None:
@@ -91,6 +92,17 @@ def _notes(exercise: Json) -> Iterator[str]:
         yield f"Comment on {exercise['id']}: {comment}"
 
 
+def _live_model(exercise: Json) -> str:
+    parts = [
+        "{turns_left} turns and {tokens_left} tokens left".format(**exercise) if exercise["live"] else "off"
+    ]
+    if exercise["live"] and exercise["dollars_left"] is not None:
+        parts.append(f"{dollars_text(exercise['dollars_left'])} left")
+    if (spent := exercise["spent"])["calls"] or spent["unpriced_tokens"]:
+        parts.append(f"{cost_text(spent['dollars'], spent['unpriced_tokens'])} spent")
+    return "; ".join(parts)
+
+
 def _row(exercise: Json) -> list[Any]:
     row = [
         exercise["id"],
@@ -99,9 +111,7 @@ def _row(exercise: Json) -> list[Any]:
     ]
     if (grade := exercise.get("grade")) is None:
         return row
-    left = (
-        "{turns_left} turns and {tokens_left} tokens left".format(**exercise) if exercise["live"] else "off"
-    )
+    left = _live_model(exercise)
     return [
         *row,
         left,

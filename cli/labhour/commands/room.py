@@ -17,6 +17,7 @@ from labhour_core.events import (
     read_event,
 )
 from labhour_core.jsonio import compact
+from labhour_core.money import dollars_text
 from labhour_core.text import clip
 
 _COLUMNS = (
@@ -45,6 +46,7 @@ def define_room(parser: ArgumentParser) -> None:
     add_exercise_and_student(topping)
     topping.add_argument("--turns", type=int, default=0, metavar="N")
     topping.add_argument("--tokens", type=int, default=0, metavar="N")
+    topping.add_argument("--dollars", default="0", metavar="DOLLARS", help="where allowance.dollars is set")
     freeing = add("free", free)
     freeing.add_argument("student", metavar="STUDENT")
     naming = add("volunteer", volunteer)
@@ -75,8 +77,14 @@ def timeline(args: Namespace) -> int:
 
 def top_up(args: Namespace) -> int:
     """Add to a student's allowance of the live model."""
-    text = "{student} now has {turns_left} turns and {tokens_left} tokens left."
-    return operate(args, "top_up", text.format_map, "exercise", "student", "turns", "tokens", "reason")
+
+    def text(left: Json) -> str:
+        money = "" if left["dollars_left"] is None else f", and {dollars_text(left['dollars_left'])}"
+        return (
+            "{student} now has {turns_left} turns and {tokens_left} tokens left".format(**left) + f"{money}."
+        )
+
+    return operate(args, "top_up", text, "exercise", "student", "turns", "tokens", "dollars", "reason")
 
 
 def grant_attempt(args: Namespace) -> int:
@@ -139,6 +147,8 @@ def _room_text(room: Json) -> str:
             if exercise
             else []
         ),
+        *([f"Priced calls cost {dollars_text(spent)}."] if (spent := room["class_dollars_used"]) else []),
+        *room["warnings"],
         *["The room is paused."] * room["paused"],
         *["Everyone is on the fixture model."] * room["fixture_only"],
         *(f"  {count:>4}  {code}" for code, count in room["codes"]),
@@ -169,6 +179,7 @@ def _event_text(event: Event) -> str:
     match event:
         case CallEvent():
             said = ", ".join(call.name for call in event.tool_calls) or clip(event.reply, 60)
+            said = said or event.upstream_code or ""
             return f"{event.backend} {event.outcome}, {event.tokens} tokens, {event.t_generate_ms} ms: {said}"
         case ToolEvent():
             return f"{event.name} {event.status}, {event.t_execute_ms} ms: {clip(compact(event.args), 60)}"

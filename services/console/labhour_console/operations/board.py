@@ -11,6 +11,8 @@ from labhour_console.course import Course
 from labhour_console.gradebook import Cell, column
 from labhour_console.operations import operation
 from labhour_console.operations.exercises import Described, Taught, describe, taught
+from labhour_console.operations.spend import budget_warnings, upstream_warnings
+from labhour_core.money import NANO
 from labhour_core.simulated import Member, beside, is_simulated, together
 from labhour_store.exercises import Exercise
 
@@ -48,6 +50,8 @@ class Seat:
     extension_minutes: int
     turns_left: int | None
     tokens_left: int | None
+    dollars_left: float | None
+    """None where there is no cap."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,9 @@ class Watched(Projected):
     page: int
     pages: int
     students: list[Seat]
+    class_dollars_used: float | None
+    """Of the calls that had a price. None until there is one."""
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -103,7 +110,7 @@ def board(course: Course, *, exercise: str = "") -> Projected:
         **seen._asdict(),
         exercise=taught(course, found) if found else None,
         elapsed_ms=seen.now - found.started_at if found else None,
-        slots=course.settings.upstream_slots,
+        slots=sum(course.settings.offer.slots.values()) or course.settings.upstream_slots,
         paused=switches.paused,
         fixture_only=switches.fixture_only,
     )
@@ -127,6 +134,9 @@ def watch(course: Course, *, exercise: str = "", page: Annotated[int, Field(ge=1
         page=page,
         pages=max(-(-len(ids) // PAGE), 1),
         students=_seats(course, found, shown, now),
+        class_dollars_used=course.store.spending.exercises([exercise_id])[exercise_id].nanodollars / NANO
+        or None,
+        warnings=upstream_warnings(course) + budget_warnings(course),
     )
 
 
@@ -164,6 +174,7 @@ def _seats(course: Course, exercise: Exercise | None, ids: list[str], now: _Now)
             extension_minutes=accounts[one.id].extension_minutes,
             turns_left=accounts[one.id].turns_left(exercise.policy) if exercise else None,
             tokens_left=accounts[one.id].tokens_left(exercise.policy) if exercise else None,
+            dollars_left=accounts[one.id].dollars_left(exercise.policy) if exercise else None,
         )
         for one in store.students.some(ids)
     ]

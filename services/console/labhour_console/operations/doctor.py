@@ -10,6 +10,7 @@ import requests
 from labhour_console.course import Course
 from labhour_console.operations import operation
 from labhour_console.operations.labs import usable_lab
+from labhour_console.operations.spend import budget_warnings, upstream_warnings
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB
 from labhour_store import StoreError, as_refusal
@@ -111,6 +112,12 @@ def _upstream(course: Course) -> Result:
     return "ok" if status == "ok" else "warning" if status == "not_configured" else "failed", message
 
 
+def _live_calls(course: Course) -> Result:
+    if warnings := upstream_warnings(course) + budget_warnings(course):
+        return "warning", " ".join(warnings)
+    return "ok", "None has been turned away, and no cap is near."
+
+
 def _disk(course: Course) -> Result:
     free = course.store.blobs.folder.free_bytes()
     if free < _DISK_WARNING_BYTES:
@@ -135,5 +142,6 @@ _CHECKS: dict[str, Callable[[Course], Result]] = {
     "grader": _grader,
     "sandbox": _sandbox,
     "upstream": _upstream,
+    "live calls": _live_calls,
     "labs": _labs,
 }

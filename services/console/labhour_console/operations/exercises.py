@@ -146,6 +146,7 @@ def open_exercise(
         refuse_route_conflict(course, chosen)
         new = old or Exercise(id, lab, chosen.spec.policy, True, course.store.db.now())
         new = replace(new, open=True, policy=new.policy.overridden(policy or {}))
+        new.policy.check_against(course.settings.offer)
         _refuse_unpassable(course, new)
         return retimed(course, new, section, opens_at, closes_at)
 
@@ -174,6 +175,8 @@ def set_exercise(
         new = retimed(
             course, replace(old, policy=old.policy.overridden(policy or {})), section, opens_at, closes_at
         )
+        if policy:
+            new.policy.check_against(course.settings.offer)
         if policy and policy.get("require_witness"):
             _refuse_unpassable(course, new)
         return replace(new, started_at=course.store.db.now()) if restart_timer else new

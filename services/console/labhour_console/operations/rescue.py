@@ -8,6 +8,7 @@ from pydantic import Field
 
 from labhour_console.course import Course
 from labhour_console.operations import Reason, operation
+from labhour_console.operations.spend import Dollars
 from labhour_core.errors import Refusal
 
 Amount = Annotated[int, Field(ge=0, le=10**9)]
@@ -18,6 +19,7 @@ class Left:
     student: str
     turns_left: int
     tokens_left: int
+    dollars_left: float | None
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,23 @@ class Zone:
 
 @operation("staff")
 def top_up(
-    course: Course, *, exercise: str, student: str, turns: Amount = 0, tokens: Amount = 0, reason: Reason
+    course: Course,
+    *,
+    exercise: str,
+    student: str,
+    turns: Amount = 0,
+    tokens: Amount = 0,
+    dollars: Dollars = 0,
+    reason: Reason,
 ) -> Left:
     policy = course.store.exercises.get(exercise).policy
-    course.store.accounts.top_up(exercise, course.store.students.get(student).id, turns, tokens, reason)
+    course.store.accounts.top_up(
+        exercise, course.store.students.get(student).id, turns, tokens, reason, dollars
+    )
     account = course.store.accounts.get(exercise, student)
-    return Left(student, account.turns_left(policy), account.tokens_left(policy))
+    return Left(
+        student, account.turns_left(policy), account.tokens_left(policy), account.dollars_left(policy)
+    )
 
 
 @operation("staff")

@@ -9,6 +9,7 @@ from labhour_console.course import Course
 from labhour_console.gradebook import Standing, final_grade
 from labhour_console.operations import operation
 from labhour_console.operations.exercises import Described, describe
+from labhour_console.operations.spend import Sum, sum_of
 from labhour_core import envelope as envelopes
 from labhour_core.catalog import Catalog, Lab
 from labhour_core.errors import Refusal
@@ -42,6 +43,9 @@ class Own(Described):
     live: bool
     turns_left: int
     tokens_left: int
+    dollars_left: float | None
+    """None where there is no cap."""
+    spent: Sum
     attempts_left: int | None
     """None where there is no limit."""
     partners: list[str]
@@ -135,6 +139,8 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
         live=course.settings.has_upstream and account.may_go_live(policy),
         turns_left=account.turns_left(policy),
         tokens_left=account.tokens_left(policy),
+        dollars_left=account.dollars_left(policy),
+        spent=sum_of(store.spending.bills(exercise.id, [student])),
         attempts_left=account.attempts_left(policy),
         partners=[one.name for one in team if one.id != student],
         grade=final_grade(store, exercise, student).for_student(),

@@ -13,6 +13,7 @@ from labhour_console.pages import charts
 from labhour_console.pages.page import Page, fields
 from labhour_console.pages.roster import new_keys
 from labhour_core.events import Event
+from labhour_core.money import dollars_text
 from labhour_core.simulated import beside
 
 _SESSIONS = 30
@@ -59,9 +60,10 @@ def _student() -> str:
 
 
 def top_up() -> str:
-    amounts = {name: text for name, text in fields("turns", "tokens").items() if text}
+    amounts = {name: text for name, text in fields("turns", "tokens", "dollars").items() if text}
     left = rescue.top_up(current_course(), student=_student(), **fields("exercise", "reason"), **amounts)
-    return f"Topped up: {left.turns_left:,} turns and {left.tokens_left:,} tokens are left."
+    money = "" if left.dollars_left is None else f" So is {dollars_text(left.dollars_left)}."
+    return f"Topped up: {left.turns_left:,} turns and {left.tokens_left:,} tokens are left.{money}"
 
 
 def free() -> str:

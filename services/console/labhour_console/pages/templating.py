@@ -12,8 +12,10 @@ from markupsafe import Markup
 from labhour_console.addresses import is_local
 from labhour_console.course import current_course
 from labhour_console.operations.labs import lab_faults
+from labhour_console.operations.spend import instructors_warnings
 from labhour_core.hints import hint_for
 from labhour_core.jsonio import compact
+from labhour_core.money import cost_text, dollars_text
 from labhour_core.text import clip, printable
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
@@ -25,11 +27,14 @@ def prepare_templates(app: Flask) -> None:
     templates.trim_blocks = templates.lstrip_blocks = True
     templates.finalize = _as_text
     templates.globals.update(typed=_typed, lab_faults=lambda: lab_faults(current_course()))
+    templates.globals.update(money_warnings=lambda: instructors_warnings(current_course()))
     templates.tests.update(local=is_local)
     templates.filters.update(
         number="{:,}".format,
         figure=_figure,
         extract=lambda name, table: table[name],
+        dollars=dollars_text,
+        cost=lambda total: cost_text(total.dollars, total.unpriced_tokens),
         when=_when,
         clock=_clock,
         span=span,
