@@ -1,7 +1,8 @@
-"""llama.cpp with a real small model, behind a real proxy. Both are fetched once, into .pytest_cache."""
+"""llama.cpp with real small models, behind a real proxy. All are fetched once, into .pytest_cache."""
 
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -26,26 +27,22 @@ def llama_server(cache):
     return installed
 
 
-def weights(cache):
-    path = cache / "smollm2-135m.gguf"
+def weights(cache, script):
+    path = cache / f"{script}.gguf"
     if not path.exists():
         if not shutil.which("uv"):
             pytest.fail("Put uv on the PATH. It runs the script that fetches the model.", pytrace=False)
-        subprocess.run(
-            ["uv", "run", "--script", Path(__file__).with_name("small_model.py"), path], check=True
-        )
+        subprocess.run(["uv", "run", "--script", Path(__file__).with_name(f"{script}.py"), path], check=True)
     return path
 
 
-@pytest.fixture(scope="session")
-def model_url(pytestconfig, tmp_path_factory):
+@contextmanager
+def served(pytestconfig, folder, script, own_options):
     cache = pytestconfig.cache.mkdir("live")
     [port] = free_ports(1)
-    options = (
-        f"--host 127.0.0.1 --port {port} --api-key {CLASS_KEY} --alias small --ctx-size 8192 --parallel 1"
-    )
-    command = [llama_server(cache), "--model", weights(cache), "--threads", "1", *options.split()]
-    log = tmp_path_factory.mktemp("llama") / "server.log"
+    options = f"--host 127.0.0.1 --port {port} --api-key {CLASS_KEY} --parallel 1 --threads 1 {own_options}"
+    command = [llama_server(cache), "--model", weights(cache, script), *options.split()]
+    log = folder / "server.log"
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
 
         def is_up():
@@ -57,6 +54,20 @@ def model_url(pytestconfig, tmp_path_factory):
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="session")
+def model_url(pytestconfig, tmp_path_factory):
+    with served(
+        pytestconfig, tmp_path_factory.mktemp("llama"), "small_model", "--alias small --ctx-size 8192"
+    ) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def embedder_url(pytestconfig, tmp_path_factory):
+    with served(pytestconfig, tmp_path_factory.mktemp("llama"), "embedding_model", "--embeddings") as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

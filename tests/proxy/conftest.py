@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,16 @@ def proxies(start_proxy):
     first, second = start_proxy(), start_proxy()
     with first, second:
         yield first, second
+
+
+@pytest.fixture(scope="package")
+def several(redis_server, mock_server, tmp_path_factory):
+    """A proxy with the models of models.toml."""
+    path = tmp_path_factory.mktemp("several") / "models.toml"
+    path.write_text(Path(__file__).with_name(path.name).read_text().replace("URL", mock_server.url))
+    keys = {"FIRST_KEY": CLASS_KEY, "SECOND_KEY": "invented-second-key"}
+    with Service("proxy", redis_server.db.url, path.parent, env=keys, models=path) as proxy:
+        yield proxy
 
 
 @pytest.fixture
