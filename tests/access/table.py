@@ -72,7 +72,7 @@ OPERATIONS = """
     add_staff list_staff set_staff revoke_staff
     open_exercise set_exercise close_exercise pair pair_the_rest timezone
     regrade regrade_report
-    audit purge begin_rehearsal end_rehearsal
+    cap_course audit purge begin_rehearsal end_rehearsal
 """
 STAFF_OPERATIONS = """
     list_students list_exercises show_exercise extend list_teams
@@ -80,7 +80,7 @@ STAFF_OPERATIONS = """
     board watch timeline top_up free volunteer doctor
     grades student_submissions export_grades export_workbook override comment
 """
-WHOLE_ROOM_OPERATIONS = "pause fixture_only"
+WHOLE_ROOM_OPERATIONS = "pause fixture_only spend export_spend"
 
 TABLE = {
     "proxy GET /healthz": anyone(),
@@ -151,6 +151,9 @@ TABLE = {
     "console GET /gradebook": staff(200, SIGN_IN),
     "console POST /gradebook": staff(400, SIGN_IN),
     "console GET /gradebook/export": staff(200, SIGN_IN),
+    "console GET /spend": staff(200, SIGN_IN, section_ta=403),
+    "console POST /spend": staff(400, SIGN_IN, section_ta=403),
+    "console GET /spend/export": staff(200, SIGN_IN, section_ta=403),
     "console GET /doctor": staff(200, SIGN_IN),
     "console GET /work": students(200, SIGN_IN),
     "console GET /work/<exercise>": students(200, SIGN_IN),
