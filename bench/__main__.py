@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench import Row, command, gateway, grading, queueing, scale
+from bench import Row, command, gateway, grading, neighbours, queueing, scale
 
 PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "gateway": gateway.measure,
+    "neighbours": neighbours.measure,
     "queue": queueing.measure,
     "grading": grading.measure,
     "scale": scale.measure,

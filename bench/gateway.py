@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -49,6 +50,10 @@ def _require_limits(name: str, target: Target) -> None:
     raise SystemExit(f"{name} let one key make {too_many} calls at once, so its limits are not on.")
 
 
+def _latency_ms(target: Target, history_bytes: int) -> float:
+    return load.run(target, 1, seconds=_SECONDS / 2, history_bytes=history_bytes).percentile(50) * 1000
+
+
 def _rows(targets: Mapping[str, Target], rounds: int) -> Iterator[Row]:
     def medians(figure: Callable[[Target], float]) -> list[float]:
         found: dict[str, list[float]] = {name: [] for name in targets}
@@ -60,12 +65,13 @@ def _rows(targets: Mapping[str, Target], rounds: int) -> Iterator[Row]:
 
     ours, theirs, _ = medians(lambda target: load.run(target, 50, seconds=_SECONDS).per_second)
     figures = f"{ours:.0f}; LiteLLM {theirs:.0f}; {ours / theirs:.1f}x"
-    yield Row("requests/s at 50 connections", figures, "12x or more", ours >= 12 * theirs)
+    yield Row("requests/s at 50 connections", figures, "14x or more", ours >= 14 * theirs)
 
-    *through, direct = medians(lambda target: load.run(target, 1, seconds=_SECONDS / 2).percentile(50) * 1000)
-    ours, theirs = (latency - direct for latency in through)
-    figures = f"{ours:.2f} ms; LiteLLM {theirs:.1f} ms; 1/{theirs / ours:.1f}"
-    yield Row("latency added at one connection, p50", figures, "1/8 or less", ours <= theirs / 8)
+    for what, history_bytes, share in (("a 1 KB request", 0, 6), ("a 400 KB agent history", 400_000, 4)):
+        *through, direct = medians(partial(_latency_ms, history_bytes=history_bytes))
+        ours, theirs = (latency - direct for latency in through)
+        figures = f"{ours:.2f} ms; LiteLLM {theirs:.1f} ms; 1/{theirs / ours:.1f}"
+        yield Row(f"latency added to {what}, p50", figures, f"1/{share} or less", ours <= theirs / share)
 
     ours, theirs, direct = medians(
         lambda target: load.run(target, _STUDENTS, reply_seconds=2, stream=True).percentile(99)

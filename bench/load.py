@@ -3,9 +3,10 @@
 import asyncio
 import json
 import math
+import random
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import aiohttp
 
@@ -33,6 +34,30 @@ class Refused(Exception):
     pass
 
 
+def history(size: int) -> list[dict[str, Any]]:
+    """An agent's conversation of about so many bytes: tool calls, and results of 2 KB that all differ."""
+    pick = random.Random(0)
+    messages: list[dict[str, Any]] = [{"role": "user", "content": _PROMPT}]
+    while size > 0:
+        call_id, rows = f"call_{pick.getrandbits(64):x}", []
+        for _ in range(16):
+            note = " ".join(pick.choices(_PROMPT.split(), k=14))
+            rows.append({"sku": f"WID-{pick.randrange(9999)}", "qty": pick.randrange(99), "note": note})
+        function = {"name": "inventory_search", "arguments": json.dumps({"query": note})}
+        calls = [{"id": call_id, "type": "function", "function": function}]
+        messages.append({"role": "assistant", "content": None, "tool_calls": calls})
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": json.dumps(rows)})
+        size -= len(json.dumps(messages[-2:]))
+    return messages
+
+
+def request(reply_seconds: float = 0, stream: bool = False, history_bytes: int = 0) -> bytes:
+    """A call of 1 KB, after a history if one is asked for."""
+    messages = history(history_bytes) if history_bytes else []
+    messages.append({"role": "user", "content": f"mock:seconds={reply_seconds} {_PROMPT}"})
+    return json.dumps({"model": "live", "messages": messages, "max_tokens": 200, "stream": stream}).encode()
+
+
 def run(
     target: Target,
     connections: int,
@@ -41,10 +66,10 @@ def run(
     seconds: float = 0,
     reply_seconds: float = 0,
     stream: bool = False,
+    history_bytes: int = 0,
 ) -> Run:
-    """Each connection makes so many calls of 1 KB in sequence, and goes on until `seconds` have passed."""
-    message = {"role": "user", "content": f"mock:seconds={reply_seconds} {_PROMPT}"}
-    body = json.dumps({"model": "live", "messages": [message], "max_tokens": 200, "stream": stream}).encode()
+    """Each connection makes so many calls in sequence, and goes on until `seconds` have passed."""
+    body = request(reply_seconds, stream, history_bytes)
     ending = b"data: [DONE]" if stream else b'"finish_reason"'
 
     async def connection(http: aiohttp.ClientSession, key: str, until: float) -> list[float]:
