@@ -1,5 +1,6 @@
 """The scripted model: a fixture that answers from a lab's `[model]` table and nothing else."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
@@ -11,9 +12,11 @@ from labhour_core.lab import Fault, LabFile, Rule, wire_name
 from labhour_core.text import clip
 
 _NO_FAULT = Fault()
+# smolagents, and agents in the ReAct style, send a tool's result as the user's text.
+_RESULT_AS_TEXT = re.compile(r"(Call id: \S{1,200}\s)?(Observation:\s?|(?=Error:\n))")
 
 
-class Turn(NamedTuple):
+class Cue(NamedTuple):
     """All that the script reads of a request."""
 
     message: str
@@ -22,6 +25,17 @@ class Turn(NamedTuple):
     """The last tool result, if one came after that message."""
     offered: Sequence[str]
     """The names of the tools that the model may call."""
+
+
+def after_user(message: str, text: str) -> tuple[str, str | None]:
+    """A cue's message and tool result, once the user has sent this text too."""
+    result = _RESULT_AS_TEXT.match(text) if message else None
+    return (message, text[result.end() :]) if result else (text, None)
+
+
+def holds(message: str, wanted: str) -> bool:
+    """Line breaks and runs of spaces don't count, since a pasted prompt is often wrapped."""
+    return wanted in message or " ".join(wanted.split()) in " ".join(message.split())
 
 
 class ToolCall(NamedTuple):
@@ -52,20 +66,20 @@ def model_names(lab: LabFile) -> list[str]:
     return ["fixture", *(f"fixture:{name}" for name in lab.model.faults)]
 
 
-def answer(lab: LabFile, turn: Turn, fault: Fault = _NO_FAULT) -> Answer:
-    rule = next((rule for rule in lab.model.rules if _matches(rule, lab.prompt, turn.message)), None)
+def answer(lab: LabFile, cue: Cue, fault: Fault = _NO_FAULT) -> Answer:
+    rule = next((rule for rule in lab.model.rules if _matches(rule, lab.prompt, cue.message)), None)
     args = fault.args if fault.args is not None else rule.args if rule else {}
-    filled = {key: turn.message if value == "{message}" else value for key, value in args.items()}
-    if turn.tool_result is not None:
+    filled = {key: cue.message if value == "{message}" else value for key, value in args.items()}
+    if cue.tool_result is not None:
         template = lab.model.after_tool if fault.text is None else fault.text
-        text = template.replace("{result}", clip(turn.tool_result, 500))
-        return Answer(text, facts=filled | _fields_of(turn.tool_result))
+        text = template.replace("{result}", clip(cue.tool_result, 500))
+        return Answer(text, facts=filled | _fields_of(cue.tool_result))
     if rule is None or rule.tool is None:
         return Answer((rule.text if rule else lab.model.otherwise).replace("{prompt}", lab.prompt))
     if fault.calls == 0:
         return Answer(fault.text or rule.text)
     wanted = wire_name(rule.tool)
-    name = as_offered(wanted, turn.offered)
+    name = as_offered(wanted, cue.offered)
     if name is None:
         text = f"This scripted fixture model would call {wanted}, but no such tool was offered."
         return Answer(text, facts=filled)
@@ -81,9 +95,8 @@ def _fields_of(result: str) -> dict[str, Any]:
 
 
 def _matches(rule: Rule, prompt: str, message: str) -> bool:
-    """Line breaks and runs of spaces don't count, since a pasted prompt is often wrapped."""
-    wanted, said = (" ".join(text.split()) for text in (rule.contains.replace("{prompt}", prompt), message))
-    return wanted.casefold() in said.casefold() if rule.ignore_case else wanted in said
+    wanted = rule.contains.replace("{prompt}", prompt)
+    return holds(message.casefold(), wanted.casefold()) if rule.ignore_case else holds(message, wanted)
 
 
 def as_offered(wanted: str, offered: Sequence[str]) -> str | None:

@@ -34,7 +34,7 @@ PLANTED = {
 
 @pytest.mark.parametrize("fault", LAB.model.faults)
 def test_the_scripted_model_plants_each_row(fault):
-    asked = script.Turn(LAB.prompt, None, ["create_ticket"])
+    asked = script.Cue(LAB.prompt, None, ["create_ticket"])
     [call] = script.answer(LAB, asked, LAB.model.faults[fault]).calls
     verdict = gate_receipt(
         LAB.tool("frozen_turn").replies[0].body, {"tool": call.name, "arguments": call.arguments}

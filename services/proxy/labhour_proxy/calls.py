@@ -1,6 +1,7 @@
 """The life of a call: parse, admit, forward, settle."""
 
 import hashlib
+from contextlib import suppress
 
 from flask import Response, request
 
@@ -8,7 +9,7 @@ from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.limits import KIB, MODEL_REQUEST_BYTES
 from labhour_core.offer import Offer, Usage
-from labhour_core.script import fault_of
+from labhour_core.script import fault_of, holds
 from labhour_proxy.backends import Frames, fixture, lexical
 from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.backends.live import Live
@@ -16,7 +17,7 @@ from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.watch import Cause, Watch
 from labhour_proxy.wire import Embeddings, Metered, Wire
-from labhour_store import Ask, Call, Ending, Failure, Store
+from labhour_store import Ask, Call, Ending, Failure, Store, StoreError
 from labhour_web.app import add_header, bearer_key, note, read_utf8_json
 
 _READ_ON_TRUST_BYTES = 64 * KIB
@@ -78,13 +79,14 @@ class Gateway:
             prompt_tokens=wire.prompt_estimate,
             max_output=wire.max_output,
             min_output=wire.least_cap,
-            prompt_sha256=hashlib.sha256(wire.said.encode()).hexdigest(),
+            prompt_sha256=_prompt_hash(wire),
             offer=self._offer,
         )
 
     def _backend(self, call: Call, wire: Metered) -> Frames:
         note(student=call.student, backend=call.backend)
         add_header("X-Labhour-Backend", call.backend)
+        self._find_prompt(call, wire)
         if call.backend == "live" and call.model:
             add_header("X-Labhour-Model", call.model.name)
             return self._live.frames(call.model, wire, call.max_output_tokens, request.headers)
@@ -96,6 +98,17 @@ class Gateway:
             return self._world.frames(call, wire)
         return fixture.frames(lab, wire, call.max_output_tokens)
 
+    def _find_prompt(self, call: Call, wire: Metered) -> None:
+        """A message that holds the lab's prompt is recorded as that prompt, however a framework wraps it."""
+        with suppress(Refusal, StoreError):  # A live call needs no lab.
+            prompt = self._catalog.get(call.lab).spec.prompt if wire.kind == "chat" else ""
+            if prompt and holds(wire.said, prompt):
+                wire.said = prompt
+
+
+def _prompt_hash(wire: Metered) -> str:
+    return hashlib.sha256(wire.said.encode()).hexdigest()
+
 
 def _ending(wire: Metered, interruption: Cause | None, relay: Relay) -> Ending:
     """An upstream that failed and gave nothing billed nothing. One that we hung up on has read the prompt."""
@@ -103,4 +116,13 @@ def _ending(wire: Metered, interruption: Cause | None, relay: Relay) -> Ending:
     produced = tally.has_output or outcome in ("ok", "disconnected")
     usage = tally.usage if produced or outcome == "timed_out" else Usage()
     failure = Failure(fault.complaint.status or None, fault.complaint.code, fault.lasting) if fault else None
-    return Ending(outcome, usage, relay.elapsed_ms, tally.text, tally.tool_calls, produced, failure=failure)
+    return Ending(
+        outcome,
+        usage,
+        relay.elapsed_ms,
+        tally.text,
+        tally.tool_calls,
+        produced,
+        failure=failure,
+        prompt_sha256=_prompt_hash(wire),
+    )

@@ -16,7 +16,7 @@ def frames(lab: LabFile, wire: Wire, cap: int) -> Frames:
     if fault.delay_ms:
         time.sleep(fault.delay_ms / 1000)
     own_tools = [tool.name for tool in lab.tools]
-    yield from spoken(as_demanded(script.answer(lab, wire.turn, fault), wire.demand, own_tools), wire, cap)
+    yield from spoken(as_demanded(script.answer(lab, wire.cue, fault), wire.demand, own_tools), wire, cap)
 
 
 def spoken(answer: script.Answer, wire: Wire, cap: int) -> Frames:

@@ -12,7 +12,7 @@ from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.limits import KIB, MODEL_REPLY_BYTES
 from labhour_core.offer import Kind
-from labhour_core.script import Answer, Turn
+from labhour_core.script import Answer, Cue
 from labhour_proxy.estimate import IMAGE_TOKENS, estimate
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.sse import Frame, Json
@@ -81,8 +81,8 @@ class Wire(Metered):
         self.max_output = min(filter(None, (fields.positive(body, f) for f in self.cap_fields)), default=None)
         self._images = 0
         self._not_text: list[tuple[Json, str]] = []
-        self.turn = self._read_request(body)
-        self.said = self.turn.message
+        self.cue = self._read_request(body)
+        self.said = self.cue.message
         self.demand = self._read_demand(body)
         forwarded = {key: body[key] for key in body if key in self.forwarded}
         self._fields = to_json(forwarded)
@@ -151,7 +151,7 @@ class Wire(Metered):
         """An event on which this API's SDK raises."""
 
     @abstractmethod
-    def _read_request(self, body: Json) -> Turn:
+    def _read_request(self, body: Json) -> Cue:
         """Refuse what cannot be metered, and note images and whatever is sealed."""
 
     @abstractmethod

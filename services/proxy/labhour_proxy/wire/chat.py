@@ -7,7 +7,7 @@ from typing import Any
 
 from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
-from labhour_core.script import Answer, Turn
+from labhour_core.script import Answer, Cue, after_user
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.base import Dialect, Wire, call_ids, deltas
 from labhour_proxy.wire.sse import DONE, Frame, Json
@@ -33,7 +33,7 @@ class Chat(Wire):
         self._last_chunk: Json = {}
         self._call_at: dict[Any, tuple[object, Any]] = {}
 
-    def _read_request(self, body: Json) -> Turn:
+    def _read_request(self, body: Json) -> Cue:
         fields.refuse_any(body, ("functions", "function_call"), "Use tools and tool_choice.")
         if any(kind != "text" for kind in fields.optional(body, "modalities", list)):
             raise fields.unsupported("modalities", "Ask for text only.")
@@ -44,7 +44,7 @@ class Chat(Wire):
                 parts = self._checked(fields.parts(message, "content")) if content is not None else []
                 content = fields.text_of(parts) if parts and role in ("user", "tool") else ""
             if role == "user":
-                said, result = content, None
+                said, result = after_user(said, content)
             elif role == "tool":
                 result = content
             else:
@@ -52,7 +52,7 @@ class Chat(Wire):
             if "audio" in message:
                 fields.refuse_any(message, ("audio",))
         offered = [self._tool_name(tool) for tool in fields.objects(body, "tools")]
-        return Turn(said, result, [] if body.get("tool_choice") == "none" else offered)
+        return Cue(said, result, [] if body.get("tool_choice") == "none" else offered)
 
     def _note_reasoning(self, message: Json) -> None:
         calls = message.get("tool_calls")

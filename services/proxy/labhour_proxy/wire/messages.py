@@ -8,7 +8,7 @@ from typing import Any
 from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.jsonio import compact
-from labhour_core.script import Answer, Turn
+from labhour_core.script import Answer, Cue, after_user
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.base import Dialect, Wire, call_ids, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
@@ -39,7 +39,7 @@ class Messages(Wire):
         self._begun_with_input: set[int] = set()
         """Calls whose deltas, if any come, replace the input that they began with."""
 
-    def _read_request(self, body: Json) -> Turn:
+    def _read_request(self, body: Json) -> Cue:
         fields.refuse_any(body, ("container", "thread"))
         self._checked(fields.parts(body, "system"))
         said, result = "", None
@@ -49,10 +49,10 @@ class Messages(Wire):
             if results:
                 result = fields.text_of(fields.parts(results[-1], "content"))
             elif message.get("role") == "user":
-                said, result = fields.text_of(content), None
+                said, result = after_user(said, fields.text_of(content))
         offered = [self._tool_name(tool) for tool in fields.objects(body, "tools")]
         forbidden = fields.optional(body, "tool_choice", dict).get("type") == "none"
-        return Turn(said, result, [] if forbidden else offered)
+        return Cue(said, result, [] if forbidden else offered)
 
     def _read_demand(self, body: Json) -> Demand:
         choice, form = body.get("tool_choice"), fields.dig(body, "output_config", "format")

@@ -7,7 +7,7 @@ from typing import Any
 
 from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
-from labhour_core.script import Answer, Turn
+from labhour_core.script import Answer, Cue, after_user
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.base import Dialect, Wire, call_ids, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed
@@ -37,7 +37,7 @@ class Responses(Wire):
         self._items: dict[Any, Json] = {}
         self._events = 0
 
-    def _read_request(self, body: Json) -> Turn:
+    def _read_request(self, body: Json) -> Cue:
         fields.refuse_any(body, ("previous_response_id", "conversation", "prompt"), _SEND_HISTORY)
         fields.refuse_any(body, ("background",))
         if isinstance(body.get("input"), str):
@@ -50,7 +50,7 @@ class Responses(Wire):
             if kind in ("message", "reasoning"):
                 content = self._checked(fields.parts(item, "content"))
                 if item.get("role") == "user":
-                    said, result = fields.text_of(content), None
+                    said, result = after_user(said, fields.text_of(content))
                 elif kind == "reasoning":
                     self._note_sealed(item)
             elif kind in ("function_call_output", "custom_tool_call_output"):
@@ -58,7 +58,7 @@ class Responses(Wire):
             elif kind not in _CALLS:
                 raise fields.unsupported(f"input of type {kind}", _SEND_HISTORY)
         offered = [self._tool_name(tool) for tool in fields.objects(body, "tools")]
-        return Turn(said, result, [] if body.get("tool_choice") == "none" else offered)
+        return Cue(said, result, [] if body.get("tool_choice") == "none" else offered)
 
     def _read_demand(self, body: Json) -> Demand:
         choice, form = body.get("tool_choice"), fields.dig(body, "text", "format")
