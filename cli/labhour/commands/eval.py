@@ -24,6 +24,9 @@ def define_eval(parser: ArgumentParser) -> None:
     parser.add_argument("--repeat", type=_repeats, metavar="K", help="practise each task K times")
     parser.add_argument("--hand-in", action="store_true", help="make a graded attempt, on every task")
     parser.add_argument(
+        "--offline", action="store_true", help="practise with no class; EXERCISE is then a lab's name"
+    )
+    parser.add_argument(
         "--envelope", type=Path, metavar="FILE", help="default: envelope.json, else the lab's"
     )
     runs(parser, run_eval)
@@ -40,9 +43,13 @@ def _repeats(text: str) -> int:
 def run_eval(args: Namespace) -> int:
     if args.hand_in and (args.task or args.repeat):
         args.refuse_usage("--hand-in runs every task as the exercise says, so it takes no --task or --repeat")
+    if args.hand_in and args.offline:
+        args.refuse_usage("--offline is practice: handing in needs the class")
     _check_command(args.command)
     path = args.envelope or (_ENVELOPE if _ENVELOPE.exists() else None)
     envelope = read_envelope(path) if path else None
+    if args.offline:
+        return output.print_verdict(_offline(args, envelope), args.json)
     with closing(Client.signed_in()) as client:
         if args.hand_in:
             verdict = _hand_in(client, args, envelope)
@@ -59,6 +66,18 @@ def _check_command(command: list[str]) -> None:
     for script in command[1:2]:
         if re.fullmatch(r"\S+\.(py|js|mjs|ts|sh)", script) and not Path(script).exists():
             raise Unchecked("file_missing", f"{script} does not exist. Go to your agent's folder.", script)
+
+
+def _offline(args: Namespace, envelope: Any) -> Json:
+    # Here, since these imports are slow and a class's students don't need them.
+    from labhour.offline import OfflinePractice, find_world
+    from labhour_core.worlds.pool import Worlds
+
+    with Worlds() as worlds:
+        practice = OfflinePractice(
+            worlds, find_world(args.exercise), envelope, args.task or (), args.repeat or 1
+        )
+        return evaluate(practice, args.command)
 
 
 def _hand_in(client: Client, args: Namespace, envelope: Any) -> Json:

@@ -1,26 +1,20 @@
 """`labhour tools`: a lab's tools and scripted model on this laptop, with no class behind them."""
 
-import socket
 import sys
+import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
-
-from werkzeug.serving import WSGIRequestHandler, make_server
 
 from labhour import output
 from labhour.commands import runs
 from labhour.labs import find_lab
+from labhour.local_server import serving
 from labhour_core.agent_env import agent_variables
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
-from labhour_proxy.offline import create_offline_app
+from labhour_proxy.offline import OfflineModel, create_offline_app
 from labhour_tools.routes import Scope, tools_app
-
-_HOST = "127.0.0.1"
 
 
 def define_tools(parser: ArgumentParser) -> None:
@@ -37,32 +31,19 @@ def _port(text: str) -> int:
 
 def serve(args: Namespace) -> int:
     lab = find_lab(args.lab, Path.cwd())
-    try:
-        # werkzeug would exit on a busy port, and on Windows would share it with whoever has it.
-        listener = socket.create_server((_HOST, args.port))
-    except OSError as error:
-        message = f"Port {args.port} cannot be used ({error.strerror}). Choose another with --port."
-        raise Refusal("port_unavailable", message) from None
-    with listener, suppress(KeyboardInterrupt):
-        port = listener.getsockname()[1]
-        app = _both(lab)
-        server = make_server(_HOST, port, app, threaded=True, request_handler=_Handler, fd=listener.fileno())
-        url = f"http://{_HOST}:{port}"
+    if lab.is_world:
+        message = (
+            f"{lab.name} sets a task for each run. Use: labhour eval {lab.name} --offline -- python agent.py"
+        )
+        raise Refusal("invalid_request", message)
+    model, tools = create_offline_app(OfflineModel(lab)), tools_app(lambda _: Scope([lab]), lambda: None)
+    with suppress(KeyboardInterrupt), serving(model, tools, args.port) as url:
         variables = agent_variables(f"{url}/v1", "offline", url)
         output.done(args.json, {"lab": lab.name, "url": url, "env": variables}, _welcome(lab, url, variables))
         sys.stdout.flush()
-        server.serve_forever()
+        while True:
+            time.sleep(60)  # which Ctrl-C ends on Windows too
     return output.DONE
-
-
-def _both(lab: Lab) -> WSGIApplication:
-    model = create_offline_app(lab)
-    tools = tools_app(lambda _: Scope([lab]), lambda: None)
-
-    def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        return (model if environ["PATH_INFO"].startswith("/v1/") else tools)(environ, start_response)
-
-    return dispatch
 
 
 def _welcome(lab: Lab, url: str, variables: dict[str, str]) -> str:
@@ -77,8 +58,3 @@ def _welcome(lab: Lab, url: str, variables: dict[str, str]) -> str:
             *(f'  $env:{name} = "{value}"' for name, value in variables.items()),
         ]
     )
-
-
-class _Handler(WSGIRequestHandler):
-    def log(self, type: str, message: str, *args: Any) -> None:
-        """Stay quiet, so that the lines to paste stay on the screen."""
