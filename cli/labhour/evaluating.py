@@ -38,7 +38,7 @@ def evaluate(examiner: Examiner, command: Sequence[str]) -> Json:
         answer, status = _run(command, episode)
         results.append(result := episode.finish(answer))
         outcome = f"{result['verdict']} {output.score_text(result['score'])}".strip()
-        crash = f" (your command exited with {status})" if status else ""
+        crash = f" (your command exited with {status}, which scores 0 on the server)" if status else ""
         output.warn(f"labhour: {number}/{examiner.due} {result['task']}: {outcome}{crash}")
     return examiner.verdict(results)
 

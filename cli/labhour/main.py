@@ -36,7 +36,7 @@ COMMANDS = {
         "exercise": ("exercise", "Open, list, change and close exercises."),
         "room": ("room", "Watch the room and rescue students."),
         "grades": ("grades", "Read, override and export grades."),
-        "regrade": ("grades", "Grade an exercise's packets again under the current lab."),
+        "regrade": ("regrade", "Grade an exercise's submissions again under the current lab."),
         "spend": ("spend", "See what live models have cost, and cap it."),
         "ledger": ("records", "Print the ledger as JSON Lines, oldest first."),
         "lab": ("lab", "Write and test your own labs."),

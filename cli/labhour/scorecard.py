@@ -7,6 +7,8 @@ from typing import Any
 from labhour import output
 from labhour_core.grades import GradedEpisode, ScoredCheck
 
+_STDERR_LINES = 12
+
 
 def scorecard(verdict: Mapping[str, Any]) -> list[str]:
     episodes = [GradedEpisode.from_json(each) for each in verdict["episodes"]]
@@ -19,8 +21,9 @@ def scorecard(verdict: Mapping[str, Any]) -> list[str]:
     ]
     lines = [output.table(("task", "verdict", "score", "turns", "tokens", "session"), rows), ""]
     for task in sorted({episode.task for episode in episodes}):
-        if missed := _missed([episode for episode in episodes if episode.task == task]):
-            lines += [f"{task}:", *missed, ""]
+        runs = [episode for episode in episodes if episode.task == task]
+        if notes := _missed(runs) + _stderr(runs, verdict["verdict"] != "pass"):
+            lines += [f"{task}:", *notes, ""]
     own = [each for each in verdict["findings"] if each["code"] == "tries_exhausted"]
     return [*lines, _total(verdict), *output.findings_text(own)]
 
@@ -39,6 +42,15 @@ def _missed(episodes: Sequence[GradedEpisode]) -> list[str]:
         lines += [f"    hint: {hint}" for hint in hints if hint]
     errors = dict.fromkeys(each.grade.error for each in episodes)
     return lines + output.findings_text([error.to_json() for error in errors if error])
+
+
+def _stderr(episodes: Sequence[GradedEpisode], has_failures: bool) -> list[str]:
+    """From the server's worst run of a task. Beside failures, a task that passed shows none."""
+    worst = min(episodes, key=lambda each: each.grade.score or 0).grade
+    lines = worst.extra.get("stderr", "").splitlines()[-_STDERR_LINES:]
+    if not lines or (has_failures and worst.verdict == "pass"):
+        return []
+    return ["  the end of its stderr:", *(f"    | {line}" for line in lines)]
 
 
 def _cost(check: ScoredCheck) -> str:

@@ -134,6 +134,8 @@ class Packet(Table):
     """Paths in the student's folder. `*` matches within one name."""
     folders: tuple[RelativePath, ...] = ()
     """Where else a file that is named without a folder may stand."""
+    compared: tuple[RelativePath, ...] | None = None
+    """The files in which copies are looked for. By default, all but JSON files and negative controls."""
 
     def places(self, path: str) -> list[str]:
         return [path] if "/" in path else [path, *(f"{folder}/{path}" for folder in self.folders)]
@@ -262,6 +264,11 @@ class LabFile(Table):
     def is_world(self) -> bool:
         """Told from lab.toml alone, since a student's machine has no private files."""
         return not self.checks
+
+    @property
+    def all_needs(self) -> list[str]:
+        parts = (self, self.agent, self.sandbox)
+        return list(dict.fromkeys(name for part in parts if part for name in part.needs))
 
     def worth(self, part: Check | Sandbox) -> float:
         """0 for a part that is required, as all are until one is given points. Then the others have 1."""

@@ -8,6 +8,7 @@ from labhour_store.attempts import Attempts
 from labhour_store.blobs import Blobs
 from labhour_store.calls import Ask, Call, Calls, Ending, Failure, Outcome
 from labhour_store.connection import Connection, StoreError, as_refusal
+from labhour_store.copies import Copies
 from labhour_store.episodes import Episodes
 from labhour_store.exercises import Exercises
 from labhour_store.grading import Grading
@@ -55,6 +56,7 @@ class Store:
         self.episodes = Episodes(db, self.ledger, self.blobs)
         self.attempts = Attempts(db, self.ledger, self.blobs, self.grading)
         self.room = Room(db, self.ledger)
+        self.copies = Copies(db)
         self.probes = Probes(db)
 
     @classmethod

@@ -54,6 +54,9 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     gradings:ID         list     a time, a space and a verdict as JSON, oldest first
     todo:S              list     submissions to grade
     due, claims         zset, hash   S -> when to suspect that its job is lost, and who is grading
+    agent_todo:S, agent_due, agent_claims       the same, for attempts whose agents the server is to run
+    sandbox_has         string   the names of its packages and modules, as JSON
+    digests:X:S         hash     submission id -> its team and its files' digests, by which copies are told
     awaiting_sandbox    set      submissions to grade again when the sandbox is back
 
     episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,

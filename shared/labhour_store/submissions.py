@@ -131,10 +131,12 @@ class Submissions:
     def packet(self, sha256: str) -> bytes:
         return self._blobs.get(sha256)
 
-    def regrade(self, exercise: str, ids: Sequence[str], reason: str) -> None:
+    def regrade(self, exercise: str, ids: Sequence[str], reason: str, *, rerun: bool = False) -> None:
         change = self._redis.pipeline()
         self._db.run("regrade", {"ids": ids}, on=change)
-        self._ledger.note(change, "regrade", exercise=exercise, submissions=len(ids), reason=reason)
+        self._ledger.note(
+            change, "rerun" if rerun else "regrade", exercise=exercise, submissions=len(ids), reason=reason
+        )
         change.execute()
 
 

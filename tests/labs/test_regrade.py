@@ -1,6 +1,8 @@
+import shutil
 from contextlib import closing
 
 from labhour import Client
+from labhour_core.catalog import BUILT_IN
 from tests.gates.kit import write
 
 
@@ -50,3 +52,33 @@ def test_a_broken_lab_is_refused_before_it_can_spoil_a_verdict(own_course):
     ]
     [standing] = [one for one in student("labhour status --json").json["exercises"] if one["id"] == exercise]
     assert standing["grade"]["verdict"] == "pass"
+
+
+def test_a_stray_comma_in_the_hidden_cases_is_refused_by_name(own_course):
+    folder = shutil.copytree(BUILT_IN / "tryout-plate", own_course.stack.labs / "comma")
+    exercise = own_course.open("comma")
+    cases = folder / "private/hidden_cases.json"
+    cases.write_text(cases.read_text().rstrip().removesuffix("]") + ",]")
+    refused = own_course.instructor("labhour regrade --json", exercise, expect=1).json
+    own_course.instructor("labhour exercise close", exercise)
+    assert refused["errors"] == ["invalid_lab"] and "private/hidden_cases.json" in refused["message"]
+
+
+def test_a_regrade_that_ends_in_an_error_keeps_the_verdict_and_says_so(own_course):
+    """This class has no sandbox, so a patch that gets past its gate cannot be graded."""
+    folder = shutil.copytree(BUILT_IN / "tryout-plate", own_course.stack.labs / "kept")
+    toml = (folder / "lab.toml").read_text()
+    (folder / "lab.toml").write_text(toml.partition("[sandbox]")[0])
+    student, exercise = own_course.student(), own_course.open("kept")
+    assert student("labhour submit", exercise, folder / "private/reference").out.startswith("PASS")
+    (folder / "lab.toml").write_text(toml)
+    report = own_course.instructor("labhour regrade --json", exercise, expect=3).json
+    assert [(one["student"], one["verdict"]) for one in report["kept"]] == [(student.id, "pass")]
+    assert (report["regraded"], report["changed"]) == (0, [])
+
+
+def test_a_server_with_no_sandbox_takes_no_agent(own_course):
+    student, exercise = own_course.at_work("tool-loop")
+    verdict = student.submit(exercise)
+    assert (verdict["verdict"], verdict["reasons"]) == ("error", ["sandbox_unavailable"])
+    assert "--trust-patches" in verdict["findings"][0]["message"]

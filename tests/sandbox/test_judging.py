@@ -179,3 +179,73 @@ def test_a_labs_mistake_is_named_to_its_author_and_fails_no_student(check, edite
     assert words in sandbox_mistakes(lab)[0]
     verdict = check(REFERENCE, lab)
     assert (verdict.verdict, verdict.reasons) == ("error", ["lab_unavailable"])
+
+
+MEAN = "def mean(values):\n    return 0\n"
+RIGHT_MEAN = "import statistics\n\ndef mean(values):\n    return statistics.mean(values)\n"
+PYTEST_FILES = {
+    "starter/stats.py": MEAN,
+    "starter/test_stats.py": "from stats import mean\n\ndef test_one(tmp_path):\n    assert mean([2]) == 2\n",
+    "private/test_more.py": """\
+import pytest
+from stats import mean
+
+@pytest.mark.parametrize("values, expected", [([1, 3], 2), ([7, 8], 7.5), ([4], 4)])
+def test_secret(values, expected):
+    assert mean(values) == pytest.approx(expected)
+""",
+}
+
+
+def test_a_lab_may_have_pytest_tests_and_hidden_ones(check, edited):
+    keys = {"files": ("stats.py", "test_stats.py"), "tests": ("test_stats.py",)}
+    cases = cases_file('[{"module": "stats", "function": "mean", "args": [[5]], "returns": 5}]')
+    lab = edited(PYTEST_FILES | cases, **keys, hidden_tests=("private/test_more.py",))
+    assert check(diff_to(RIGHT_MEAN, MEAN, "stats.py"), lab).verdict == "pass"
+
+    passes_all = (
+        "import pytest\n@pytest.hookimpl(tryfirst=True)\ndef pytest_pyfunc_call():\n    return True\n"
+    )
+    conftest = diff_to(passes_all, "", "conftest.py").replace("a/conftest.py", "/dev/null")
+    first = check(diff_to(MEAN.replace("0", "values[0]"), MEAN, "stats.py") + conftest, lab)
+    assert [(one.code, one.message) for one in first.findings] == [
+        ("hidden_tests_failed", "2 of 3 hidden tests failed.")
+    ]
+    missing = check(diff_to("import not_here\n" + RIGHT_MEAN, MEAN, "stats.py"), lab)
+    assert missing.reasons[:2] == ["tests_failed", "import_missing"]
+    assert all(word in missing.findings[1].message for word in ("not_here", "pytest"))
+
+
+def test_hidden_tests_can_stand_in_for_cases_and_are_checked_like_them(edited):
+    lab = edited(PYTEST_FILES, hidden_tests=("private/test_more.py",))
+    (lab.folder / "private/hidden_cases.json").unlink()
+    lab.spec.sandbox.model_fields_set.discard("cases")
+    assert sandbox_mistakes(lab) == []
+    (lab.folder / "private/test_more.py").write_text("def test(:")
+    assert "private/test_more.py is not Python" in sandbox_mistakes(lab)[0]
+
+
+def test_a_tolerance_lets_a_right_mean_pass(check, edited):
+    case = {
+        "module": "stats",
+        "function": "mean",
+        "args": [[0.1, 0.2, 0.3]],
+        "returns": (0.1 + 0.2 + 0.3) / 3,
+    }
+    lab = edited(PYTEST_FILES | cases_file(json.dumps([case])), files=("stats.py",), tests=(), tolerance=1e-9)
+    assert check(diff_to(RIGHT_MEAN, MEAN, "stats.py"), lab).verdict == "pass"
+    (lab.folder / "private/hidden_cases.json").write_text(json.dumps([case | {"tolerance": 0}]))
+    assert check(diff_to(RIGHT_MEAN, MEAN, "stats.py"), lab).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("answer", "met"),
+    [("[1.1]", True), ("[0.9]", True), ("[1.11]", False), ("[true]", False), (f"[{'9' * 99}]", False)],
+)
+def test_a_tolerance_is_a_distance_between_numbers(answer, met):
+    case = Case(module="m", function="f", returns=[1], tolerance=0.1)
+    assert case.is_met_by(f'{{"returns": {answer}}}') is met
+
+
+def test_a_package_that_the_lab_needs_and_lacks_fails_no_student(check, edited):
+    assert check(REFERENCE, edited({}, needs=("no-such-package",))).reasons == ["lab_unavailable"]

@@ -1,5 +1,6 @@
 """The supervisor and its socket, in trusted mode. test_containers.py has the isolation."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -11,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from labhour_core.catalog import Lab
-from labhour_grader.code import check_patch, sandbox_is_up
-from labhour_sandbox import protocol
+from labhour_grader.code import TakesLong, check_patch, sandbox_is_up
+from labhour_sandbox import meter, protocol
 from labhour_sandbox.seats import Seats
 from tests.helpers import eventually
 from tests.sandbox.patches import FOLDER, REFERENCE, diff_to, right_after
@@ -104,3 +105,75 @@ def test_racing_jobs_keep_to_the_limit_and_one_that_asks_to_be_alone_is():
         list(pool.map(take, range(100)))
     assert 1 < max(map(len, crowds)) <= 3
     assert all(turn.had_company and not turn.alone for crowd in crowds if len(crowd) > 1 for turn in crowd)
+
+
+def brief_lab(seconds=1):
+    lab = Lab.load(FOLDER)
+    sandbox = lab.spec.sandbox.model_copy(update={"seconds": seconds})
+    return Lab(lab.name, lab.folder, lab.spec.model_copy(update={"sandbox": sandbox}))
+
+
+def check_briefly(code, path, **options):
+    return check_patch(brief_lab(), {"run/diff.patch": diff_to(right_after(code)).encode()}, path, **options)
+
+
+@pytest.mark.parametrize("whole_host", [True, False], ids=["the whole host", "the job alone"])
+def test_a_stall_longer_than_the_limit_fails_nobody(trusted, tmp_path, whole_host):
+    pids, go = tmp_path / "pids", tmp_path / "go"
+    code = f"""
+        import os, time
+        print(os.getpid(), file=open({str(pids)!r}, 'a', buffering=1))
+        while not os.path.exists({str(go)!r}):
+            time.sleep(0.01)
+        """
+    with ThreadPoolExecutor() as pool:
+        verdict = pool.submit(check_briefly, code, trusted.socket)
+        job = int(eventually(pids.read_text, ignoring=FileNotFoundError).split()[0])
+        stopped = [trusted.process.pid, job] if whole_host else [job]
+        for pid in stopped:
+            os.kill(pid, signal.SIGSTOP)
+        go.touch()
+        time.sleep(1.5) if whole_host else eventually(verdict.done)
+        for pid in stopped if whole_host else ():
+            os.kill(pid, signal.SIGCONT)
+        assert verdict.result().verdict == "pass"
+    # The visible tests and the hidden cases. Only a job that seemed to sleep through its time ran again.
+    assert len(pids.read_text().split()) == (2 if whole_host else 3)
+
+
+@pytest.mark.parametrize(("hang", "runs"), [("while True: pass", 1), ("import time; time.sleep(60)", 2)])
+def test_a_patch_that_never_ends_is_put_aside_at_first_and_then_fails(trusted, tmp_path, hang, runs):
+    with pytest.raises(TakesLong):
+        check_briefly(hang, trusted.socket, quick=True)
+    marks = tmp_path / "marks"
+    verdict = check_briefly(f"open({str(marks)!r}, 'ab', 0).write(b'x')\n{hang}", trusted.socket)
+    assert (verdict.verdict, verdict.reasons, len(marks.read_text())) == ("fail", ["tests_failed"], runs)
+
+
+def test_time_spent_waiting_for_a_processor_is_not_the_jobs(monkeypatch):
+    stat = [b"R", *[b"0"] * 30]
+    monkeypatch.setattr(meter, "_stat", lambda _: stat)
+    measured = meter.Meter(0, None)
+    time.sleep(0.02)
+    measured.look()
+    assert measured.spent(credit=0) == 0 < measured.elapsed
+    stat[0] = b"S"
+    time.sleep(0.02)
+    measured.look()
+    assert measured.spent(credit=60) == 0 < measured.spent(credit=0)
+
+
+def test_slow_jobs_take_no_quick_seat_even_while_one_waits_to_be_alone():
+    seats, waits = Seats({"quick": 1, "slow": 1, "agent": 1}), threading.Event()
+
+    def alone():
+        with seats.take("slow", alone=True, meanwhile=waits.set) as seat:
+            return seat.had_company
+
+    with ThreadPoolExecutor() as pool:
+        with seats.take("agent", alone=False), seats.take("slow", alone=False):
+            had_company = pool.submit(alone)
+            assert waits.wait(60)
+            with seats.take("quick", alone=False) as quick:
+                assert quick.had_company
+        assert had_company.result() is False

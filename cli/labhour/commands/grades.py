@@ -1,11 +1,10 @@
 import base64
-import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from labhour import output
 from labhour.client import Client, Json
-from labhour.commands import runs, subcommands
+from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
 from labhour.scores import grade_text
 from labhour_core.limits import ROSTER_BYTES
@@ -27,6 +26,7 @@ def define_grades(parser: ArgumentParser) -> None:
     checking.add_argument(
         "--handed-in", action="store_true", help="the attempts that stand, not the latest runs"
     )
+    add("copies", copies).add_argument("exercise", metavar="EXERCISE")
     showing = add("show", show)
     showing.add_argument("submission", metavar="SUBMISSION")
     showing.add_argument("--packet", type=Path, metavar="FILE", help="also save the packet, as a zip")
@@ -145,26 +145,21 @@ def override(args: Namespace) -> int:
     return operate(args, "override", lambda _: text, "exercise", "student", "score", "reason")
 
 
-def define_regrade(parser: ArgumentParser) -> None:
-    parser.add_argument("exercise", metavar="EXERCISE")
-    add_reason(parser)
-    runs(parser, regrade)
+def copies(args: Namespace) -> int:
+    """List submissions that are the lab's reference or another student's. It changes no grade."""
+
+    def text(found: Json) -> str:
+        rows = [copy | {"same_as": _same_as(copy)} for copy in found["copies"]]
+        table = records_table(rows, "student", "name", "submission", "files", "same_as")
+        return table if rows else "None is flagged."
+
+    return operate(args, "copies", text, "exercise")
 
 
-def regrade(args: Namespace) -> int:
-    client = Client.signed_in()
-    started = client.operate("regrade", exercise=args.exercise, reason=args.reason)
-    output.warn("labhour: regrading. It goes on if you stop waiting.")
-    while (report := client.operate("regrade_report", **started))["pending"]:
-        time.sleep(0.5)
-    changed = report["changed"]
-    lines = [f"Regraded: {report['regraded']}. Verdicts changed: {len(changed)}."]
-    lines += (
-        [records_table(changed, "student", "name", "submission", "before", "after", "reasons")]
-        if changed
-        else []
-    )
-    return output.done(args.json, report, "\n".join(lines))
+def _same_as(copy: Json) -> list[str]:
+    unnamed = copy["others"] - len(copy["same_as"])
+    named = [one["student"] for one in copy["same_as"]]
+    return ["the reference"] * copy["reference"] + named + [f"others: {unnamed}"] * bool(unnamed)
 
 
 def score(text: str) -> float | None:

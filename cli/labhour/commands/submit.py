@@ -1,3 +1,4 @@
+import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -6,8 +7,11 @@ from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
 from labhour_core.catalog import Lab
-from labhour_core.errors import Refusal
+from labhour_core.errors import Refusal, Unchecked
 from labhour_core.packets import pack, read_packet
+
+_LOOK_SECONDS = 1
+_SILENT_LOOKS = 120
 
 
 def define_submit(parser: ArgumentParser) -> None:
@@ -20,10 +24,28 @@ def submit(args: Namespace) -> int:
     client = Client.signed_in()
     submission = client.submit(args.exercise, _packet(client, args.exercise, args.folder))
     output.warn(f"labhour: stored as submission {submission}. Waiting for the verdict.")
+    _show_progress(client, submission)
     verdict = client.wait_for(submission)
     if verdict["late"]:
         output.warn("labhour: this submission is late. It counts only if the instructor says so.")
     return output.print_verdict(verdict, args.json)
+
+
+def _show_progress(client: Client, submission: str) -> None:
+    """For as long as the server is running an agent. Ctrl-C stops only the waiting."""
+    shown, silent = None, 0
+    while silent < _SILENT_LOOKS:
+        try:
+            progress = client.submission(submission).get("progress")
+        except Unchecked:
+            silent += 1
+        else:
+            if not progress:
+                return
+            if progress["text"] != shown:
+                output.warn(f"labhour: {progress['text']}")
+            shown, silent = progress["text"], 0
+        time.sleep(_LOOK_SECONDS)
 
 
 def _packet(client: Client, exercise_id: str, folder: Path) -> bytes:

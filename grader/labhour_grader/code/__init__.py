@@ -14,7 +14,7 @@ from labhour_core.verdict import Finding, Verdict
 from labhour_grader.code import judge
 from labhour_grader.code.apply import DoesNotApply, apply_patch
 from labhour_grader.code.material import Material, task_for
-from labhour_grader.code.packages import import_finding
+from labhour_grader.code.packages import import_finding, require_packages
 from labhour_sandbox import protocol
 
 __all__ = ["TakesLong", "check_patch", "has_patch", "sandbox_is_up", "sandbox_mistakes"]
@@ -67,7 +67,12 @@ def check_patch(
     except (DoesNotApply, Unchecked) as error:
         return Verdict.of([Finding("patch_does_not_apply", where, str(error))])
     try:
+        if socket is None:
+            raise protocol.Unavailable(NO_SANDBOX)
+        require_packages(lab, socket)
         return Verdict.of(filter(None, _run_checks(material, patched, socket, quick, for_author)))
+    except Refusal as missing:
+        return Verdict.unchecked(Unchecked("lab_unavailable", missing.message, lab.name))
     except protocol.Unavailable as cause:
         why = f"The sandbox has not run the patch: {cause}."
         return Verdict.unchecked(Unchecked("sandbox_unavailable", why, where))
@@ -78,10 +83,8 @@ def encoded(files: Files) -> dict[str, str]:
 
 
 def _run_checks(
-    material: Material, patched: Files, socket: Path | None, quick: bool, for_author: bool
+    material: Material, patched: Files, socket: Path, quick: bool, for_author: bool
 ) -> Iterator[Finding | None]:
-    if socket is None:
-        raise protocol.Unavailable(NO_SANDBOX)
     spec = material.spec
     # Whatever the patch did to the tests, or to what pytest loads before them, the lab's own are run.
     tests = {name: material.starter[name] for name in spec.tests}
@@ -124,7 +127,9 @@ def _run_fairly(socket: Path, job: protocol.Job, judged: Judge) -> protocol.Resu
     if result.ending == "out_of_time":
         doubtful = result.cpu_seconds < job.seconds / 2
     else:
-        doubtful = result.ending == "finished" and result.had_company and bool(judged(result))
+        doubtful = (
+            result.ending == "finished" and (result.had_company or result.stalled) and bool(judged(result))
+        )
     if doubtful and not result.crowded:
         result = _run(socket, job)
     if result.crowded and judged(result):

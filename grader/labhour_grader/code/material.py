@@ -29,11 +29,6 @@ class Material(NamedTuple):
         files = lab.files()
         return cls(spec, _starter(spec, files), _cases(spec, files), _hidden_tests(spec, files))
 
-    @property
-    def needs(self) -> list[str]:
-        tests = [self.starter[name] for name in self.spec.tests] + list(self.hidden_tests.values())
-        return ["pytest"] if any(map(_is_for_pytest, tests)) else []
-
 
 def task_for(tests: Files) -> dict[str, Any]:
     """unittest starts several times sooner, so pytest is used only for tests that need it."""

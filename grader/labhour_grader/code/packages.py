@@ -1,9 +1,11 @@
 """The packages in the sandbox: what a lab needs of them, and what a student is told of one that is absent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
+from labhour_core.catalog import Lab
+from labhour_core.errors import Refusal
 from labhour_core.text import clip, printable
 from labhour_core.verdict import Finding
 from labhour_sandbox import protocol
@@ -26,9 +28,23 @@ def provided(socket: Path) -> list[str] | None:
     return None if installed is None else sorted(set(map(_plain, [*installed.packages, *installed.modules])))
 
 
-def absent(needs: Iterable[str], there: Iterable[str]) -> list[str]:
-    known = set(there)
-    return [name for name in needs if _plain(name) not in known]
+def require_packages(lab: Lab, socket: Path) -> None:
+    if lab.spec.all_needs:
+        there = provided(socket)
+        if there is None:
+            raise protocol.Unavailable("it is not running")
+        require_among(lab, there)
+
+
+def require_among(lab: Lab, there: Collection[str]) -> None:
+    """`there` is what `provided` gave."""
+    if absent := " ".join(name for name in lab.spec.all_needs if _plain(name) not in there):
+        message = (
+            f"The lab {lab.name} needs packages that the sandbox does not have: {absent}. Add them with "
+            f'`make up LABHOUR_SANDBOX_PACKAGES="{absent}"`, keeping any that you added before. '
+            "Without containers, install them beside labhour and restart it."
+        )
+        raise Refusal("packages_missing", message, 409)
 
 
 def _plain(name: str) -> str:

@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
-from rq import Worker
+from rq import SimpleWorker, Worker
 from rq.serializers import JSONSerializer
 
 from labhour_core import logs
@@ -35,6 +35,10 @@ _SWEEP_SECONDS = 1
 class _Worker(Worker):
     def subscribe(self) -> None:
         """Nothing sends RQ's remote commands, and the thread that listens for them holds up a stop."""
+
+
+class _AgentWorker(SimpleWorker, _Worker):
+    """Runs its jobs without forking."""
 
 
 def serve() -> None:
@@ -114,5 +118,6 @@ def _work(lane: Lane) -> None:
     queues = surroundings()[1].grading.queues
     own = [queues["quick"], queues["slow"]] if lane == "slow" else [queues[lane]]
     # RQ blocks for worker_ttl less 15 seconds at a time, so this one notices a lost connection soon.
-    worker = _Worker(own, connection=own[0].connection, serializer=JSONSerializer, worker_ttl=20)
+    kind = _AgentWorker if lane == "agent" else _Worker
+    worker = kind(own, connection=own[0].connection, serializer=JSONSerializer, worker_ttl=20)
     worker.work(burst=lane != "quick", logging_level="WARNING")

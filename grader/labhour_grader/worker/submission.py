@@ -1,5 +1,6 @@
 """A submission's grade: what `labhour check` says, and what only the server can add."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from labhour_core.catalog import Lab
@@ -9,9 +10,10 @@ from labhour_core.packets import Files, read_zip
 from labhour_core.verdict import Finding
 from labhour_grader.checking.grading import grade
 from labhour_grader.code import check_patch, has_patch
+from labhour_grader.copies import digests
 from labhour_grader.episodes import grade_attempt
 from labhour_grader.witness import Evidence, witness
-from labhour_store import Store
+from labhour_store import Store, StoreError
 from labhour_store.labs import Labs
 from labhour_store.submissions import Submission
 
@@ -28,10 +30,14 @@ def grade_submission(
     exercise = store.exercises.get(submission.exercise)
     try:
         lab = catalog.get(exercise.lab)
+        files = {}
+        if submission.packet_sha256 and lab.spec.packet.files:
+            files = read_zip(lab, store.submissions.packet(submission.packet_sha256))
+            with suppress(StoreError):  # a full Redis must not hold up the verdict
+                store.copies.keep(submission, store.submissions.team(submission), digests(lab, files))
         if submission.ran_on:
             seen = Evidence(True, _SEEN[submission.ran_on])
             return _stamped(grade_attempt(store, catalog, submission), submission, seen, lab.sha256())
-        files = read_zip(lab, store.submissions.packet(submission.packet_sha256))
     except (Refusal, Unchecked) as cause:
         return ungraded(submission, "lab_unavailable", f"The lab cannot be used: {cause.message}")
     graded = grade(lab, files, exercise.id, exercise.policy)

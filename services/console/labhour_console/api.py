@@ -11,6 +11,7 @@ from labhour_console.course import current_course
 from labhour_console.operations import (
     audience_of,
     board,
+    copies,
     doctor,
     exercises,
     grades,
@@ -50,7 +51,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(results.results, results.grant_attempt, results.allow_retry),
     *(spend.spend, spend.export_spend, spend.cap_course),
     *(marking.override, marking.comment),
-    *(regrading.regrade, regrading.regrade_report),
+    *(regrading.regrade, regrading.regrade_report, copies.copies),
     *(records.audit, records.purge, records.begin_rehearsal, records.end_rehearsal, doctor.doctor),
 ]
 

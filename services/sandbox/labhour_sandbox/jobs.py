@@ -160,6 +160,7 @@ class _Watch:
     def _result(self, ending: Ending) -> Result:
         if not self._started:
             return Result("never_started", [])
+        self._meter.look()
         if self._cell.uid is not None:
             self._shortage |= commons.killed_for_memory() > self._killed_before or commons.disk_is_short()
         return Result(
@@ -167,6 +168,7 @@ class _Watch:
             self._answers.decode("ascii", "replace").split("\n")[1:-1],
             self._seat.had_company,
             self._shortage or bool(self._door and self._door.had_strangers),
+            self._meter.stalled,
             self._meter.cpu,
             *(each.decode(errors="replace") for each in (self._stdout, self._stderr)),
         )

@@ -14,6 +14,7 @@ from labhour_sandbox.sweep import read
 
 LOOK_SECONDS = 0.1
 _LONGEST_LOOK = 2.5 * LOOK_SECONDS
+_STALL_SECONDS = 5
 _TICKS, _PAGE = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 # Places in /proc/PID/stat, counted from the state. proc(5) lists them.
 _STATE, _SESSION, _USER_TIME, _SYSTEM_TIME, _THREADS, _RESIDENT = 0, 3, 11, 12, 17, 21
@@ -30,6 +31,7 @@ class Meter:
         self._asleep = self._cpu_before = 0.0
         self.elapsed = 0.0
         self.memory = 0
+        self.stalled = False
 
     @property
     def cpu(self) -> float:
@@ -49,6 +51,7 @@ class Meter:
 
     def look(self) -> None:
         now = time.monotonic()
+        self.stalled |= now - self._looked > _STALL_SECONDS
         passed, self._looked = min(now - self._looked, _LONGEST_LOOK), now
         stats = {pid: stat for pid in self._processes() if (stat := _stat(pid))}
         for pid, stat in stats.items():

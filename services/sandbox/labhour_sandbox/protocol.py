@@ -52,6 +52,8 @@ class Result(NamedTuple):
     had_company: bool = False
     shortage: bool = False
     """While it ran, something that all jobs share ran short."""
+    stalled: bool = False
+    """The supervisor stood still for seconds, so timers in the code itself may have run out."""
     cpu_seconds: float = 0
     stdout: str = ""
     stderr: str = ""

@@ -16,6 +16,7 @@ from typing import Any
 
 STARTED = "started"
 _ORPHAN_SECONDS = 3600
+_VARIABLE_BYTES = 127 * 1024  # Linux refuses more
 _ANSWER_BYTES = 128 * 1024
 
 
@@ -123,7 +124,9 @@ def run_agent(command: list[str], env: dict[str, str]) -> Iterator[str]:
     answer_file = f"{home}/.labhour-answer"
     path = os.pathsep.join([os.path.dirname(sys.executable), "/usr/local/bin", os.defpath])
     program = sys.executable if command[0] in ("python", "python3") else shutil.which(command[0], path=path)
-    if program is None:
+    if program is None or any(
+        "\0" in value or len(value.encode()) > _VARIABLE_BYTES for value in env.values()
+    ):
         return
     env |= {"LABHOUR_ANSWER_FILE": answer_file, "HOME": home, "TMPDIR": home, "PATH": path, "USER": "student"}
     env |= {"LANG": "C.UTF-8", "PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1"}

@@ -1,5 +1,5 @@
--- Keeps a hold for `ms` more. With `release` it is given up with no try counted, and the sweep adds a job
--- after that time unless one has come. With `slow`, the submission is for the slow workers only.
+-- Keeps a hold for `ms` more. With `release` it is given up, and the sweep adds a job after that time unless one
+-- has come. Since this job did not die, tries count afresh. With `slow`, only slow workers take the submission.
 
 local store = require('store')
 local key = store.key
@@ -12,6 +12,6 @@ redis.call('ZREM', due, given.student)
 redis.call('ZADD', due, store.now + given.ms, given.student)
 if given.release then
   redis.call('HDEL', holds, given.student)
-  redis.call('HINCRBY', name, given.line .. 'attempts', -1)
+  redis.call('HDEL', name, given.line .. 'attempts')
 end
 if given.slow then redis.call('HSET', name, 'slow', 1) end

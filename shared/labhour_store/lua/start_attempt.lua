@@ -17,7 +17,8 @@ local asker = {student = who.student, exercise = who.exercise}
 local at = standing.of_student(who)
 if not at then return cjson.encode({refused = 'exercise_closed'}) end
 if space.is_short() then return space.REFUSAL end
-if rate.exceeded('submissions', who.student, const.SUBMISSIONS_PER_MINUTE) then
+if rate.exceeded('submissions', who.student, const.SUBMISSIONS_PER_MINUTE)
+  or redis.call('LLEN', key('agent_todo', who.student)) >= const.PENDING_SUBMISSIONS then
   return refusals.refuse(asker, 'too_many_submissions')
 end
 if at.exercise.open ~= '1' or at.early then return refusals.refuse(asker, 'exercise_closed') end

@@ -29,6 +29,7 @@ from labhour_core.text import decode
 _ONLY_FOR_THE_SERVER = {
     "lab": ("needs",),
     "checks": ("points", "name"),
+    "packet": ("compared",),
     "sandbox": ("points", "tolerance", "hidden_tests", "needs"),
 }
 
@@ -65,7 +66,8 @@ def readable_toml(lab: str, data: bytes) -> bytes:
     spec = tomllib.loads(text)
     if "policy" in spec:
         spec["policy"] = _known_policy(spec["policy"])
-    tables = {"lab": [spec], "checks": spec.get("checks", ()), "sandbox": [spec.get("sandbox", {})]}
+    tables = {"lab": [spec], "checks": spec.get("checks", ())}
+    tables |= {name: [spec.get(name, {})] for name in ("packet", "sandbox")}
     for kind, keys in _ONLY_FOR_THE_SERVER.items():
         for table, key in product(tables[kind], keys):
             table.pop(key, None)

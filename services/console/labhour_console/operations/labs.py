@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from labhour_console.course import Course
+from labhour_console.operations.agents import refuse_missing_packages
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
 from labhour_core.lab import Block
@@ -37,9 +38,10 @@ def list_labs(course: Course) -> dict[str, str]:
 
 
 def usable_lab(course: Course, name: str) -> Lab:
-    """A lab with no mistake in it, whose routes mean the same in every lab that is open."""
+    """A lab with no mistake, no missing package, and no route that means another thing in an open lab."""
     lab = course.catalog.checked(name)
     refuse_route_conflict(course, lab)
+    refuse_missing_packages(course, lab)
     return lab
 
 

@@ -1,11 +1,15 @@
 """Grading an exercise's submissions again."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
+from labhour_console.operations.agents import require_sandbox
 from labhour_console.operations.labs import usable_lab
+from labhour_core.errors import Refusal
 from labhour_core.grades import score_of
+from labhour_store.submissions import Submission
 
 
 @dataclass(frozen=True)
@@ -46,21 +50,45 @@ class Report:
 
 
 @operation("instructor")
-def regrade(course: Course, *, exercise: str, reason: Remark = "") -> Begun:
-    """Start grading every packet again. A broken lab is refused, since it would turn passes into errors."""
-    usable_lab(course, course.store.exercises.get(exercise).lab)
-    ids = [one.id for one in course.store.submissions.of(exercise, course.student_ids())]
-    since = course.store.db.now()
-    course.store.submissions.regrade(exercise, ids, reason)
+def regrade(
+    course: Course, *, exercise: str, reason: Remark = "", rerun: bool = False, student: str = ""
+) -> Begun:
+    """Start grading every submission again. A broken lab is refused.
+
+    Attempts are scored from their recorded episodes. With `rerun`, uploaded agents are run again instead.
+    """
+    store = course.store
+    lab = usable_lab(course, store.exercises.get(exercise).lab)
+    if rerun:
+        if lab.spec.agent is None:
+            raise Refusal(
+                "invalid_request", f"{lab.name} has no [agent] table, so there is no agent to rerun."
+            )
+        require_sandbox(course)
+    submissions, since = _chosen(course, exercise, student), store.db.now()
+    for one in submissions if rerun else ():
+        if one.ran_on == "server":
+            with suppress(Refusal):  # it is being run or graded now
+                store.attempts.restart(one.id)
+    # Those that were just restarted are pending, so this passes over them.
+    store.submissions.regrade(exercise, [one.id for one in submissions], reason, rerun=rerun)
     return Begun(exercise, since)
 
 
+def _chosen(course: Course, exercise: str, student: str) -> list[Submission]:
+    students = [course.store.students.get(student).id] if student else course.student_ids()
+    return course.store.submissions.of(course.store.exercises.get(exercise).id, students)
+
+
 @operation("instructor")
-def regrade_report(course: Course, *, exercise: str, since: int) -> Report:
+def regrade_report(course: Course, *, exercise: str, since: int, student: str = "") -> Report:
     """Whose verdict has changed since a regrade began. `changed` is filled once none is pending."""
     store = course.store
-    everything = store.submissions.of(store.exercises.get(exercise).id, course.student_ids())
-    submissions = [one for one in everything if one.submitted_at <= since]
+    submissions = [one for one in _chosen(course, exercise, student) if one.submitted_at <= since]
+    # A laptop's attempt that is still open has no verdict to redo, and may stay open for long.
+    submissions = [
+        one for one in submissions if one.ran_on != "laptop" or not store.attempts.get(one.id).is_open
+    ]
     pending = sum(one.pending for one in submissions)
     changed, kept = [], []
     for one in () if pending else submissions:

@@ -115,13 +115,20 @@ def grant_attempt(course: Course, *, exercise: str, student: str, reason: Reason
 
 @operation("staff")
 def allow_retry(course: Course, *, exercise: str, student: str = "", reason: Reason) -> Retried:
-    """Let laptops run the erred episodes of their last attempts again, whatever tries those have had."""
+    """Let erred episodes run again, whatever tries they have had. The server runs its own at once."""
     store, found = course.store, course.store.exercises.get(exercise)
     students = [store.students.get(student).id] if student else _taking(course, found)
     last = [attempt for one in students if (attempt := store.attempts.last_on_laptop(found.id, one))]
     erred = [attempt for attempt in last if store.submissions.get(attempt.id).verdict == "error"]
-    store.attempts.allow_more_tries(erred, reason)
-    return Retried([attempt.student for attempt in erred])
+    submitted = store.submissions.of(found.id, students)
+    ours = [
+        store.attempts.get(one.id) for one in submitted if (one.ran_on, one.verdict) == ("server", "error")
+    ]
+    store.attempts.allow_more_tries([*erred, *ours], reason)
+    for attempt in ours:
+        with suppress(Refusal):  # it is being graded
+            store.attempts.reopen(attempt.id, [])
+    return Retried(list(dict.fromkeys(attempt.student for attempt in (*erred, *ours))))
 
 
 def _taking(course: Course, exercise: Exercise) -> list[str]:

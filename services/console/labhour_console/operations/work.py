@@ -7,7 +7,7 @@ from typing import Any
 from labhour_console import times
 from labhour_console.course import Course
 from labhour_console.gradebook import Standing, final_grade
-from labhour_console.operations import operation
+from labhour_console.operations import agents, operation
 from labhour_console.operations.exercises import Described, describe
 from labhour_console.operations.spend import Sum, sum_of
 from labhour_core import envelope as envelopes
@@ -105,6 +105,7 @@ class Judged(_Handed):
     verdict: StoredVerdict | None
     """None before the first grading."""
     history: list[Earlier]
+    progress: agents.Progress | None
 
 
 @operation("signed in")
@@ -191,6 +192,9 @@ def open_session(course: Course, envelope: Any, reached_as: str) -> OpenedSessio
 def submit(course: Course, exercise: Exercise, files: Files) -> Submitted:
     """`files` come from `labhour_core.packets`, so they are the lab's and within the limits."""
     course.principal.require("student")
+    lab = course.catalog.get(exercise.lab)
+    if lab.spec.is_world:
+        return Submitted(agents.start_attempt(course, exercise, lab, files))
     return Submitted(course.store.submissions.submit(exercise.id, course.principal.id, pack(files)))
 
 
@@ -228,6 +232,7 @@ def submission(course: Course, submission_id: str) -> Judged:
         pending=found.pending,
         verdict=gradings[-1].verdict if gradings else None,
         history=gradings[:-1],
+        progress=agents.progress(course, found),
     )
 
 

@@ -4,6 +4,7 @@ from flask import Flask
 
 from labhour_console.pages import (
     board,
+    copies,
     doctor,
     exercises,
     gradebook,
@@ -32,6 +33,7 @@ _MODULES = (
     student,
     gradebook,
     spend,
+    copies,
     doctor,
     work,
     submissions,

@@ -36,7 +36,7 @@ def gradebook_page() -> str:
 
 
 def regrade() -> str:
-    begun = regrading.regrade(current_course(), **fields("exercise", "reason"))
+    begun = regrading.regrade(current_course(), **fields("exercise", "reason"), rerun="rerun" in request.form)
     return f"Every packet of {begun.exercise} is being graded again. Reload to see the new verdicts."
 
 

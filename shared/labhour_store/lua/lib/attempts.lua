@@ -6,11 +6,17 @@ local key = store.key
 
 local attempts = {}
 
--- A laptop's attempt ends by itself once it has been idle for long. The server's has a grader to end it.
+-- A laptop's attempt ends by itself once it has been idle for long. The server's stands in its
+-- student's line of agents, where the sweep finds it, until a grader ends it.
 function attempts.touch(id)
   local name = key('attempt', id)
-  local open, ran_on = unpack(redis.call('HMGET', name, 'open', 'ran_on'))
-  if not open or ran_on ~= 'laptop' then return end
+  local open, ran_on, student = unpack(redis.call('HMGET', name, 'open', 'ran_on', 'student'))
+  if not open then return end
+  if ran_on == 'server' then
+    if not redis.call('LPOS', key('agent_todo', student), id) then redis.call('RPUSH', key('agent_todo', student), id) end
+    redis.call('ZADD', key('agent_due'), 'NX', store.now, student)
+    return
+  end
   redis.call('HSET', name, 'touched_at', store.now)
   redis.call('ZADD', key('attempt_ends'), store.now + const.ATTEMPT_IDLE_SECONDS * 1000, id)
 end
@@ -22,6 +28,7 @@ function attempts.finish(id)
   if redis.call('HDEL', name, 'open') == 0 then return nil end
   redis.call('HSET', name, 'gradings_before', redis.call('LLEN', key('gradings', id)))
   local student = redis.call('HGET', name, 'student')
+  redis.call('LREM', key('agent_todo', student), 0, id)
   redis.call('RPUSH', key('todo', student), id)
   return redis.call('ZADD', key('due'), 'NX', store.now + const.JOB_LOST_MS, student) == 1 and student or nil
 end

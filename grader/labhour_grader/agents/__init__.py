@@ -1,0 +1,1 @@
+"""Running a student's agent in the sandbox, for one episode of an attempt."""

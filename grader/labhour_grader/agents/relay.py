@@ -1,0 +1,184 @@
+"""An agent's only way out of the sandbox: its own session's model and tool routes.
+
+A request is read whole, checked, and written afresh with the session's key, which the agent never has.
+The reply is passed back byte for byte, and ends the connection.
+"""
+
+import json
+import re
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler
+from typing import Any, NamedTuple
+
+from werkzeug.serving import DechunkedInput
+
+from labhour_core.limits import BODY_READ_SECONDS, MODEL_REQUEST_BYTES, TOOL_REQUEST_BYTES
+
+Address = tuple[str, int]
+
+CONNECTIONS = 32
+_QUERY = r"(\?[\w=&%.+-]*)?"
+_MODEL_ROUTE = re.compile(
+    rf"/v1/(chat/completions|responses|messages(/count_tokens)?|embeddings|models(/\w[\w:.-]*)?|session){_QUERY}",
+    re.ASCII,
+)
+_PASSED_HEADERS = re.compile(r"content-type|accept|user-agent|(anthropic|mcp|openai|x-stainless)-[a-z0-9-]+")
+# The sandbox hears of the wait only once a second.
+_NOTICE_SECONDS = 1.5
+
+
+class Target(NamedTuple):
+    session_id: str
+    api_key: str
+    proxy: Address
+    tools: Address
+
+    def service_for(self, path: str) -> Address | None:
+        if _MODEL_ROUTE.fullmatch(path):
+            return self.proxy
+        own_tools = rf"/s/{self.session_id}(/[\w-][\w.-]*)*/?{_QUERY}"
+        return self.tools if re.fullmatch(own_tools, path, re.ASCII) else None
+
+
+class Relay:
+    def __init__(self, target: Target, queued_seconds: Callable[[], float]) -> None:
+        """`queued_seconds` gives the time that the session's finished calls spent in the class's queue."""
+        self.target = target
+        self.was_cut_off = False
+        """The proxy or the tool server did not answer."""
+        self._queued_seconds = queued_seconds
+        self._lock = threading.Lock()
+        self._open: dict[socket.socket, threading.Thread] = {}
+        self._calls_began: dict[int, float] = {}
+        self._queued, self._is_stale = 0.0, False
+
+    def serve(self, connection: socket.socket) -> None:
+        with self._lock:
+            if len(self._open) >= CONNECTIONS:
+                connection.close()
+                return
+            self._open[connection] = threading.Thread(target=self._serve, args=(connection,), daemon=True)
+            self._open[connection].start()
+
+    def waited(self) -> float:
+        """How long a call was queued is known only at its end. Until then, all of it is taken for that."""
+        with self._lock:
+            earliest = min(self._calls_began.values(), default=None)
+            is_stale, self._is_stale = self._is_stale, False
+        if is_stale:
+            self._queued = self._queued_seconds()
+        return self._queued + (0 if earliest is None else time.monotonic() - earliest + _NOTICE_SECONDS)
+
+    def close(self) -> None:
+        with self._lock:
+            left = dict(self._open)
+        for connection, thread in left.items():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            thread.join(BODY_READ_SECONDS)
+
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        with self._lock:
+            self._calls_began[threading.get_ident()] = time.monotonic()
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._calls_began[threading.get_ident()]
+                self._is_stale = True
+
+    def _serve(self, connection: socket.socket) -> None:
+        try:
+            with connection, suppress(OSError, ValueError):
+                _Request(connection, self)
+        finally:
+            with self._lock:
+                del self._open[connection]
+
+
+class _Request(BaseHTTPRequestHandler):
+    timeout = BODY_READ_SECONDS
+
+    def __init__(self, connection: socket.socket, relay: Relay) -> None:
+        self._relay = relay
+        super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The proxy and the tool server log what reaches them."""
+
+    def do_POST(self) -> None:
+        target, body = self._relay.target, self._body()
+        service = target.service_for(self.path)
+        if service is None:
+            self._refuse(404, "unknown_route", "On the server an agent reaches only its own model and tools.")
+        elif len(body) > MODEL_REQUEST_BYTES:
+            self._refuse(413, "request_too_large", f"A request is at most {MODEL_REQUEST_BYTES:,} bytes.")
+        elif _MODEL_ROUTE.fullmatch(self.path):
+            with self._relay.timing():
+                self._forward(service, body)
+        else:
+            # The tool server refuses it all the same, and does not hang up while we are still sending.
+            self._forward(service, body[: TOOL_REQUEST_BYTES + 1])
+
+    do_GET = do_DELETE = do_POST
+
+    def _body(self) -> bytes:
+        if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
+            return DechunkedInput(self.rfile).read(MODEL_REQUEST_BYTES + 1) or b""  # type: ignore[arg-type]
+        length = int(self.headers.get("Content-Length", 0))
+        return self.rfile.read(min(max(length, 0), MODEL_REQUEST_BYTES + 1))
+
+    def _forward(self, service: Address, body: bytes) -> None:
+        passed = {
+            name.lower(): " ".join(value.split())
+            for name, value in self.headers.items()
+            if _PASSED_HEADERS.fullmatch(name.lower()) and len(value) < 1000
+        }
+        own = {"Host": "localhost", "Connection": "close", "Content-Length": str(len(body))}
+        own["Authorization"] = f"Bearer {self._relay.target.api_key}"
+        if not _exchange(self.connection, service, _head(self.command, self.path, passed | own) + body):
+            self._relay.was_cut_off = True
+            self._refuse(503, "stack_unreachable", "The class's server does not answer.")
+
+    def _refuse(self, status: int, code: str, message: str) -> None:
+        body = json.dumps({"error": {"code": code, "message": message}}).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def _head(method: str, path: str, headers: Mapping[str, str]) -> bytes:
+    lines = [f"{method} {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+    return "\r\n".join(lines).encode("latin-1")
+
+
+def _exchange(agent: socket.socket, service: Address, request: bytes) -> bool:
+    """False if the service gave no reply. An agent that hangs up is hung up for, as on a laptop."""
+    try:
+        server = socket.create_connection(service, timeout=BODY_READ_SECONDS)
+    except OSError:
+        return False
+    with server:
+        try:
+            server.sendall(request)
+        except OSError:
+            return False
+        replied = False
+        while agent not in select.select([agent, server], [], [])[0]:
+            try:
+                data = server.recv(65536)
+            except OSError:
+                data = b""
+            if not data:
+                return replied
+            replied = True
+            agent.sendall(data)
+        return True

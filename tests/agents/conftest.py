@@ -1,0 +1,25 @@
+import pytest
+
+from tests.agents.kit import LAB, TWO_TASKS
+from tests.deploy.classes import Served
+from tests.laptop import Course, laptop
+from tests.worlds.kit import SHOP, write_world
+
+__all__ = ["laptop"]
+
+
+@pytest.fixture(scope="package")
+def agents_stack(tmp_path_factory):
+    """It has no isolation, so only harmless agents may be given to it."""
+    labs = tmp_path_factory.mktemp("agent-labs")
+    write_world(labs, SHOP, toml=LAB)
+    write_world(labs, SHOP, TWO_TASKS, name="two", toml=LAB)
+    write_world(labs, SHOP, name="brief", toml=LAB + "seconds = 1\n")
+    with Served(tmp_path_factory.mktemp("agents"), "--trust-patches", LABHOUR_LABS=str(labs)) as served:
+        served.labs = labs
+        yield served
+
+
+@pytest.fixture
+def course(agents_stack, laptop):
+    return Course(agents_stack, laptop, LABHOUR_LABS=str(agents_stack.labs))
