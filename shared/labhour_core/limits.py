@@ -60,6 +60,12 @@ WAITING_WORLD_REQUESTS = 64  # of one student
 
 ROSTER_BYTES = 2 * MIB
 ROSTER_ROWS = 5000
+STAFF_MEMBERS = 500
+SECTIONS_NAMED = 200  # for one TA, or with times of their own in one exercise
+COMMENT_CHARS = 4000
+REASON_CHARS = 500
+LOGINS_PER_KEY = 50  # browsers
+LOGIN_SECONDS = 14 * 24 * 3600
 
 # For each student.
 SESSIONS_PER_MINUTE = 120

@@ -1,6 +1,7 @@
 """Recomputing every counter from the ledger, one student at a time, while the class runs."""
 
 import json
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -36,6 +37,7 @@ _ACCOUNT = (
     "extra_attempts",
 )
 _SCORE = "score in millionths"
+_RIGHTS = "checksum of role and sections"
 _VERDICTS = ("pass", "fail", "error")
 
 Counters = Counter[tuple[str, str]]
@@ -92,6 +94,12 @@ def _stored(found: Mapping[str, Any]) -> Counters:
     stored.update({(_meter_of(True), name): _number(found["attempt_account"], name) for name in _LIVE_METER})
     stored["course", "is capped"] = int("cap_nanodollars" in course)
     stored["course", "cap_nanodollars"] = _number(course, "cap_nanodollars")
+    if found["override"]:
+        _note_override(stored, json.loads(found["override"])["score"])
+    if found["comment"]:
+        stored["comment", "checksum"] = _checksum(found["comment"])
+    for member in map(json.loads, found.get("staff", {}).values()):
+        stored[f"staff {member['id']}", _RIGHTS] = _rights(member) if member["key_digest"] else 0
     for session_id, session in found["sessions"].items():
         stored.update(
             {(f"session {session_id}", name): _number(session, name) for name in (*_METER, *LIMITS)}
@@ -123,6 +131,18 @@ def _recomputed(events: Iterator[Event], running: Iterable[Mapping[str, Any]]) -
 
 def _millionths(score: float | None) -> int:
     return round((score or 0) * 10**6)
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def _rights(member: Mapping[str, Any]) -> int:
+    return _checksum(json.dumps([member["role"], member["sections"]]))
+
+
+def _note_override(counters: Counters, score: float | None) -> None:
+    counters["override", "is set"], counters["override", _SCORE] = int(score is not None), _millionths(score)
 
 
 def _meter_of(in_attempt: bool) -> str:
@@ -175,6 +195,13 @@ def _apply(expected: Counters, event: Event) -> None:
         case InstructorEvent(action="course_cap"):
             expected["course", "is capped"] = int(event.details["dollars"] is not None)
             expected["course", "cap_nanodollars"] = nanodollars(event.details["dollars"] or 0)
+        case InstructorEvent(action="override"):
+            _note_override(expected, event.details["score"])
+        case InstructorEvent(action="comment"):
+            expected["comment", "checksum"] = _checksum(event.details["text"])
+        case InstructorEvent(action="staff_add" | "staff_set" | "staff_revoke"):
+            rights = 0 if event.details["revoked"] else _rights(event.details)
+            expected[f"staff {event.details['staff']}", _RIGHTS] = rights
         case InstructorEvent(action="extend"):
             expected["allowance", "extension_minutes"] = event.details["minutes"]
         case InstructorEvent(action="volunteer"):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -35,6 +35,13 @@ class Exercise:
     @property
     def simulated(self) -> bool:
         return is_simulated(self.id)
+
+    def for_section(self, section: str) -> "Exercise":
+        """With that section's times in the place of the class's."""
+        own = self.sections.get(section, Window())
+        return replace(
+            self, opens_at=own.opens_at or self.opens_at, closes_at=own.closes_at or self.closes_at
+        )
 
 
 def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:

@@ -2,7 +2,7 @@
 
 import secrets
 
-from labhour_core.course_limits import LOGIN_SECONDS, LOGINS_PER_KEY
+from labhour_core.limits import LOGIN_SECONDS
 from labhour_store.connection import Connection
 from labhour_store.keys import digest, key
 
@@ -14,10 +14,7 @@ class Logins:
     def begin(self, key_digest: str) -> str:
         """A token for the cookie."""
         token = secrets.token_hex(16)
-        self._db.run(
-            "sign_in",
-            {"key": key_digest, "login": digest(token), "most": LOGINS_PER_KEY, "seconds": LOGIN_SECONDS},
-        )
+        self._db.run("sign_in", {"key": key_digest, "login": digest(token)})
         return token
 
     def holds(self, key_digest: str, token: str) -> bool:

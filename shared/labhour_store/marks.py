@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from labhour_core.redaction import without_keys
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger
@@ -45,7 +46,8 @@ class Marks:
                 fields = {"score": mark.score, "reason": mark.reason}
                 self._put(change, mark, "override", "" if mark.score is None else json.dumps(fields), fields)
             else:
-                self._put(change, mark, "comment", mark.text, {"text": mark.text})
+                text = without_keys(mark.text)  # as the ledger has it
+                self._put(change, mark, "comment", text, {"text": text})
         change.execute()
 
     def _put(self, change: Any, mark: Override | Comment, action: str, value: str, fields: Any) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from labhour_core.course_limits import STAFF_MEMBERS
 from labhour_core.errors import Refusal
+from labhour_core.limits import STAFF_MEMBERS
 from labhour_core.people import OWNER_ID, STACK_ID, Principal, StaffRole
 from labhour_store.connection import Connection
 from labhour_store.keys import digest, key
@@ -101,7 +101,13 @@ class Staff:
             if not new.revoked:
                 change.hset(key("staff_keys"), new.key_digest, new.id)
             self._ledger.note(
-                change, action, staff=new.id, role=new.role, sections=new.sections, reason=reason
+                change,
+                action,
+                staff=new.id,
+                role=new.role,
+                sections=new.sections,
+                revoked=new.revoked,
+                reason=reason,
             )
             return new
 

@@ -3,25 +3,7 @@ import pytest
 from labhour_console.auth import principal_of_key
 from labhour_console.gradebook import gradebook
 from labhour_console.operations import exercises, grades, marking, work
-from labhour_store.keys import key
 from tests.store.calls import refusal_of
-
-CLOSES, MINUTE = 1_900_000_000_000, 60_000
-
-
-@pytest.fixture
-def hand_in(store, cast):
-    cast.exercise(closes_at=CLOSES)
-    cast.student()
-    cast.student("other")
-
-    def hand_in(result, minutes_late=0, student="student", evidence="self_reported"):
-        submission = store.submissions.submit("ex", student, b"zip")
-        store.db.redis.hset(key("submission", submission), "submitted_at", CLOSES + minutes_late * MINUTE)
-        cast.grade(student, result, evidence)
-        return submission
-
-    return hand_in
 
 
 def cell(store, student="student"):

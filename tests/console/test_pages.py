@@ -9,57 +9,25 @@ from html import unescape
 
 import pytest
 
-from labhour_console.app import create_app
 from labhour_console.pages import charts
 from labhour_console.pages.shells import shell_lines
 from labhour_core.catalog import BUILT_IN
 from labhour_core.lab import Block
 from labhour_core.limits import ROSTER_BYTES
-from labhour_core.settings import Settings
 from labhour_store.students import Student
+from tests.console.browser import KEY, Browser
 from tests.helpers import free_ports
 
-KEY = "lhi_an-instructors-key-for-tests"
 FORMS = {
     "/roster": "import_roster add_student",
     "/exercises": "open_exercise set_timezone",
-    "/exercises/ex": "set_policy set_closing extend pair",
+    "/exercises/ex": "set_policy set_closing set_section_times extend pair",
     "/room": "pause fixture_only",
-    "/student?id=student": "top_up volunteer override",
-    "/gradebook": "regrade",
+    "/student?id=student": "top_up volunteer override comment",
+    "/gradebook": "regrade import_marks",
+    "/staff": "add_staff set_staff revoke_staff",
 }
 FIELDS = "id name email lab closes_at live class_tokens student minutes first on turns score exercise reason"
-
-
-class Browser:
-    def __init__(self, app, key):
-        self.client = app.test_client()
-        self.get = self.client.get
-        self.signing_in = self.post("/sign-in", do="sign_in", key=key)
-
-    def post(self, path, **fields):
-        token = re.search(r'name="csrf_token" value="(.+?)"', self.get("/sign-in").text)[1]
-        return self.client.post(path, data={"csrf_token": token} | fields)
-
-
-@pytest.fixture
-def console(redis_url, cast):
-    cast.exercise()
-    cast.student()
-    apps = []
-
-    def console(**settings):
-        apps.append(create_app(Settings(**{"key": KEY, "redis_url": redis_url} | settings)))
-        return apps[-1]
-
-    yield console
-    for app in apps:
-        app.extensions["labhour"].store.close()
-
-
-@pytest.fixture
-def instructor(console):
-    return Browser(console(), KEY)
 
 
 def test_the_cookie_is_kept_from_scripts_and_other_sites_and_from_plain_http_under_tls(console):

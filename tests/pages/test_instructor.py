@@ -97,7 +97,7 @@ def test_opening_an_exercise_and_changing_it(served, visit, operate, keys):
     send(page, "Form pair", {"Student": "001", "Partner": "004"})
     send(page, "Pair all who are alone")
     expect(page.locator("#pairs li")).to_have_text(["Ada Test + Di Test", "Bo Test + Cy Test"])
-    send(page, "Save closing time", {"Closing time": ""})
+    send(page, "Save the times", {"Closing time": ""})
     send(page, "Restart the timer")
     assert fits_a_phone(page)
     send(page, "Close the exercise")
@@ -262,11 +262,12 @@ def test_reading_overriding_and_exporting_real_verdicts(served, visit, operate, 
     for link, layout in [
         ("Export CSV", "csv"),
         ("Export for Canvas", "canvas"),
-        ("Export for Moodle", "moodle"),
+        ("Export points for Moodle", "moodle"),
     ]:
         file = saved(page, link)
         assert [one["ex"] for one in rows_of(file)][-4:] == ["1", "0.5", "1", ""]
         assert file.read_text() == operate("export_grades", format=layout)["csv"]
+    assert [one["ex"] for one in rows_of(saved(page, "Export for Moodle"))] == ["100", "50", "100", ""]
 
     send(page, "Grade every packet again")
     assert [event["submissions"] for event in served.ledger() if event.get("action") == "regrade"] == [5]

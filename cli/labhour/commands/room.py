@@ -1,4 +1,6 @@
 from argparse import ArgumentParser, Namespace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from labhour import output
 from labhour.client import Json
@@ -38,6 +40,7 @@ def define_room(parser: ArgumentParser) -> None:
     add = subcommands(parser)
     showing = add("show", show)
     showing.add_argument("--page", type=int, default=1, metavar="N", help="a page has 60 students")
+    showing.add_argument("--section", default="", metavar="SECTION", help="only this one")
     following = add("timeline", timeline)
     following.add_argument("student", metavar="STUDENT")
     for command in (showing, following):
@@ -67,7 +70,7 @@ def define_room(parser: ArgumentParser) -> None:
 
 def show(args: Namespace) -> int:
     """Show who is stuck, absent or in flight, what each has left, and the class's spend."""
-    return operate(args, "watch", _room_text, "exercise", "page")
+    return operate(args, "watch", _room_text, "exercise", "section", "page")
 
 
 def timeline(args: Namespace) -> int:
@@ -160,19 +163,25 @@ def _room_text(room: Json) -> str:
 
 
 def _timeline_text(student: Json) -> str:
-    parts = ["{name} ({id})".format(**student)]
+    parts, zone = ["{name} ({id})".format(**student)], ZoneInfo(student["timezone"])
     for session in student["sessions"]:
-        rows = [_event_row(event) for event in session["events"]]
-        heading = f"Session {session['session']} at {session['at']}: {compact(session['envelope'])}"
+        rows = [_event_row(event, zone) for event in session["events"]]
+        heading = (
+            f"Session {session['session']} at {_local(session['at'], zone)}: {compact(session['envelope'])}"
+        )
         parts.append(f"{heading}\n{output.table(('at', 'kind', 'what'), rows)}" if rows else heading)
-    if rows := [_event_row(event) for event in student["other_events"]]:
+    if rows := [_event_row(event, zone) for event in student["other_events"]]:
         parts.append(f"Outside sessions\n{output.table(('at', 'kind', 'what'), rows)}")
     return "\n\n".join(parts)
 
 
-def _event_row(fields: Json) -> tuple[str, str, str]:
+def _local(at: str, zone: ZoneInfo) -> str:
+    return datetime.fromisoformat(at).astimezone(zone).isoformat(timespec="milliseconds")
+
+
+def _event_row(fields: Json, zone: ZoneInfo) -> tuple[str, str, str]:
     event = read_event(fields)
-    return event.at, event.kind, _event_text(event)
+    return _local(event.at, zone), event.kind, _event_text(event)
 
 
 def _event_text(event: Event) -> str:
@@ -186,7 +195,7 @@ def _event_text(event: Event) -> str:
         case RefusalEvent():
             return f"{', '.join(event.codes)} x{event.count}"
         case InstructorEvent():
-            return ": ".join(filter(None, [event.action, event.why]))
+            return ": ".join(filter(None, [f"{event.action} by {event.by}", event.why]))
         case EpisodeEvent():
             return f"{event.task} {event.verdict} {output.score_text(event.score)}: {clip(event.answer, 60)}"
         case SubmissionEvent() | AttemptEvent():

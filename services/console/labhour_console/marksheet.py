@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from labhour_console.rosters.columns import plain
 from labhour_console.rosters.tables import Line, Table, read_tables
-from labhour_core.course_limits import COMMENT_CHARS, REASON_CHARS
 from labhour_core.errors import Refusal
-from labhour_core.limits import MIB, ROSTER_BYTES, ROSTER_ROWS
+from labhour_core.limits import COMMENT_CHARS, MIB, REASON_CHARS, ROSTER_BYTES, ROSTER_ROWS
 from labhour_core.text import clip
 from labhour_store.exercises import Exercise
 from labhour_store.marks import Comment, Override
@@ -74,7 +73,7 @@ def _sheet(data: bytes) -> tuple[Line, list[Line]]:
     if len(data) > ROSTER_BYTES:
         raise _invalid(f"The file is over {ROSTER_BYTES // MIB} MiB.")
     try:
-        tables = read_tables(data)
+        tables = read_tables(data, "The file")
     except Refusal as cause:
         raise _invalid(cause.message) from None
     found: list[tuple[Table, int]] = []

@@ -16,8 +16,11 @@ for _, id in ipairs(redis.call('LRANGE', key('sessions', given.exercise, given.s
   if seed or calls then found.episodes[id] = {seeded = seed ~= false, calls = store.count(calls), grade = grade} end
 end
 found.attempt_account = store.hash(key('attempt_account', given.exercise, given.student))
--- The course's cap is set by events that have no exercise and no student.
+-- The course's cap and its staff are set by events that have no exercise and no student.
 if given.exercise == '' and given.student == '' then found.course = store.hash(key('course_spend')) end
+if found.course then found.staff = store.hash(key('staff')) end
+found.override = redis.call('HGET', key('overrides', given.exercise), given.student)
+found.comment = redis.call('HGET', key('comments', given.exercise), given.student)
 for _, lease in ipairs(leases.all()) do
   if lease.state == 'running' and lease.student == given.student and lease.exercise == given.exercise then
     found.running[lease.id] = lease

@@ -7,8 +7,9 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from labhour_console import times
 from labhour_console.course import Course
-from labhour_console.gradebook import Cell, column
+from labhour_console.gradebook import Cell, final_grade
 from labhour_console.operations import operation
 from labhour_console.operations.exercises import Described, Taught, describe, taught
 from labhour_console.operations.spend import budget_warnings, upstream_warnings
@@ -35,12 +36,16 @@ class Projected:
     slots: int
     paused: bool
     fixture_only: bool
+    section: str
+    whole_class: bool
+    """If not, `codes` count the students who are stuck on each now, not every time that it was given."""
 
 
 @dataclass(frozen=True)
 class Seat:
     id: str
     name: str
+    sections: tuple[str, ...]
     connected: bool
     stuck_on: list[str]
     in_flight: int
@@ -74,6 +79,8 @@ class Profile(Seat):
     exercise: Described | None
     partners: list[str]
     grade: Cell | None
+    closes_at: str | None
+    """For this student."""
 
 
 class _Now(NamedTuple):
@@ -89,36 +96,55 @@ def _now(course: Course, exercise: str) -> _Now:
 
 
 def current_exercise(course: Course, exercise: str = "", *, near: Member = "") -> Exercise | None:
-    """The one named, or else the newest: open before closed, and first those that `near` can take."""
+    """The one named, or else the newest: first the open, those that `near` can take, and the begun."""
     if exercise:
         return course.store.exercises.get(exercise)
+    now = course.store.db.now()
+
+    def has_begun(one: Exercise) -> bool:
+        sections = [course.section] if course.section else list(one.sections) or [""]
+        return any((one.for_section(section).opens_at or 0) <= now for section in sections)
+
     newest_first = course.store.exercises.all()[::-1]
-    return max(newest_first, key=lambda one: (one.open, together(one, near)), default=None)
+    return max(newest_first, key=lambda one: (one.open, together(one, near), has_begun(one)), default=None)
 
 
 @operation("staff")
-def board(course: Course, *, exercise: str = "") -> Projected:
-    """For the projector: it names no one."""
+def board(course: Course, *, exercise: str = "", section: str = "") -> Projected:
+    """For the projector: it names no one. Slots, queue, spend and clocks are always the whole class's."""
+    course = course.narrowed(section)
     found = current_exercise(course, exercise)
-    seen = course.store.room.board(found.id if found else "")
-    if found and any(map(is_simulated, course.store.exercises.all())):
-        # The store counts real and simulated students together, and an exercise has only one kind.
-        ids = set(beside(found, course.store.students.ids()))
-        seen = seen._replace(enrolled=len(ids), connected=len(ids & course.store.students.connected()))
+    exercise_id = found.id if found else ""
+    seen = course.store.room.board(exercise_id)
+    # The store counts everyone together, simulated students too.
+    if not course.is_whole or any(map(is_simulated, course.store.exercises.all())):
+        ids, now = set(beside(exercise_id, course.student_ids())), _now(course, exercise_id)
+        seen = seen._replace(
+            enrolled=len(ids), connected=len(ids & now.connected), passed=len(ids & now.passed)
+        )
+        if not course.is_whole:
+            codes = Counter(code.partition(":")[0] for one in sorted(ids) for code in now.stuck.get(one, ()))
+            seen = seen._replace(codes=codes.most_common())
+    found = found and found.for_section(course.section)
     switches = course.store.room.switches()
     return Projected(
         **seen._asdict(),
         exercise=taught(course, found) if found else None,
-        elapsed_ms=seen.now - found.started_at if found else None,
+        elapsed_ms=seen.now - max(found.started_at, found.opens_at or 0) if found else None,
         slots=sum(course.settings.offer.slots.values()) or course.settings.upstream_slots,
         paused=switches.paused,
         fixture_only=switches.fixture_only,
+        section=course.section,
+        whole_class=course.is_whole,
     )
 
 
 @operation("staff")
-def watch(course: Course, *, exercise: str = "", page: Annotated[int, Field(ge=1)] = 1) -> Watched:
+def watch(
+    course: Course, *, exercise: str = "", section: str = "", page: Annotated[int, Field(ge=1)] = 1
+) -> Watched:
     """The board, and one page of students: first the stuck, then the absent, then those with a call."""
+    course = course.narrowed(section)
     found = current_exercise(course, exercise)
     exercise_id = found.id if found else ""
     now = _now(course, exercise_id)
@@ -154,7 +180,8 @@ def student(course: Course, *, student: str, exercise: str = "") -> Profile:
         revoked=student not in store.students.with_keys(),
         exercise=describe(course, found) if found else None,
         partners=[one.name for one in team if one.id != student],
-        grade=column(store, found, [student])[student] if found else None,
+        grade=final_grade(store, found, student) if found else None,
+        closes_at=times.shown(store.windows.get(found, student).closes_at, course.zone()) if found else None,
     )
 
 
@@ -165,6 +192,7 @@ def _seats(course: Course, exercise: Exercise | None, ids: list[str], now: _Now)
         Seat(
             id=one.id,
             name=one.name,
+            sections=one.sections,
             connected=one.id in now.connected,
             stuck_on=now.stuck.get(one.id, []),
             in_flight=(own := now.calls.get(one.id, Counter()))["running"],

@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 from labhour_console.course import Course
 from labhour_console.marksheet import read_marks
 from labhour_console.operations import Reason, Remark, operation
-from labhour_core.course_limits import COMMENT_CHARS
+from labhour_core.limits import COMMENT_CHARS
 from labhour_store.marks import Comment, Override
 
 Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]

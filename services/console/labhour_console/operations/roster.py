@@ -35,6 +35,7 @@ class Enrolled:
     connected: bool
     revoked: bool
     simulated: bool
+    sections: tuple[str, ...]
 
 
 @operation("instructor")
@@ -47,9 +48,11 @@ def import_roster(course: Course, data: bytes, choices: Choices | None = None) -
 
 
 @operation("instructor")
-def add_student(course: Course, *, id: Filled, name: Filled, email: Cell = "") -> Slip:
+def add_student(course: Course, *, id: Filled, name: Filled, email: Cell = "", section: str = "") -> Slip:
+    sections = (course.section_named(section),) if section else None
+
     def merge(enrolled: list[Student]) -> list[Student]:
-        [student] = merged(enrolled, [RosterRow(id, name, email or None, None, {}, 1)])
+        [student] = merged(enrolled, [RosterRow(id, name, email or None, None, {}, 1, sections)])
         for other in enrolled:
             if other.id == student.id:
                 raise Refusal("duplicate_id", f"{other.name} ({other.id}) already has that id or email.", 409)
@@ -62,7 +65,15 @@ def add_student(course: Course, *, id: Filled, name: Filled, email: Cell = "") -
 def list_students(course: Course) -> list[Enrolled]:
     connected, with_keys = course.store.students.connected(), course.store.students.with_keys()
     return [
-        Enrolled(one.id, one.name, one.email, one.id in connected, one.id not in with_keys, is_simulated(one))
+        Enrolled(
+            one.id,
+            one.name,
+            one.email,
+            one.id in connected,
+            one.id not in with_keys,
+            is_simulated(one),
+            one.sections,
+        )
         for one in course.students()
     ]
 

@@ -8,8 +8,8 @@ from pydantic import Field
 from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
 from labhour_console.operations.roster import Filled
-from labhour_core.course_limits import SECTIONS_NAMED
 from labhour_core.errors import Refusal
+from labhour_core.limits import SECTIONS_NAMED
 from labhour_core.people import StaffRole
 from labhour_store.staff import Member
 

@@ -27,6 +27,8 @@ class Timeline:
     sessions: list[SessionStory]
     """Newest first."""
     other_events: list[Event]
+    timezone: str
+    """The class's. Each event's `at` is in UTC, as in the ledger."""
 
 
 @operation("staff")
@@ -48,4 +50,4 @@ def timeline(course: Course, *, student: str, exercise: str = "") -> Timeline:
             sessions[event.session] = SessionStory(event, [])
         else:
             (sessions[event.session].events if event.session else outside).append(event)
-    return Timeline(found.id, found.name, list(sessions.values())[::-1], outside)
+    return Timeline(found.id, found.name, list(sessions.values())[::-1], outside, course.zone().key)

@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 from labhour_console import times
 from labhour_console.course import Course
-from labhour_core.course_limits import SECTIONS_NAMED
 from labhour_core.errors import Refusal
 from labhour_core.lateness import Window
+from labhour_core.limits import SECTIONS_NAMED
 from labhour_store.exercises import Exercise
 
 
@@ -39,9 +39,9 @@ def retimed(course: Course, exercise: Exercise, section: str, opens_at: str, clo
 def _check(exercise: Exercise) -> None:
     if len(exercise.sections) > SECTIONS_NAMED:
         raise Refusal("invalid_time", f"At most {SECTIONS_NAMED} sections can have times of their own.")
-    for whom, own in [("the class", Window()), *exercise.sections.items()]:
-        opens_at, closes_at = own.opens_at or exercise.opens_at, own.closes_at or exercise.closes_at
-        if opens_at and closes_at and closes_at <= opens_at:
+    for section in ("", *exercise.sections):
+        own, whom = exercise.for_section(section), section or "the class"
+        if own.opens_at and own.closes_at and own.closes_at <= own.opens_at:
             raise Refusal(
                 "invalid_time", f"For {whom}, {exercise.id} would close before it opens. Give both times."
             )

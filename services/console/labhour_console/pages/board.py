@@ -2,30 +2,30 @@
 
 from flask import render_template, request
 
-from labhour_console.course import current_course
+from labhour_console.course import Course, current_course
 from labhour_console.operations import board, results
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, join_address
 
 
 def board_page() -> str:
-    return _show("board.html")
+    return _show("board.html", sections=current_course().sections())
 
 
 def board_live() -> str:
     return _show("parts/board.html")
 
 
-def _show(template: str) -> str:
-    seen = board.board(current_course(), exercise=request.args.get("exercise", ""))
+def _show(template: str, **more: object) -> str:
+    course = current_course().narrowed(request.args.get("section", ""))
+    seen = board.board(course, exercise=request.args.get("exercise", ""))
     blocks = charts.timetable(seen.exercise.timetable, seen.elapsed_ms or 0) if seen.exercise else []
-    panels = (seen.exercise and _scores(seen.exercise.id)) or {"scatter": charts.scatter(seen.clocks)}
-    return render_template(template, **vars(seen), **panels, blocks=blocks, address=join_address())
+    panels = (seen.exercise and _scores(course, seen.exercise.id)) or {"scatter": charts.scatter(seen.clocks)}
+    return render_template(template, **vars(seen), **panels, **more, blocks=blocks, address=join_address())
 
 
-def _scores(exercise_id: str) -> dict[str, object]:
+def _scores(course: Course, exercise_id: str) -> dict[str, object]:
     """What a world lab shows in place of the codes and the two clocks."""
-    course = current_course()
     exercise = course.store.exercises.get(exercise_id)
     if not results.is_world(course, exercise):
         return {}

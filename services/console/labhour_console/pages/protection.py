@@ -6,7 +6,7 @@ from datetime import timedelta
 from flask import Flask, Response, request
 from flask_wtf.csrf import CSRFProtect
 
-from labhour_core.course_limits import LOGIN_SECONDS
+from labhour_core.limits import LOGIN_SECONDS
 from labhour_core.settings import Settings
 
 csrf = CSRFProtect()

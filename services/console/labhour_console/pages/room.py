@@ -8,7 +8,9 @@ from labhour_console.pages.page import Page, fields
 
 
 def room_page() -> str:
-    return render_template("room.html", exercises=exercises.list_exercises(current_course()), **vars(_seen()))
+    course = current_course()
+    choices = {"exercises": exercises.list_exercises(course), "sections": course.sections()}
+    return render_template("room.html", **choices, **vars(_seen()))
 
 
 def room_live() -> str:
@@ -17,7 +19,8 @@ def room_live() -> str:
 
 def _seen() -> board.Watched:
     page = max(request.args.get("page", 1, type=int), 1)
-    return board.watch(current_course(), exercise=request.args.get("exercise", ""), page=page)
+    exercise, section = request.args.get("exercise", ""), request.args.get("section", "")
+    return board.watch(current_course(), exercise=exercise, section=section, page=page)
 
 
 def pause() -> str:

@@ -23,7 +23,10 @@ _NOTES = 5
 
 def roster_page() -> str:
     return render_template(
-        "roster.html", students=roster.list_students(current_course()), address=join_address()
+        "roster.html",
+        students=roster.list_students(current_course()),
+        address=join_address(),
+        sections=current_course().sections(),
     )
 
 
@@ -75,7 +78,7 @@ def _import(data: bytes, choices: Any, preview: Preview, look_first: bool) -> st
 
 
 def add_student() -> Response:
-    return new_keys([roster.add_student(current_course(), **fields("id", "name", "email"))])
+    return new_keys([roster.add_student(current_course(), **fields("id", "name", "email", "section"))])
 
 
 def reissue_unconnected() -> str | Response:

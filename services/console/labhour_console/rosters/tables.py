@@ -38,13 +38,14 @@ class Table(NamedTuple):
     """Whether its letters were taken for Windows-1252, which no file can prove."""
 
 
-def read_tables(data: bytes) -> list[Table]:
+def read_tables(data: bytes, called: str = "The roster") -> list[Table]:
+    """`called` begins the message of a refusal."""
     if data.startswith(b"PK\x03\x04"):
-        return _sheets(data)
+        return _sheets(data, called)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise Refusal("invalid_roster", f"The roster is an old or locked Excel workbook. {_SAVE_AGAIN}")
+        raise Refusal("invalid_roster", f"{called} is an old or locked Excel workbook. {_SAVE_AGAIN}")
     try:
-        text, encoding = decoded(data, "The roster")
+        text, encoding = decoded(data, called)
     except Unchecked as cause:
         raise Refusal("invalid_roster", cause.message) from None
     tables = [
@@ -72,7 +73,7 @@ def _tidy(cell: str) -> str:
     return cell and " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).split())
 
 
-def _sheets(data: bytes) -> list[Table]:
+def _sheets(data: bytes, called: str) -> list[Table]:
     from openpyxl import load_workbook  # slow to import, and seldom needed
 
     try:
@@ -88,7 +89,7 @@ def _sheets(data: bytes) -> list[Table]:
     except Refusal:
         raise
     except Exception:  # openpyxl has no error of its own: a damaged file raises whatever its parser meets
-        raise Refusal("invalid_roster", f"The roster is not a readable workbook. {_SAVE_AGAIN}") from None
+        raise Refusal("invalid_roster", f"{called} is not a readable workbook. {_SAVE_AGAIN}") from None
 
 
 def _records(sheet: Any) -> Iterator[list[str]]:

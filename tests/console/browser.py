@@ -1,0 +1,16 @@
+"""The pages without a real browser."""
+
+import re
+
+KEY = "lhi_an-instructors-key-for-tests"
+
+
+class Browser:
+    def __init__(self, app, key):
+        self.client = app.test_client()
+        self.get = self.client.get
+        self.signing_in = self.post("/sign-in", do="sign_in", key=key)
+
+    def post(self, path, **fields):
+        token = re.search(r'name="csrf_token" value="(.+?)"', self.get("/sign-in").text)[1]
+        return self.client.post(path, data={"csrf_token": token} | fields)
