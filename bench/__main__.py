@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench import Row, command, gateway, grading, neighbours, queueing, scale
+from bench import Row, command, gateway, gradebook, grading, neighbours, queueing, scale
 
 PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "gateway": gateway.measure,
@@ -17,6 +17,7 @@ PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "queue": queueing.measure,
     "grading": grading.measure,
     "scale": scale.measure,
+    "gradebook": gradebook.measure,
     "command": command.measure,
 }
 

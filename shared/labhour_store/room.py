@@ -74,7 +74,7 @@ class Room:
 
     def stuck(self, exercise: str) -> dict[str, list[str]]:
         """The codes of each student's latest refusal since the last success, or else of a failing packet."""
-        batch = self._redis.pipeline().hgetall(key("failing", exercise))
+        batch = self._redis.pipeline(transaction=False).hgetall(key("failing", exercise))
         failing, refused, boards = batch.hgetall(key("refused")).hgetall(key("refused_in")).execute()
         here = {one: codes for one, codes in refused.items() if exercise in json.loads(boards.get(one, "[]"))}
         return {student: list(json.loads(codes)) for student, codes in (failing | here).items()}

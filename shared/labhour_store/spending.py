@@ -64,7 +64,7 @@ class Spending:
         return {exercise: ExerciseSpend(*(int(value or 0) for value in row)) for exercise, row in rows}
 
     def bills(self, exercise: str, students: Sequence[str]) -> list[Bill]:
-        batch = self._redis.pipeline()
+        batch = self._redis.pipeline(transaction=False)
         for student in students:
             batch.hgetall(key("account", exercise, student))
             batch.hget(key("attempt_account", exercise, student), "tokens")

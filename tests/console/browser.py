@@ -13,4 +13,6 @@ class Browser:
 
     def post(self, path, **fields):
         token = re.search(r'name="csrf_token" value="(.+?)"', self.get("/sign-in").text)[1]
-        return self.client.post(path, data={"csrf_token": token} | fields)
+        with self.client.post(path, data={"csrf_token": token} | fields) as reply:
+            reply.get_data()  # before closing it, which closes a large upload's temporary file too
+            return reply

@@ -114,6 +114,44 @@ def test_grades(labhour, running, keys):
     assert "Regraded: 1. Verdicts changed: 0." in labhour("regrade ex")
 
 
+def test_staff_sections_and_marks(labhour, keys, tmp_path, monkeypatch):
+    (tmp_path / "roster.csv").write_text("id,name,section\n1,Ada Test,Mon\n2,Bo Test,Thu\n")
+    labhour("roster import roster.csv")
+    labhour("room timezone Asia/Kolkata")
+    assert "until you set late.days" in labhour("exercise set ex points=20 late.penalty_per_day=0.1")
+    timed = labhour("exercise set ex --section mon --closes-at", "2099-03-02 11:20")
+    assert "Mon: opens as the class, closes 2099-03-02T11:20:00+05:30" in timed
+    labhour("exercise set ex late.days=2")
+    added = json.loads(labhour("staff add tam Tam --role ta --section Mon --json"))
+    assert list(added) == ["id", "name", "role", "key"] and "Mon" in labhour("staff list")
+
+    with monkeypatch.context() as signed_in:
+        signed_in.setenv("LABHOUR_KEY", added["key"])
+        assert "as Tam (tam), a TA." in labhour("status")
+        for refused in ("purge --yes", "backup x", "exercise set ex live=all", "staff list"):
+            assert "instructor_only" in labhour(refused, expect=1)
+        (tmp_path / "marks.csv").write_text("id,points\n1,16\n")
+        assert "Nothing was saved" in labhour("grades import marks.csv --exercise ex --reason oral --dry-run")
+        assert "by override" not in labhour("grades list")
+        labhour("grades import marks.csv --exercise ex --reason oral")
+        labhour("grades comment ex 1", "Well done.")
+        assert "+05:30  instructor  comment by tam" in labhour("room timeline 1")
+        assert labhour("grades export --format moodle --percent").endswith(",80\n")
+        labhour("grades export --excel grades.xlsx")
+        assert zipfile.is_zipfile("grades.xlsx")
+        signed_in.setenv("LABHOUR_KEY", keys["1"])
+        status = labhour("status")
+    assert "16 of 20 by override" in status and "Comment on ex: Well done." in status
+    assert "late work until 2099-03-04T11:20:00+05:30, less 10% a day" in status
+    assert "Bo Test" not in labhour("room show --section Mon")
+
+
+def test_a_moodle_export_that_is_not_out_of_100_comes_with_a_warning(labhour, keys, capsys):
+    for options, warned in [([], True), (["--percent"], False)]:
+        main(["grades", "export", "--format", "moodle", *options])
+        assert ("Add --percent" in capsys.readouterr().err) == warned
+
+
 def test_doctor_straight_after_a_purge(labhour):
     labhour("purge --yes")
     checks = {check["name"]: check["status"] for check in json.loads(labhour("doctor --json"))["checks"]}

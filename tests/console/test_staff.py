@@ -216,9 +216,9 @@ def test_signing_in_and_out_works_when_redis_is_full(console, store, cast):
     store.db.redis.config_set("maxmemory", 1)
     browser = Browser(app, student_key)
     copy = copy_of(browser, app)
-    assert copy.get("/").location == "/work"
+    assert copy.get("/work").status_code == 200
     browser.post("/sign-in", do="sign_out")
-    assert copy.get("/").location == "/sign-in"
+    assert copy.get("/work").status_code == 303
 
 
 def test_a_login_made_without_the_store_is_worth_nothing_once_it_is_back(console, tmp_path, cast):

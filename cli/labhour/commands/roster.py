@@ -21,6 +21,7 @@ def define_roster(parser: ArgumentParser) -> None:
     adding.add_argument("id", metavar="ID")
     adding.add_argument("name", metavar="NAME")
     adding.add_argument("--email", default="")
+    adding.add_argument("--section", default="", metavar="SECTION", help="one that the roster has")
     reissuing = add("reissue", reissue)
     reissuing.set_defaults(misused=reissuing.error)
     reissuing.add_argument("students", nargs="*", metavar="STUDENT")
@@ -46,13 +47,13 @@ def import_file(args: Namespace) -> int:
 
 def list_students(args: Namespace) -> int:
     """List the students, and who has connected."""
-    fields = ("id", "name", "email", "connected", "revoked")
+    fields = ("id", "name", "email", "sections", "connected", "revoked")
     return operate(args, "list_students", lambda rows: records_table(rows, *fields))
 
 
 def add_student(args: Namespace) -> int:
     """Enrol a late joiner."""
-    given = {"id": args.id, "name": args.name, "email": args.email}
+    given = {"id": args.id, "name": args.name, "email": args.email, "section": args.section}
     return _give_keys(args, lambda client: [client.operate("add_student", **given)])
 
 
