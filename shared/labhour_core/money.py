@@ -8,7 +8,7 @@ MOST_DOLLARS = 1_000_000
 WARN_AT = 0.8
 """The share of a cap from which the instructor is warned."""
 
-_WRITTEN = re.compile(r"\$? ?((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)")
+_WRITTEN = re.compile(r"\$? ?((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*|0)(?:\.[0-9]*)?|\.[0-9]+)")
 
 
 def read_dollars(value: Any) -> float:
@@ -21,9 +21,13 @@ def read_dollars(value: Any) -> float:
 
 
 def read_cap(value: Any) -> float | Literal["none"]:
-    if value is None or (isinstance(value, str) and value.strip().lower() in ("", "none")):
+    """Only a word lifts a cap. A blank may be what a shell has left of `$5`."""
+    if isinstance(value, str) and value.strip().lower() == "none":
         return "none"
-    return read_dollars(value)
+    try:
+        return read_dollars(value)
+    except ValueError as error:
+        raise ValueError(f"{error}, or none") from None
 
 
 def cost_text(dollars: float | None, unpriced_tokens: int) -> str:

@@ -17,6 +17,7 @@ from labhour_core.text import clip
 from labhour_store.connection import Connection, StoreError
 from labhour_store.keys import key
 from labhour_store.ledger import event_data
+from labhour_store.refusals import refusal
 from labhour_store.scripts import CLAIM_LASTS_MS, CONSTANTS
 
 if TYPE_CHECKING:
@@ -84,7 +85,10 @@ class Grading:
             )
 
     def sweep(self, grader: str, sandbox: SandboxState) -> None:
-        """Note that this grader lives, and add a job wherever one seems lost."""
+        """Note that this grader lives, and add a job wherever one seems lost.
+
+        Refuses while Redis is past its limit, where an RQ worker would only die as it starts.
+        """
         for lane in ("quick", "agent"):
             given = {"line": _LANES[lane].line, "grader": grader, "sandbox": sandbox}
             lost = self._db.run("sweep", given)
@@ -93,6 +97,9 @@ class Grading:
             for student in lost:
                 if student not in waiting:
                     self.enqueue(student, lane)
+        memory = self._db.redis.info("memory")
+        if 0 < memory["maxmemory"] <= memory["used_memory"]:
+            raise refusal("store_full")
 
     def note_packages(self, names: list[str]) -> None:
         if names != self.packages():

@@ -5,6 +5,7 @@ from html import unescape
 
 import pytest
 
+from labhour.commands.exercise import _setting
 from labhour.commands.spend import _spend_text
 from labhour_console.app import create_app
 from labhour_console.auth import principal_of_key
@@ -98,6 +99,13 @@ def test_a_cap_is_not_set_over_a_model_that_has_no_price(spent):
     assert spend.spend(spent).course.cap_dollars == 1200.5
     assert "refuses what is unpriced: donated" in spend.spend(spent).warnings[0]
     assert spend.cap_course(spent, dollars="none").cap_dollars is None
+
+
+@pytest.mark.parametrize("dollars", ["0.5", ".50", "$0.50"])
+def test_models_and_dollars_are_typed_without_quotes(spent, dollars):
+    policy = _setting("models=small,strong") | _setting(f"class_dollars={dollars}")
+    policy = exercises.set_exercise(spent, exercise="a", policy=policy).policy
+    assert (policy.models, policy.class_dollars) == (("small", "strong"), 0.5)
 
 
 def test_a_student_sees_their_own_spend_and_what_a_top_up_leaves(spent, cast):

@@ -190,7 +190,7 @@ def test_a_cap_cannot_be_set_over_an_unpriced_model(capped):
         Policy().overridden({"models": ["smal"]}).check_against(OFFER)
 
 
-@pytest.mark.parametrize("typed", ["0,50", "1.000,50", -1, float("nan"), 1e7, True, "five", [5]])
+@pytest.mark.parametrize("typed", ["", "00", "0,50", "1.000,50", -1, float("nan"), 1e7, True, "five", [5]])
 def test_dollars_that_could_mean_two_things_are_refused(typed):
     with pytest.raises(Refusal, match="class_dollars: must be dollars"):
         Policy().overridden({"class_dollars": typed})

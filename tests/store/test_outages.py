@@ -131,6 +131,12 @@ def test_every_write_of_a_students_stops_while_there_is_room_for_the_instructors
     agrees()
 
 
+def test_no_worker_is_started_while_redis_is_past_its_limit(store):
+    store.db.redis.config_set("maxmemory", 1)
+    with pytest.raises(Refusal, match="store is full"):
+        store.grading.sweep("grader", "none")
+
+
 def test_a_closed_exercise_takes_no_packet(store, cast):
     cast.exercise()
     cast.student()

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -16,16 +17,21 @@ from hypothesis.stateful import (
 )
 
 from labhour_core.errors import Refusal
-from labhour_core.offer import Usage
+from labhour_core.offer import LiveModel, Offer, Price, Usage
 from labhour_store import Ending
 from labhour_store.audit import audit
 from labhour_store.keys import key
 from tests.helpers import Cast
-from tests.store.calls import ask, expire
+from tests.store import calls
+from tests.store.calls import expire
 
 STUDENTS = ("a", "b", "c")
 SLOTS, IN_FLIGHT, TURNS, BUDGET = 2, 2, 2, 400
 ALLOWANCE, CLASS_TOKENS = {"turns": 3, "tokens": 350}, 500
+COURSE_DOLLARS = 0.7
+PRICE = Price(input=1000, output=1500, cached_input=100, cache_write=1000)
+OFFER = Offer(models=(LiveModel(name="priced", upstream="u", model="m", price=PRICE),), slots={"u": SLOTS})
+ask = partial(calls.ask, offer=OFFER)
 anything = st.integers(0, 1000)
 
 
@@ -41,6 +47,7 @@ class Admission(RuleBasedStateMachine):
                 "bands": {"max_in_flight": [1, 2]},
             }
             self.cast.exercise(name, live="all", second_call=second_call, **limits)
+        store.spending.cap_course(COURSE_DOLLARS, "")
         self.sessions, self.waiting, self.running, self.admitted = [], [], [], 0
         for student in STUDENTS:
             self.open_session(student, "strict" if student == "a" else "ex", 1)
@@ -118,6 +125,16 @@ class Admission(RuleBasedStateMachine):
         for _ in range(2):
             self.store.calls.settle(call.id, Ending("ok", Usage(tokens), 1, produced=produced))
 
+    @precondition(lambda self: self.running)
+    @rule(which=anything)
+    def be_told_to_come_back(self, which):
+        asked, call = self.running[which % len(self.running)]
+        if call.backend == "live" and calls.state(self.store, call.id):
+            self.store.db.run("defer", {"id": call.id, "ms": 0})
+            self.running.remove((asked, call))
+            self.waiting.append(asked)
+            self.admitted -= 1
+
     @rule(student=st.sampled_from(STUDENTS))
     def free(self, student):
         self.store.room.free(student, "stuck")
@@ -146,6 +163,8 @@ class Admission(RuleBasedStateMachine):
             within(key("spend", exercise), 10**6, CLASS_TOKENS)
             for student in STUDENTS:
                 within(key("account", exercise, student), **ALLOWANCE)
+        money = self.store.db.redis.hmget(key("course_spend"), "nanodollars", "held_nanodollars")
+        assert sum(int(part or 0) for part in money) <= COURSE_DOLLARS * 10**9
         holding = Counter(lease["student"] for lease in self.leases() if lease["state"] != "behind")
         assert max(holding.values(), default=0) <= IN_FLIGHT
         board = self.store.room.board("ex")

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from labhour_core.policy import Policy
 from labhour_core.text import decode
 
 _TIMES = ("opens_at", "closes_at", "section")
+
+_BARE = re.compile(r"([^\W\d]|[$.])[\w.,/ -]*")
 
 
 def define_exercise(parser: ArgumentParser) -> None:
@@ -116,12 +119,12 @@ def pair(args: Namespace) -> int:
 
 
 def _setting(text: str) -> dict[str, Any]:
-    """A line of TOML, in which a word needs no quotes."""
+    """A line of TOML, in which a word, a list of names or a price needs no quotes."""
     name, _, value = text.partition("=")
     word = value.strip()
     try:
         return tomllib.loads(
-            f"{name} = '{word}'" if word.isalpha() and word not in ("true", "false") else text
+            f"{name} = '{word}'" if _BARE.fullmatch(word) and word not in ("true", "false") else text
         )
     except tomllib.TOMLDecodeError:
         raise ArgumentTypeError(
