@@ -9,6 +9,7 @@ from labhour_core.errors import Unchecked
 from labhour_core.limits import JSON_DEPTH, JSON_DIGITS
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+_TOO_LONG = 10**JSON_DIGITS
 
 # What people leave in a file, by the text from where the parser stopped.
 _USUAL_SLIPS = {
@@ -41,14 +42,25 @@ def _real(token: str) -> float:
 _DECODER = json.JSONDecoder(parse_int=_integer, parse_float=_real, parse_constant=_real)
 
 
-def _too_deep(value: Any) -> bool:
+def within_limits(value: Any) -> bool:
+    """Whether a parsed value nests no deeper, and has no longer integers, than `parse` allows."""
     level = [value]
     for _ in range(JSON_DEPTH + 1):
-        nested = [item for item in level if isinstance(item, dict | list)]
-        if not nested:
-            return False
-        level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
-    return True
+        inner: list[Any] = []
+        nests = False
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                continue
+            if kind is dict or kind is list:
+                inner += item.values() if kind is dict else item
+                nests = True
+            elif kind is int and not -_TOO_LONG // 10 < item < _TOO_LONG:
+                return False
+        if not nests:
+            return True
+        level = inner
+    return False
 
 
 def _offset(text: str, token: str) -> int:
@@ -65,7 +77,7 @@ def _decode(text: str) -> Any:
         raise json.JSONDecodeError(bad.why, text, _offset(text, bad.token)) from None
     except RecursionError:
         raise json.JSONDecodeError(too_deep, text, 0) from None
-    if text.count("[") + text.count("{") > JSON_DEPTH and _too_deep(value):
+    if text.count("[") + text.count("{") > JSON_DEPTH and not within_limits(value):
         raise json.JSONDecodeError(too_deep, text, 0)
     if "\\ud" in text or "\\uD" in text:
         try:

@@ -4,17 +4,20 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import IO, Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Flask, request
-from werkzeug.exceptions import RequestEntityTooLarge
+import msgspec
+from flask import request
+from werkzeug.exceptions import ClientDisconnected
+from werkzeug.wsgi import get_content_length, get_input_stream
 
 from labhour_core import jsonio
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import BODY_READ_SECONDS, KIB
 from labhour_core.text import decode
+from labhour_web.direct import App, current_environ
 
 log = logging.getLogger("labhour.request")
 
@@ -48,18 +51,18 @@ def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
 
 def note(**fields: Any) -> None:
     """Add fields to this request's log line."""
-    request.environ.setdefault("labhour.log", {}).update(fields)
+    current_environ().setdefault("labhour.log", {}).update(fields)
 
 
 def add_header(name: str, value: str) -> None:
     """To this request's reply, whatever that turns out to be."""
-    request.environ.setdefault("labhour.headers", {})[name] = value
+    current_environ().setdefault("labhour.headers", {})[name] = value
 
 
-def base_app(service: str, check_health: Callable[[], None], **options: Any) -> Flask:
+def base_app(service: str, check_health: Callable[[], None], **options: Any) -> App:
     """`check_health` raises a Refusal when the service cannot do its job. `options` go to Flask."""
     options.setdefault("static_folder", None)
-    app = Flask(f"labhour_{service}", **options)
+    app = App(f"labhour_{service}", **options)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.wsgi_app = _logged(service, app.wsgi_app)  # type: ignore[method-assign, assignment]
 
@@ -80,14 +83,15 @@ def base_app(service: str, check_health: Callable[[], None], **options: Any) -> 
 
 def bearer_key() -> str:
     """The key in `Authorization: Bearer` or in Anthropic's `x-api-key`, or an empty string."""
-    scheme, _, token = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
-    key: str = token if scheme.lower() == "bearer" else request.environ.get("HTTP_X_API_KEY", "")
+    environ = current_environ()
+    scheme, _, token = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    key: str = token if scheme.lower() == "bearer" else environ.get("HTTP_X_API_KEY", "")
     return key.strip()
 
 
 def _body_deadline() -> AbstractContextManager[Any]:
     """`labhour tools` has no gevent, and no client but its own student."""
-    if "gunicorn.socket" not in request.environ:
+    if "gunicorn.socket" not in current_environ():
         return nullcontext()
     from gevent import Timeout
 
@@ -95,18 +99,27 @@ def _body_deadline() -> AbstractContextManager[Any]:
     return Timeout(BODY_READ_SECONDS, late)
 
 
+def _read_up_to(stream: IO[bytes], size: int) -> bytes:
+    pieces = []
+    while size and (piece := stream.read(size)):
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)
+
+
 def read_body(limit: int) -> bytes:
     """The request's body, whatever its content type, or `request_too_large`."""
-    # One over, since a chunked body is cut at the maximum without a word.
-    request.max_content_length = limit + 1
-    try:
-        with _body_deadline():
-            body = request.get_data(cache=False)
-    except RequestEntityTooLarge:
-        body = None
-    if request.content_length is None:
-        request.environ["labhour.chunked_bytes"] = limit if body is None else len(body)
-    if body is None or len(body) > limit:
+    environ = current_environ()
+    length, body = get_content_length(environ), b""
+    if (length or 0) <= limit:
+        try:
+            with _body_deadline():
+                body = _read_up_to(get_input_stream(environ), limit + 1)
+        except (OSError, ValueError):
+            raise ClientDisconnected from None
+    if length is None and (charge := environ.get("labhour.charge_for_bytes")):
+        charge(len(body))
+    if max(length or 0, len(body)) > limit:
         message = f"The request is too large: the limit is {limit // KIB:,} KiB. Send less."
         raise Refusal("request_too_large", message, 413, limit_bytes=limit)
     return body
@@ -122,8 +135,13 @@ def read_json(limit: int) -> Any:
 
 def read_utf8_json(limit: int) -> Any:
     """A body that a program wrote, as JSON, or `invalid_request`. Its API fixes its encoding."""
+    body = read_body(limit)
+    # msgspec is several times as fast on an agent's history. jsonio has the last word, and says why.
+    with suppress(ValueError, RecursionError):
+        if jsonio.within_limits(value := msgspec.json.decode(body)):
+            return value
     try:
-        return jsonio.parse(read_body(limit).decode().removeprefix("\ufeff"), "The request")
+        return jsonio.parse(body.decode().removeprefix("\ufeff"), "The request")
     except UnicodeDecodeError:
         raise Refusal("invalid_request", "The request is not UTF-8. Send uncompressed UTF-8 JSON.") from None
     except Unchecked as cause:

@@ -41,4 +41,7 @@ def launch(service: Service, factory: str) -> NoReturn:
         "--bind",
         f"{host}:{settings.port(service)}",
     ]
+    if service == "proxy":
+        # It reads no forwarded header, so gunicorn need not work out whose to believe.
+        options += ["--forwarded-allow-ips=*", "--forwarder-headers="]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "gunicorn", *options, factory])

@@ -6,10 +6,13 @@ Refusing would not do: a loop that is refused at once only goes round faster.
 from collections.abc import Callable, Hashable
 from time import monotonic, sleep
 from weakref import WeakKeyDictionary
+from wsgiref.types import WSGIEnvironment
 
-from flask import Flask, request
+from flask import Flask
+from werkzeug.wsgi import get_content_length
 
 from labhour_core.limits import MIB, MODEL_REQUEST_BYTES
+from labhour_web.direct import current_environ
 
 PACE_REQUESTS_PER_SECOND = 50
 PACE_BYTES_PER_SECOND = 1 * MIB
@@ -42,30 +45,35 @@ class Pace:
         return max(debt - PACE_BURST_SECONDS, 0)
 
 
-def pace_requests(app: Flask, lane_of_request: Callable[[], Lane | None]) -> None:
-    """A request that is nobody's is paced with the others from its address."""
+def pace_requests(app: Flask, lane_of_request: Callable[[], Lane | None]) -> Callable[[], None]:
+    """A request that is nobody's is paced with the others from its address.
+
+    Returns the app's new hook, for a direct route to call.
+    """
     pace = Pace()
     made: WeakKeyDictionary[object, int] = WeakKeyDictionary()
 
-    def stranger() -> tuple[Hashable, float]:
-        connection = request.environ.get("gunicorn.socket")
+    def stranger(environ: WSGIEnvironment) -> tuple[Hashable, float]:
+        address, connection = environ.get("REMOTE_ADDR"), environ.get("gunicorn.socket")
         if connection is None:
-            return request.remote_addr, 1
+            return address, 1
         made[connection] = made.get(connection, 0) + 1
-        return (request.remote_addr, made[connection] > _BUSY_CONNECTION), 1
+        return (address, made[connection] > _BUSY_CONNECTION), 1
 
     @app.before_request
     def wait() -> None:
-        if request.endpoint == "healthz":
+        environ = current_environ()
+        if environ["PATH_INFO"] == "/healthz":
             return
-        who, scale = request.environ["labhour.lane"] = lane_of_request() or stranger()
-        size = min(request.content_length or 0, MODEL_REQUEST_BYTES)
-        if seconds := pace.charge(who, (1 / PACE_REQUESTS_PER_SECOND + size / PACE_BYTES_PER_SECOND) / scale):
+        who, scale = lane_of_request() or stranger(environ)
+
+        def charge(size: int, seconds: float = 0) -> float:
+            return pace.charge(who, (seconds + size / PACE_BYTES_PER_SECOND) / scale)
+
+        # A chunked body's size is known only once it has been read.
+        environ["labhour.charge_for_bytes"] = charge
+        size = min(get_content_length(environ) or 0, MODEL_REQUEST_BYTES)
+        if seconds := charge(size, 1 / PACE_REQUESTS_PER_SECOND):
             sleep(seconds)
 
-    @app.teardown_request
-    def charge_for_chunks(_: BaseException | None) -> None:
-        """A chunked body's size is known only once it has been read."""
-        if size := request.environ.get("labhour.chunked_bytes"):
-            who, scale = request.environ["labhour.lane"]
-            pace.charge(who, size / PACE_BYTES_PER_SECOND / scale)
+    return wait

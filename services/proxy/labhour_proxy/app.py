@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 from typing import NoReturn
+from wsgiref.types import WSGIApplication
 
 import gevent
 from flask import Flask, Response, request
@@ -17,7 +18,7 @@ from labhour_proxy.backends.probe import prove_all
 from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.calls import Gateway
 from labhour_proxy.errors import handle_errors, refusal_reply
-from labhour_proxy.wire import APIS, Messages
+from labhour_proxy.wire import APIS, Messages, Metered
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
 from labhour_store import Store, StoreError, as_refusal
@@ -38,11 +39,16 @@ def create_app(settings: Settings | None = None) -> Flask:
     gateway = Gateway(store, catalog, live, WorldModel(store, settings), offer)
 
     app = base_app("proxy", store.check)
-    pace_requests(app, lambda: store.lanes.of_key(bearer_key()))
+    keep_pace = pace_requests(app, lambda: store.lanes.of_key(bearer_key()))
     handle_errors(app)
     _add_session_routes(app, store, settings)
+
+    def call(api: type[Metered]) -> WSGIApplication:
+        keep_pace()
+        return gateway.serve(api)
+
     for api in APIS:
-        app.add_url_rule(f"/v1{api.path}", api.title, partial(gateway.serve, api), methods=["POST"])
+        app.post_directly(f"/v1{api.path}", partial(call, api))
 
     @app.errorhandler(StoreError)
     def store_is_away(error: StoreError) -> Response:

@@ -2,8 +2,10 @@
 
 import hashlib
 from contextlib import suppress
+from wsgiref.types import WSGIApplication
 
-from flask import Response, request
+from werkzeug.datastructures import EnvironHeaders
+from werkzeug.wsgi import get_content_length
 
 from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
@@ -19,6 +21,7 @@ from labhour_proxy.watch import Cause, Watch
 from labhour_proxy.wire import Embeddings, Metered, Wire
 from labhour_store import Ask, Call, Ending, Failure, Store, StoreError
 from labhour_web.app import add_header, bearer_key, note, read_utf8_json
+from labhour_web.direct import current_environ
 
 _READ_ON_TRUST_BYTES = 64 * KIB
 
@@ -31,14 +34,14 @@ class Gateway:
         self._world = world
         self._offer = offer
 
-    def serve(self, api: type[Metered]) -> Response:
+    def serve(self, api: type[Metered]) -> WSGIApplication:
         key = bearer_key()
         wire = self.parse(api, key)
         return http_reply(wire, self._life(wire, key))
 
     def _life(self, wire: Metered, key: str) -> Pieces:
         ask = self._ask(wire, key)
-        with Watch(request.environ["gunicorn.socket"]) as watch:
+        with Watch(current_environ()["gunicorn.socket"]) as watch:
             call = self._store.calls.admit(ask)
             while True:
                 relay, pause = Relay(wire, call.max_output_tokens), None
@@ -60,8 +63,9 @@ class Gateway:
 
     def parse(self, api: type[Metered], key: str) -> Metered:
         """A large body is not read for a stranger or a flood. A refused request counts as a call."""
-        if (request.content_length or MODEL_REQUEST_BYTES) > _READ_ON_TRUST_BYTES:
-            self._store.calls.screen(key, min(request.content_length or 0, MODEL_REQUEST_BYTES))
+        length = get_content_length(current_environ())
+        if (length or MODEL_REQUEST_BYTES) > _READ_ON_TRUST_BYTES:
+            self._store.calls.screen(key, min(length or 0, MODEL_REQUEST_BYTES))
         try:
             wire = api(read_utf8_json(MODEL_REQUEST_BYTES))
             if wire.kind == "chat" and wire.model.startswith("fixture:"):
@@ -89,7 +93,9 @@ class Gateway:
         self._find_prompt(call, wire)
         if call.backend == "live" and call.model:
             add_header("X-Labhour-Model", call.model.name)
-            return self._live.frames(call.model, wire, call.max_output_tokens, request.headers)
+            return self._live.frames(
+                call.model, wire, call.max_output_tokens, EnvironHeaders(current_environ())
+            )
         if isinstance(wire, Embeddings):
             return lexical.frames(wire)
         assert isinstance(wire, Wire)

@@ -43,13 +43,14 @@ _WEIGHTS = {
     b"ssss": 0.5,
     b"pppppp": 1.7,
 }
+_SAMPLED_FROM_BYTES = 16384
 _SAMPLES = 128
-_SAMPLE_BYTES = 128
+_SAMPLE_BYTES = 64
 
 
 def estimate(text: bytes) -> int:
     """About how many tokens this UTF-8 text is."""
-    if len(text) > 2 * _SAMPLES * _SAMPLE_BYTES:
+    if len(text) > _SAMPLED_FROM_BYTES:
         sample = _sample(text)
         return math.ceil(estimate(sample) * len(text) / len(sample))
     count = text.translate(_KINDS).count

@@ -1,8 +1,9 @@
 """One lab's scripted model with no key and no ledger, on a laptop."""
 
 from functools import partial
+from wsgiref.types import WSGIApplication
 
-from flask import Flask, Response
+from flask import Flask
 
 from labhour_core.catalog import Lab
 from labhour_core.limits import MODEL_REQUEST_BYTES
@@ -13,7 +14,7 @@ from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.wire import APIS, Embeddings, Metered, Wire
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
-from labhour_web.app import base_app, read_utf8_json
+from labhour_web.app import add_header, base_app, read_utf8_json
 
 
 class OfflineModel:
@@ -49,14 +50,13 @@ def create_offline_app(model: OfflineModel) -> Flask:
             model.settle(wire)
         yield relay.end
 
-    def call(api: type[Metered]) -> Response:
+    def call(api: type[Metered]) -> WSGIApplication:
         wire = api(read_utf8_json(MODEL_REQUEST_BYTES))
-        reply = http_reply(wire, answer(wire))
-        reply.headers["X-Labhour-Backend"] = "fixture"
-        return reply
+        add_header("X-Labhour-Backend", "fixture")
+        return http_reply(wire, answer(wire))
 
     for api in APIS:
-        app.add_url_rule(f"/v1{api.path}", api.title, partial(call, api), methods=["POST"])
+        app.post_directly(f"/v1{api.path}", partial(call, api))
 
     @app.get("/v1/models")
     def models() -> Json:

@@ -6,6 +6,7 @@ from collections.abc import Generator
 from contextlib import closing
 from itertools import chain
 from typing import Literal
+from wsgiref.types import WSGIApplication
 
 from flask import Response
 
@@ -14,6 +15,7 @@ from labhour_proxy.backends import Frames
 from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.errors import broke_off, upstream_error
 from labhour_proxy.wire import Metered, Wire
+from labhour_web.direct import json_reply
 
 log = logging.getLogger(__name__)
 
@@ -71,11 +73,11 @@ class Relay:
         self.end, self.outcome = b"".join(held), "ok"
 
 
-def http_reply(wire: Metered, pieces: Pieces) -> Response:
+def http_reply(wire: Metered, pieces: Pieces) -> WSGIApplication:
     """A Refusal before the first piece is an HTTP error. After it, only an event can carry one."""
     first = next(pieces)
     if not (isinstance(wire, Wire) and wire.stream):
-        return Response(first, content_type="application/json")
+        return json_reply(first)
 
     def rest() -> Pieces:
         try:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
-from pydantic_core import to_json
+from msgspec.json import encode
 
 from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
@@ -85,7 +85,7 @@ class Wire(Metered):
         self.said = self.cue.message
         self.demand = self._read_demand(body)
         forwarded = {key: body[key] for key in body if key in self.forwarded}
-        self._fields = to_json(forwarded)
+        self._fields = encode(forwarded)
         text = self._text_only(forwarded) if self._not_text else self._fields
         self.prompt_estimate = estimate(text) + self._images * IMAGE_TOKENS
         self.tally = Tally(self.prompt_estimate)
@@ -108,7 +108,7 @@ class Wire(Metered):
         kept = [holder[field] for holder, field in self._not_text]
         for holder, field in self._not_text:
             holder[field] = ""
-        text = to_json(forwarded)
+        text = encode(forwarded)
         for (holder, field), value in zip(self._not_text, kept, strict=True):
             holder[field] = value
         return text
@@ -116,7 +116,7 @@ class Wire(Metered):
     def upstream_body(self, model: str, cap: int, dialect: Dialect) -> bytes:
         """The forwarded fields were written once already, for the estimate, and are spliced in."""
         ours = {"stream": self.stream, **self._added(cap, dialect)}
-        head = to_json({"model": model, **ours} if model else ours)
+        head = encode({"model": model, **ours} if model else ours)
         return b"".join((head[:-1], b",", memoryview(self._fields)[1:]))
 
     @abstractmethod

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic_core import to_json
+from msgspec.json import encode
 
 from labhour_core.limits import EMBEDDING_DIMENSIONS, EMBEDDING_INPUTS, EMBEDDINGS_REPLY_BYTES
 from labhour_proxy.estimate import estimate_text
@@ -37,7 +37,7 @@ class Embeddings(Metered):
 
     def upstream_body(self, model: str, cap: int, dialect: Dialect) -> bytes:
         body = {"model": model, "input": self.texts, "encoding_format": self._form}
-        return to_json(
+        return encode(
             {key: value for key, value in (body | {"dimensions": self.dimensions}).items() if value}
         )
 
@@ -64,7 +64,7 @@ class Embeddings(Metered):
 
     def _frame(self, reply: Json) -> Frame:
         reply = reply | {"usage": dict.fromkeys(("prompt_tokens", "total_tokens"), self.tally.prompt_tokens)}
-        return Frame(to_json(reply), reply)
+        return Frame(encode(reply), reply)
 
 
 def _texts(given: Any) -> list[str]:

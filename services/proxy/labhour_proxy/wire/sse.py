@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from msgspec.json import decode
+
 from labhour_core.jsonio import compact
 
 Json = dict[str, Any]
@@ -25,7 +27,10 @@ class Frame(NamedTuple):
         """Raises ValueError unless `raw` is a JSON object or Chat's last word."""
         if raw == DONE.raw:
             return DONE
-        data = json.loads(raw)
+        try:
+            data = decode(raw)
+        except ValueError:
+            data = json.loads(raw)  # It takes half of a surrogate pair, in which a delta may end.
         if not isinstance(data, dict):
             raise ValueError("not a JSON object")
         return cls(raw, data, name or str(data.get("type", "")))
