@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench import Row, command, gateway, gradebook, grading, neighbours, queueing, scale
+from bench import Row, command, gateway, gradebook, grading, neighbours, queueing, scale, transcripts
 
 PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "gateway": gateway.measure,
@@ -18,6 +18,7 @@ PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "grading": grading.measure,
     "scale": scale.measure,
     "gradebook": gradebook.measure,
+    "transcripts": transcripts.measure,
     "command": command.measure,
 }
 

@@ -21,7 +21,7 @@ from tests.helpers import envelope
 
 EXERCISE = "bench"
 # Every limit is checked on every call. They are only too high to be reached.
-_POLICY = """
+POLICY = """
 live = "all"
 calls_per_minute = 1_000_000
 class_tokens = 1_000_000_000_000
@@ -68,7 +68,7 @@ def served(folder: Path, upstream: str, slots: int) -> Iterator[Any]:
         "LABHOUR_UPSTREAM_SLOTS": str(slots),
     }
     with Served(folder, command=[str(installed())], **settings) as stack:
-        stack.open("two-clock", EXERCISE, _POLICY)
+        stack.open("two-clock", EXERCISE, POLICY)
         yield stack
 
 

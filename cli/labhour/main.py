@@ -23,6 +23,9 @@ COMMANDS = {
         "run": ("run", "Run a command in a new session."),
         "eval": ("eval", "Run your agent on a world lab's tasks, and score it."),
         "dual-run": ("dual_run", "Run a command in two fresh sessions and compare their tool calls."),
+        "transcript": ("transcript", "Print all that was said in a session."),
+        "compare": ("transcript", "Show where two sessions first part."),
+        "replay": ("replay", "Run a command on a session's recorded replies, at no cost."),
         "trace": ("trace", "Write a lab's files from what the ledger saw."),
         "gate": ("gate", "Run one gate on local files."),
         "check": ("check", "Grade a whole packet offline."),
@@ -48,7 +51,7 @@ COMMANDS = {
         "audit": ("records", "Recompute every counter from the ledger."),
         "backup": ("records", "Save the whole class to a file."),
         "restore": ("records", "Load a backup into an empty stack."),
-        "purge": ("records", "Remove the whole class's data."),
+        "purge": ("records", "Remove the whole class's data, or an exercise's transcripts."),
     },
 }
 _ALL = {name: entry for group in COMMANDS.values() for name, entry in group.items()}

@@ -56,7 +56,7 @@ def run_in_session(
     env["LABHOUR_SESSION"] = session.session_id
     try:
         stdout = sys.stderr if stdout_to_stderr else None
-        return session, _wait(subprocess.Popen([program, *command[1:]], env=env, stdout=stdout))
+        return session, wait_for(subprocess.Popen([program, *command[1:]], env=env, stdout=stdout))
     finally:
         try:
             client.close_session(session)
@@ -79,7 +79,7 @@ def find_program(name: str) -> str:
     return found
 
 
-def _wait(child: subprocess.Popen[bytes]) -> int:
+def wait_for(child: subprocess.Popen[bytes]) -> int:
     """Ctrl-C reaches the child by itself, and the child decides what it means."""
     before = {
         signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),

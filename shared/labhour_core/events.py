@@ -86,6 +86,8 @@ class CallEvent(Event):
     upstream_status: int | None = None
     upstream_code: str | None = None
     upstream_lasting: bool = False
+    transcript: str | None = None
+    """Under `record = "full"`: the id of its words in the transcript, or else `quota` or `disk`."""
 
 
 class ToolEvent(Event):
@@ -94,6 +96,7 @@ class ToolEvent(Event):
     clipped: bool = False
     status: int = 0
     t_execute_ms: Milliseconds = 0
+    transcript: str | None = None
     result: Any = None
     call_sha256: str | None = None
     """The blob with a world's call whole, where `result` is left out."""

@@ -58,6 +58,12 @@ PRACTICE_REPEATS = 100
 ATTEMPT_IDLE_SECONDS = 1800  # after which a laptop's attempt is graded as it stands
 WAITING_WORLD_REQUESTS = 64  # of one student
 
+STORED_TRANSCRIPT_BYTES = 16 * MIB  # compressed, for each student in each exercise; twice that for attempts
+TRANSCRIPT_RESERVE_BYTES = 256 * MIB  # that transcripts leave for packets
+TRANSCRIPT_IDLE_SECONDS = 300  # until a student's journal is made into blobs
+TRANSCRIPT_READ_CHARS = 128 * MIB  # of one session's requests, written out
+RECORDING_BYTES = 256 * MIB  # a file that `labhour replay` plays
+
 ROSTER_BYTES = 2 * MIB
 ROSTER_ROWS = 5000
 STAFF_MEMBERS = 500

@@ -71,6 +71,7 @@ class Policy(Table):
     models: ModelNames = "all"
     second_call: Literal["refuse", "wait"] = "refuse"
     require_witness: StrictBool = False
+    record: Literal["hashes", "full"] = "hashes"
     pass_mark: Annotated[float, Field(strict=True, gt=0, le=1)] = 1
     repeats: Annotated[int, Field(strict=True, ge=1, le=20)] = 1
     max_attempts: Count = 0

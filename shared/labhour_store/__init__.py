@@ -25,6 +25,7 @@ from labhour_store.spending import Spending
 from labhour_store.staff import Staff
 from labhour_store.students import Students
 from labhour_store.submissions import Submissions
+from labhour_store.transcripts import Transcripts
 from labhour_store.upstreams import Upstreams
 from labhour_store.windows import Windows
 
@@ -55,6 +56,7 @@ class Store:
         self.submissions = Submissions(db, self.ledger, self.grading, self.blobs)
         self.episodes = Episodes(db, self.ledger, self.blobs)
         self.attempts = Attempts(db, self.ledger, self.blobs, self.grading)
+        self.transcripts = Transcripts(db, self.ledger, self.blobs)
         self.room = Room(db, self.ledger)
         self.copies = Copies(db)
         self.probes = Probes(db)

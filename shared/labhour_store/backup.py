@@ -52,6 +52,7 @@ def dump(store: Store) -> Iterator[bytes]:
 
 def _lines(store: Store) -> Iterator[bytes]:
     store.ledger.flush()
+    store.transcripts.seal(idle_seconds=0)
     keys, last_id = snapshot(store.db, store.ledger)
     yield compact({"labhour_backup": FORMAT, "at": iso(store.db.now())}).encode()
     blobs: set[str] = set()

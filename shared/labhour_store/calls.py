@@ -63,6 +63,9 @@ class Call(NamedTuple):
     max_output_tokens: int
     timeout_seconds: int
     t_queue_ms: int
+    record: bool
+    """Its words are to be kept."""
+    attempt: bool
 
 
 class Failure(NamedTuple):
@@ -87,6 +90,7 @@ class Ending(NamedTuple):
     failure: Failure | None = None
     prompt_sha256: str = ""
     """Replaces the one that was asked with."""
+    transcript: str | None = None
 
 
 class Calls:
@@ -212,6 +216,8 @@ def _settlement(call_id: str, ending: Ending) -> tuple[dict[str, Any], str]:
         "tool_calls": [recorded_call(call["name"], call["args"], room) for call in calls],
         "reply": clip(ending.reply, RECORDED_REPLY_CHARS),
     }
+    if ending.transcript:
+        data["transcript"] = ending.transcript
     costs: dict[str, Any] = {name: min(max(count, 0), MOST) for name, count in ending.usage._asdict().items()}
     costs |= {
         "t_generate_ms": round(ending.t_generate_ms, 1),

@@ -46,6 +46,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
 
     blobs:X:S           set      the SHA-256 of each file in the blob folder that is theirs
     owned:X:S           set      the whole names of their keys that are named by an id, not by X and S
+    transcripts:X:S     hash     SESSION:TIME:SHA256 -> the size of that blob of the session's words
     labs                hash     a lab's name -> its last good version, and any fault of its folder, as JSON
 
     submission:ID       hash     student, exercise, submitted_at, packet_sha256, pending, attempts,

@@ -93,6 +93,9 @@ class Ledger:
     def of_team(self, exercise: str, students: Sequence[str]) -> list[Event]:
         return list(heapq.merge(*(self.trail(exercise, student) for student in students), key=_order))
 
+    def trail_length(self, exercise: str, student: str) -> int:
+        return int(self._db.redis.llen(key("trail", exercise, student)))
+
     def trail(
         self, exercise: str, student: str, length: int | None = None, start: int = 0
     ) -> Iterator[Event]:

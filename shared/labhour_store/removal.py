@@ -35,6 +35,7 @@ def purge(store: Store) -> None:
     db = store.db
     db.binary.flushdb()
     db.redis.set(key("format"), FORMAT)
+    store.transcripts.drop_journals()
     store.blobs.collect(0)
     if _rewritten(db):
         db.redis.bgrewriteaof()

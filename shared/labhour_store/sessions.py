@@ -1,5 +1,6 @@
 """Opening and closing sessions, and the tool calls made under them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from labhour_core.envelope import FIELDS, LIMITS, Bands, check_envelope
@@ -23,6 +24,12 @@ _STATUS = ("turns_used", "turns_left", "tokens_used", "tokens_left", "in_flight"
 class Opened(NamedTuple):
     session_id: str
     api_key: str
+
+
+class Admitted(NamedTuple):
+    lab: str
+    recorded_for: tuple[str, str] | None = None
+    """The exercise and the student, if the call's words are to be kept."""
 
 
 class Sessions:
@@ -77,14 +84,34 @@ class Sessions:
         exercise, student = self._db.redis.hmget(key("session", session_id), "exercise", "student")
         return (exercise, student) if student else None
 
-    def admit_tool_call(self, session_id: str) -> str:
-        """The name of the session's lab."""
-        return str(self._db.decide("admit_tool_call", {"session": session_id})["lab"])
+    def of(self, exercise: str, student: str, newest: int = 0) -> list[str]:
+        """Their ids, oldest first: all, or the newest so many."""
+        return list(self._db.redis.lrange(key("sessions", exercise, student), -newest, -1))
+
+    def used(self, ids: Sequence[str]) -> list[tuple[int, int]]:
+        """The turns and the tokens of each."""
+        batch = self._db.redis.pipeline(transaction=False)
+        for session_id in ids:
+            batch.hmget(key("session", session_id), "turns", "tokens")
+        return [(int(turns or 0), int(tokens or 0)) for turns, tokens in batch.execute()]
+
+    def is_over(self, session_id: str) -> bool:
+        """It was closed, or its exercise was, and it has no call left to end."""
+        names = ("exercise", "closed", "epoch", "held_turns", "attempt")
+        exercise, closed, epoch, held, attempt = self._db.redis.hmget(key("session", session_id), names)
+        ended = closed or (
+            not attempt and self._db.redis.hget(key("exercise", exercise or ""), "epoch") != epoch
+        )
+        return bool(ended) and not int(held or 0)
+
+    def admit_tool_call(self, session_id: str) -> Admitted:
+        return Admitted(**self._db.decide("admit_tool_call", {"session": session_id}))
 
     def record_tool_call(
-        self, session_id: str, name: str, args: Any, status: int, t_execute_ms: float
+        self, session_id: str, name: str, args: Any, status: int, t_execute_ms: float, transcript: str = ""
     ) -> None:
-        data = event_data({**recorded_call(name, args), "status": status, "t_execute_ms": t_execute_ms})
+        fields = {**recorded_call(name, args), "status": status, "t_execute_ms": t_execute_ms}
+        data = event_data(fields | ({"transcript": transcript} if transcript else {}))
         self._db.run("record_tool_call", {"session": session_id, "t_execute_ms": t_execute_ms}, data)
 
     def _named(self, student: str, envelope: Any) -> Exercise | None:

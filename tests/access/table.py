@@ -72,10 +72,10 @@ OPERATIONS = """
     add_staff list_staff set_staff revoke_staff
     open_exercise set_exercise close_exercise pair pair_the_rest timezone
     regrade regrade_report
-    cap_course audit purge begin_rehearsal end_rehearsal
+    cap_course audit purge purge_transcripts begin_rehearsal end_rehearsal
 """
 STAFF_OPERATIONS = """
-    list_students list_exercises show_exercise extend list_teams
+    copies list_transcripts list_students list_exercises show_exercise extend list_teams
     results grant_attempt allow_retry
     board watch timeline top_up free volunteer doctor
     grades student_submissions export_grades export_workbook override comment
@@ -115,6 +115,7 @@ TABLE = {
     "console GET /api/submissions/<submission_id>": owner(),
     "console GET /api/submissions/<submission_id>/packet": owner(),
     "console GET /api/sessions/<session_id>/events": owner(),
+    "console GET /api/sessions/<session_id>/recording": owner(),
     "console POST /api/instructor/roster": instructor(400),
     "console GET /api/instructor/ledger": staff(section_ta=403),
     "console POST /api/instructor/marks": staff(400),
@@ -137,6 +138,7 @@ TABLE = {
     "console GET /exercises/<exercise>/checks": staff(200, SIGN_IN),
     "console POST /exercises/<exercise>/checks": staff(400, SIGN_IN),
     "console GET /exercises/<exercise>/checks/live": staff(200, SIGN_IN),
+    "console GET /exercises/<exercise>/copies": staff(200, SIGN_IN),
     "console GET /roster": staff(200, SIGN_IN),
     "console POST /roster": staff(400, SIGN_IN),
     "console GET /staff": instructor(200, SIGN_IN),
@@ -160,6 +162,8 @@ TABLE = {
     "console POST /work/<exercise>": students(400, SIGN_IN),
     "console GET /work/<exercise>/live": students(200, SIGN_IN),
     "console GET /work/<exercise>/starter": students(200, SIGN_IN),
+    "console GET /sessions/<session>": owner(SIGN_IN),
+    "console GET /sessions/<session>/live": owner(SIGN_IN),
     "console GET /submissions/<submission>": owner(SIGN_IN),
     "console GET /submissions/<submission>/live": owner(SIGN_IN),
     "console GET /submissions/<submission>/packet": owner(SIGN_IN),

@@ -99,7 +99,7 @@ def names(stack, keys):
     return {
         **dict.fromkeys(("exercise", "exercise_id"), EXERCISE),
         **dict.fromkeys(("submission", "submission_id", "attempt_id"), submission),
-        "session_id": session,
+        **dict.fromkeys(("session", "session_id"), session),
         "name": "two-clock",
         "path:path": f"s/{session}/inventory/lookup",
         "path:filename": "base.css",

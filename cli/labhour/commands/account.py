@@ -12,6 +12,11 @@ from labhour.commands import runs
 from labhour.scores import grade_text
 from labhour_core.money import cost_text, dollars_text
 
+_KEPT = {
+    "hashes": "only hashes of prompts are kept",
+    "full": "prompts, replies and tool results are kept whole, and partners and staff can read them",
+}
+
 
 def define_login(parser: ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL", help="the console's address, as on your key slip")
@@ -61,6 +66,7 @@ def status(args: Namespace) -> int:
     rows = [_row(exercise) for exercise in found["exercises"]]
     lines += ["", output.table(headers, rows) if rows else "No exercise is open yet."]
     notes = [note for exercise in found["exercises"] for note in _notes(exercise)]
+    notes += _record_notes([exercise for exercise in found["exercises"] if exercise["open"]])
     lines += ["", *notes] if notes else []
     return output.done(args.json, found, "\n".join(lines))
 
@@ -101,6 +107,12 @@ def _live_model(exercise: Json) -> str:
     if (spent := exercise["spent"])["calls"] or spent["unpriced_tokens"]:
         parts.append(f"{cost_text(spent['dollars'], spent['unpriced_tokens'])} spent")
     return "; ".join(parts)
+
+
+def _record_notes(exercises: list[Json]) -> Iterator[str]:
+    for record, kept in _KEPT.items():
+        if ids := [one["id"] for one in exercises if one["policy"].get("record", "hashes") == record]:
+            yield f"In {', '.join(ids)}, {kept} (record = {record})."
 
 
 def _row(exercise: Json) -> list[Any]:

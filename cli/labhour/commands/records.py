@@ -77,16 +77,19 @@ def restore(args: Namespace) -> int:
 
 def define_purge(parser: ArgumentParser) -> None:
     parser.add_argument("--yes", action="store_true", help="do not ask")
+    parser.add_argument("--transcripts", metavar="EXERCISE", help="remove only these, and keep the grades")
     runs(parser, purge)
 
 
 def purge(args: Namespace) -> int:
+    whole = args.transcripts is None
     if not args.yes:
-        output.warn(
-            f"This removes every student, event, packet and grade at {Client.signed_in().url}, for good.\n"
-            "Type purge to go on:"
-        )
+        what = "every student, event, packet and grade" if whole else f"the transcripts of {args.transcripts}"
+        output.warn(f"This removes {what} at {Client.signed_in().url}, for good.\nType purge to go on:")
         if sys.stdin.readline().strip() != "purge":
             raise Refusal("not_confirmed", "Nothing was removed.")
+    if not whole:
+        text = "Removed the transcripts of {exercise}. Its ledger and grades are as they were."
+        return operate(args, "purge_transcripts", text.format_map, exercise=args.transcripts)
     text = "Removed everything. Students: {students}. Exercises: {exercises}."
     return operate(args, "purge", text.format_map, confirm="purge")

@@ -1,12 +1,14 @@
 """Begins and ends episodes: for laptops, in the tool server, and for the server's own runs, in the grader."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
 from labhour_core.grades import GradedEpisode
 from labhour_core.limits import EPISODE_ANSWER_BYTES
+from labhour_core.transcripts.recording import ServedTool
 from labhour_core.verdict import Finding
 from labhour_core.worlds.pool import Worlds
 from labhour_core.worlds.values import Seeded, WorldFault
@@ -17,6 +19,7 @@ from labhour_store.episodes import Draw, Episode, EpisodeEnding, Fault, Place
 from labhour_store.exercises import Exercise
 from labhour_store.labs import Labs
 from labhour_store.students import Holder
+from labhour_store.transcripts import OPENING, Whose
 
 _LOST = Finding("episode_interrupted", "", "The server stopped while it ran this episode.")
 
@@ -64,6 +67,7 @@ class Referee:
             raise self.blame_world(exercise.id, Fault(task, "", fault.detail)) from None
         opened = self._store.episodes.begin(holder, envelope, draw, lab.sha256())
         assert opened is not None
+        self._record_opening(exercise, lab, Whose(exercise.id, holder.student, opened.session_id), prompt)
         return Begun(*opened, prompt)
 
     def resume(self, attempt_id: str) -> int:
@@ -155,7 +159,18 @@ class Referee:
         if opened and failure:
             self.blame_world(exercise.id, Fault(slot.draw.task, opened.session_id, failure))
             self.end_episode(opened.session_id, "")
+        elif opened:
+            self._record_opening(
+                exercise, lab, Whose(exercise.id, holder.student, opened.session_id, True), prompt
+            )
         return Begun(*opened, prompt) if opened and not failure else None
+
+    def _record_opening(self, exercise: Exercise, lab: Lab, whose: Whose, prompt: str) -> None:
+        """What the agent is given besides the model's replies, which a replay must give it too."""
+        if exercise.policy.record == "full":
+            with suppress(WorldFault):
+                tools = [tool.model_dump() for tool in ServedTool.of(self._worlds.outline(lab).tools)]
+                self._store.transcripts.record(whose, {"prompt": prompt, "tools": tools}, entry_id=OPENING)
 
 
 def world_failed() -> Refusal:

@@ -1,4 +1,4 @@
-"""What the grader does for the class between gradings: it vets edited labs, and removes unused blobs."""
+"""What the grader does for the class between gradings: it vets labs, seals transcripts and collects blobs."""
 
 import logging
 import multiprocessing
@@ -16,10 +16,11 @@ from labhour_store import StoreError
 log = logging.getLogger("labhour.grader")
 
 _LOOK_SECONDS = 1
+_SEAL_SECONDS = 60
 
 
 class Upkeep:
-    """In a process of its own, since either can take longer than the sweep may wait."""
+    """In a process of its own, since each can take longer than the sweep may wait."""
 
     def __init__(self) -> None:
         self._process: BaseProcess | None = None
@@ -39,12 +40,15 @@ def _keep_up(parent: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _, store, labs = surroundings()
     known: dict[str, str] = {}
-    collect_at = time.monotonic()
+    collect_at = seal_at = time.monotonic()
     while os.getppid() == parent:
-        with suppress(StoreError, Refusal):
+        with suppress(StoreError, Refusal, OSError):
             was, known = known, labs.faults()
             for lab, fault in known.items() - was.items():
                 log.warning(fault, extra={"fields": {"lab": lab}})
+            if time.monotonic() >= seal_at:
+                seal_at = time.monotonic() + _SEAL_SECONDS
+                store.transcripts.seal()
             if time.monotonic() >= collect_at:
                 collect_at += UNUSED_BLOB_SECONDS
                 store.blobs.collect()

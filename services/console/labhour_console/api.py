@@ -24,6 +24,7 @@ from labhour_console.operations import (
     spend,
     staff,
     timeline,
+    transcripts,
     work,
 )
 from labhour_console.wire import reply
@@ -51,6 +52,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(results.results, results.grant_attempt, results.allow_retry),
     *(spend.spend, spend.export_spend, spend.cap_course),
     *(marking.override, marking.comment),
+    *(transcripts.list_transcripts, transcripts.purge_transcripts),
     *(regrading.regrade, regrading.regrade_report, copies.copies),
     *(records.audit, records.purge, records.begin_rehearsal, records.end_rehearsal, doctor.doctor),
 ]
@@ -113,6 +115,11 @@ def packet(submission_id: str) -> Response:
 @api.get("/sessions/<session_id>/events")
 def session_events(session_id: str) -> Response:
     return reply(work.session_events(current_course(), session_id))
+
+
+@api.get("/sessions/<session_id>/recording")
+def session_recording(session_id: str) -> Response:
+    return reply(transcripts.recording(current_course(), session_id))
 
 
 @instructor.post("/roster")

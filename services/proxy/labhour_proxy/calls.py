@@ -17,6 +17,7 @@ from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.backends.live import Live
 from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.relay import Pieces, Relay, http_reply
+from labhour_proxy.tape import Tape
 from labhour_proxy.watch import Cause, Watch
 from labhour_proxy.wire import Embeddings, Metered, Wire
 from labhour_store import Ask, Call, Ending, Failure, Store, StoreError
@@ -45,9 +46,10 @@ class Gateway:
             call = self._store.calls.admit(ask)
             while True:
                 relay, pause = Relay(wire, call.max_output_tokens), None
+                tape = Tape(self._store.transcripts, call, wire)
                 try:
                     watch.set_deadline(call.timeout_seconds)
-                    yield from watch.send(relay.forward(self._backend(call, wire)))
+                    yield from watch.send(tape.listen(relay.forward(self._backend(call, wire))))
                     break
                 except UpstreamFault as fault:
                     if (pause := fault.hold_seconds) is None:
@@ -55,7 +57,11 @@ class Gateway:
                 finally:
                     if pause is None:
                         watch.stop()
-                        self._store.calls.settle(call.id, _ending(wire, watch.outcome, relay))
+                        ending, kept = (
+                            _ending(wire, watch.outcome, relay),
+                            tape.keep(relay.end, watch.refusal()),
+                        )
+                        self._store.calls.settle(call.id, ending._replace(transcript=kept))
                 watch.clear_deadline()
                 call = self._store.calls.defer(ask, pause)
         # Only now, so that a client which calls in sequence never finds its last call still in flight.

@@ -36,11 +36,15 @@ class Watch:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.stop()
-        if kind is Interrupted and self.outcome == "timed_out":
+        if kind is Interrupted and (refusal := self.refusal()):
+            raise refusal from None
+
+    def refusal(self) -> Refusal | None:
+        """What the client is told, if the call was interrupted."""
+        if self.outcome == "timed_out":
             message = "This call passed its envelope's timeout_seconds. Ask for less, or allow more time."
-            raise Refusal("call_timed_out", message, 504) from None
-        if kind is Interrupted:
-            raise Refusal("disconnected", "The client closed its connection.", 499) from None
+            return Refusal("call_timed_out", message, 504)
+        return Refusal("disconnected", "The client closed its connection.", 499) if self.outcome else None
 
     def stop(self) -> None:
         while self._watchers:

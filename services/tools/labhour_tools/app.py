@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from flask import Flask, Response, request
 
@@ -13,7 +14,10 @@ from labhour_core.worlds.pool import Worlds
 from labhour_grader.episodes import Referee
 from labhour_store import Store, StoreError, as_refusal
 from labhour_store.labs import Labs
+from labhour_store.sessions import Admitted
+from labhour_store.transcripts import Whose
 from labhour_tools.episodes import episode_routes
+from labhour_tools.fixtures import Result
 from labhour_tools.routes import AnyScope, Scope, refusal_reply, session_in_path, tools_app
 from labhour_tools.worlds import RunningWorlds, Turns
 from labhour_web.app import bearer_key
@@ -30,10 +34,11 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     def scope_of(session_id: str | None) -> AnyScope:
         if session_id:
-            lab = catalog.get(store.sessions.admit_tool_call(session_id))
+            admitted = store.sessions.admit_tool_call(session_id)
+            lab = catalog.get(admitted.lab)
             if lab.spec.is_world:
                 return running.scope(lab, session_id, bearer_key())
-            return Scope([lab], partial(store.sessions.record_tool_call, session_id))
+            return Scope([lab], partial(_record, store, session_id, admitted))
         # An instructor's own lab stays unseen until it opens, and one that is broken stops no other.
         labs = []
         for name in store.exercises.open_labs():
@@ -56,6 +61,17 @@ def create_app(settings: Settings | None = None) -> Flask:
     _note_outages(app, store)
     pace_requests(app, lane)
     return app
+
+
+def _record(
+    store: Store, session: str, admitted: Admitted, name: str, args: Any, result: Result, ms: float
+) -> None:
+    entry = ""
+    if admitted.recorded_for:
+        entry = store.transcripts.record(
+            Whose(*admitted.recorded_for, session), {"args": args, "result": result.body}
+        )
+    store.sessions.record_tool_call(session, name, args, result.status, ms, entry)
 
 
 def _note_outages(app: Flask, store: Store) -> None:

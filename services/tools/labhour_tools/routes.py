@@ -28,8 +28,8 @@ class Scope(NamedTuple):
     """The labs whose tools a request may call."""
 
     labs: Sequence[Lab]
-    record: Callable[[str, Any, int, float], None] | None = None
-    """Takes a call's name, arguments, status and milliseconds."""
+    record: Callable[[str, Any, Result, float], None] | None = None
+    """Takes a call's name, arguments, result and milliseconds."""
 
     def tools(self) -> list[Tool]:
         """Those that have a route. Where labs share a name or a route, the first lab's comes first."""
@@ -48,7 +48,7 @@ class Scope(NamedTuple):
         result = fixtures.run(tool, args, fault)
         note(tool=tool.name)
         if self.record:
-            self.record(tool.name, args, result.status, round((time.monotonic() - started) * 1000, 1))
+            self.record(tool.name, args, result, round((time.monotonic() - started) * 1000, 1))
         return result
 
 

@@ -83,4 +83,5 @@ return cjson.encode({
   id = lease.id, backend = lease.backend, model = lease.live_model, lab = at.exercise.lab, student = student,
   exercise = lease.exercise, session = given.session, episode = at.session.task ~= nil,
   max_output_tokens = cap, timeout_seconds = timeout, t_queue_ms = lease.t_queue_ms,
+  record = at.policy.record == 'full', attempt = lease.attempt ~= nil,
 })

@@ -14,4 +14,4 @@ if space.is_short() then return space.REFUSAL end
 if rate.exceeded('tools', flight.lane(at), const.TOOL_CALLS_PER_MINUTE) then return refusals.refuse(at.who, 'too_many_calls') end
 if at.ended then return refusals.refuse(at.who, 'exercise_closed') end
 if at.record_full then return refusals.refuse(at.who, 'record_full') end
-return cjson.encode({lab = at.exercise.lab})
+return cjson.encode({lab = at.exercise.lab, recorded_for = at.policy.record == 'full' and {at.who.exercise, at.who.student} or nil})

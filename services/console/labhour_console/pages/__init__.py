@@ -16,6 +16,7 @@ from labhour_console.pages import (
     staff,
     student,
     submissions,
+    transcript,
     work,
 )
 from labhour_console.pages.protection import protect
@@ -37,6 +38,7 @@ _MODULES = (
     doctor,
     work,
     submissions,
+    transcript,
 )
 
 

@@ -8,6 +8,7 @@ from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
 from labhour_console.operations import labs, results, work
+from labhour_console.operations.transcripts import recent_sessions
 from labhour_console.pages.page import Page, download, go_to, upload
 from labhour_console.pages.shells import shell_lines
 from labhour_core import jsonio
@@ -60,7 +61,9 @@ def envelope(exercise: str) -> Response:
     opened = work.open_session(course, given, request.host)
     variables = agent_variables(opened.base_url, opened.api_key, opened.tools_url)
     lines = shell_lines(variables | {"LABHOUR_SESSION": opened.session_id})
-    return make_response(render_template("session.html", envelope=given, lines=lines))
+    return make_response(
+        render_template("session.html", envelope=given, lines=lines, session_id=opened.session_id)
+    )
 
 
 def submit(exercise: str) -> Response:
@@ -82,6 +85,7 @@ def _standing(exercise: Exercise) -> dict[str, object]:
         "exercise": work.standing(course, exercise, course.principal.id),
         "submissions": work.submissions(course, course.principal.id, exercise),
         "latest": [one.to_json() for one in results.latest_episodes(course, exercise, course.principal.id)],
+        "sessions": recent_sessions(course, exercise),
         **course.store.room.switches()._asdict(),
     }
 

@@ -48,6 +48,7 @@ class Metered(ABC):
     def __init__(self, body: Any) -> None:
         if not isinstance(body, dict):
             raise fields.invalid("The request", "one JSON object")
+        self.body: Json = body
         self.model: str = fields.optional(body, "model", str) or "default"
 
     @abstractmethod

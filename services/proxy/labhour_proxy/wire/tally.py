@@ -69,6 +69,11 @@ class Tally:
         return self._least_output > tokens
 
     @property
+    def output(self) -> str:
+        """All of it in one piece: reasoning, text and calls."""
+        return "".join(self._output)
+
+    @property
     def has_output(self) -> bool:
         return bool(self._output)
 

@@ -1,0 +1,167 @@
+"""`labhour transcript` and `labhour compare`."""
+
+import json
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import track
+
+from labhour import output
+from labhour.client import Client
+from labhour.commands import runs
+from labhour.recordings import fetch_recording, read_recording
+from labhour_core.errors import Refusal
+from labhour_core.transcripts.comparing import Parting, first_parting
+from labhour_core.transcripts.forms import as_atif, as_messages, as_text
+from labhour_core.transcripts.recording import GAPS, Recording
+from labhour_core.transcripts.story import tell
+
+_FORMS = {"text": as_text, "atif": as_atif, "messages": as_messages}
+_SOURCE = "a session's id, or a file from `labhour replay --save`"
+# A shorter id or name would be found in words and numbers that have nothing to do with the student.
+_SHORTEST_NAME = 3
+
+
+def define_transcript(parser: ArgumentParser) -> None:
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("session", metavar="SESSION", nargs="?", help=_SOURCE)
+    which.add_argument("--exercise", metavar="ID", help="for staff: every session, under pseudonyms")
+    parser.add_argument("--format", choices=_FORMS, help="default: text, or atif with --json or --exercise")
+    parser.add_argument(
+        "--out", type=Path, metavar="PATH", help="the file to write, or with --exercise the folder"
+    )
+    runs(parser, transcript)
+
+
+def transcript(args: Namespace) -> int:
+    form = args.format or ("atif" if args.json or args.exercise else "text")
+    if args.exercise:
+        return _export(args.exercise, form, args.out or Path(f"{args.exercise}-transcripts"), args.json)
+    recording = read_recording(args.session)
+    if form != "text":
+        _warn_of_gaps(recording)
+    value = _FORMS[form](tell(recording))
+    if args.out:
+        _write(args.out, value)
+        return output.done(args.json, {"file": str(args.out)}, f"Wrote {args.out}.")
+    return output.done(args.json, value, _text(value))
+
+
+def _export(exercise: str, form: str, folder: Path, as_json: bool) -> int:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refusal("folder_exists", f"{folder} is not empty. Name a new folder with --out.")
+    with closing(Client.signed_in()) as client:
+        authors = client.operate("list_transcripts", exercise=exercise)
+        folder.mkdir(parents=True, exist_ok=True)
+        names = _Names(
+            {word: author["pseudonym"] for author in authors for word in _words_of(author["own_words"])}
+        )
+        sessions = [
+            (f"{one['pseudonym']}-{number:03}", one["pseudonym"], session)
+            for one in authors
+            for number, session in enumerate(one["sessions"], 1)
+        ]
+        console, partial = Console(stderr=True), 0
+        for name, pseudonym, session in track(
+            sessions, "Sessions", console=console, transient=True, disable=not console.is_terminal
+        ):
+            recording = fetch_recording(client, session).model_copy(update={"student": pseudonym})
+            partial += any(step.gap for step in recording.steps)
+            value = names.hidden(_FORMS[form](tell(recording)), session, name)
+            _write(folder / f"{name}.{'txt' if form == 'text' else 'json'}", value)
+    text = (
+        f"Wrote {len(sessions)} sessions to {folder}. "
+        + f"{partial} of them lack some prompts or tool results. " * bool(partial)
+        + "Students' ids, full names and emails are replaced. Anything else that they typed is as it was."
+    )
+    return output.done(as_json, {"folder": str(folder), "sessions": len(sessions), "partial": partial}, text)
+
+
+def _words_of(own: list[str]) -> list[str]:
+    """A roster may have "Doe, Jane" for who types "Jane Doe"."""
+    turned = [" ".join(word.split(", ")[::-1]) for word in own]
+    return [word.lower() for word in (*own, *turned) if len(word) >= _SHORTEST_NAME]
+
+
+class _Names:
+    def __init__(self, pseudonyms: Mapping[str, str]) -> None:
+        self._pseudonyms = pseudonyms
+        words = "|".join(map(re.escape, sorted(pseudonyms, key=len, reverse=True))) or "(?!)"
+        self._any = re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{words})(?!\w)", re.IGNORECASE)
+
+    def hidden(self, value: Any, session: str, in_its_place: str) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: inner if key in ("role", "source", "type") else self.hidden(inner, session, in_its_place)
+                for key, inner in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self.hidden(inner, session, in_its_place) for inner in value]
+        if not isinstance(value, str):
+            return value
+        hidden = self._any.sub(lambda found: self._pseudonyms.get(found[0].lower(), "a-student"), value)
+        return hidden.replace(session, in_its_place)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2)
+
+
+def _write(file: Path, value: Any) -> None:
+    file.write_bytes(f"{_text(value)}\n".encode(errors="backslashreplace"))
+
+
+def _warn_of_gaps(*recordings: Recording) -> None:
+    for gap in dict.fromkeys(step.gap for recording in recordings for step in recording.steps):
+        if gap:
+            output.warn(f"labhour: some prompts and tool results are not in this. {GAPS[gap]}")
+
+
+def define_compare(parser: ArgumentParser) -> None:
+    parser.add_argument("one", metavar="A", help=_SOURCE)
+    parser.add_argument("other", metavar="B")
+    parser.add_argument("--calls", action="store_true", help="compare only the tool calls, as dual-run does")
+    runs(parser, compare)
+
+
+def compare(args: Namespace) -> int:
+    recordings = read_recording(args.one), read_recording(args.other)
+    _warn_of_gaps(*recordings)
+    one, other = map(tell, recordings)
+    in_calls = first_parting(one, other, calls_only=True)
+    parting = in_calls if args.calls else first_parting(one, other)
+    lines = (
+        _parting_lines("They", parting)
+        if parting
+        else ["They make the same tool calls." if args.calls else "They are the same."]
+    )
+    if parting and (not in_calls or in_calls[1:] != parting[1:]):
+        lines += [
+            "",
+            *(
+                _parting_lines("Their tool calls", in_calls)
+                if in_calls
+                else ["Their tool calls are the same."]
+            ),
+        ]
+    value = {
+        "same": parting is None,
+        "first_difference": parting._asdict() if parting else None,
+        "first_difference_in_tool_calls": in_calls._asdict() if in_calls else None,
+    }
+    output.done(args.json, value, "\n".join(lines))
+    return output.FAILED if parting else output.DONE
+
+
+def _parting_lines(who: str, parting: Parting) -> list[str]:
+    where = f"at call {parting.call}" if parting.call else "before the first call"
+    return [
+        f"{who} part {where}, in {parting.what}" + f" ({parting.path})" * bool(parting.path) + ":",
+        f"  A  {parting.one}",
+        f"  B  {parting.other}",
+    ]

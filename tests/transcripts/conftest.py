@@ -1,0 +1,3 @@
+from tests.laptop import course, laptop
+
+__all__ = ["course", "laptop"]
