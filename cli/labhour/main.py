@@ -27,6 +27,7 @@ COMMANDS = {
         "compare": ("transcript", "Show where two sessions first part."),
         "replay": ("replay", "Run a command on a session's recorded replies, at no cost."),
         "trace": ("trace", "Write a lab's files from what the ledger saw."),
+        "collect": ("collect", "Turn a coding agent's working tree into a report and a diff."),
         "gate": ("gate", "Run one gate on local files."),
         "check": ("check", "Grade a whole packet offline."),
         "submit": ("submit", "Upload a packet and wait for its verdict."),
