@@ -1,19 +1,16 @@
 """The programs in docs/frameworks.md, run as they are printed."""
 
 import hashlib
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from labhour_core.agent_env import agent_variables
 from labhour_core.catalog import Catalog
 from tests.proxy.rig import PROMPT, Service, without_settings
+from tests.recipes import HEAVY, IN_CI, PAGE, RECIPES
 
-PAGE = (Path(__file__).parents[2] / "docs/frameworks.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^### ([^\n]+)\n.*?```python\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
 CLIENTS = ("openai", "anthropic", "OpenAI Agents SDK", "LangChain", "pydantic-ai", "MCP")
 LOOKUP = {"sku": "WID-2044", "warehouse": "east"}
 
@@ -80,4 +77,4 @@ def test_each_recipe_completes_a_tool_loop_on_the_smallest_starter_envelope(
 
 
 def test_no_recipe_goes_untested():
-    assert tuple(RECIPES) == CLIENTS
+    assert sorted(RECIPES) == sorted([*CLIENTS, *IN_CI, *HEAVY]) and PAGE.count("```python") == len(RECIPES)
