@@ -9,13 +9,15 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench import Row, command, gateway, gradebook, grading, neighbours, queueing, scale, transcripts
+from bench import Row, agents, command, gateway, gradebook, grading, neighbours, queueing, scale, transcripts
 
 PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "gateway": gateway.measure,
     "neighbours": neighbours.measure,
     "queue": queueing.measure,
     "grading": grading.measure,
+    "hangs": agents.measure_waits,
+    "agents": agents.measure_class,
     "scale": scale.measure,
     "gradebook": gradebook.measure,
     "transcripts": transcripts.measure,

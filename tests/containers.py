@@ -95,6 +95,10 @@ class Containers(Reachable):
 
     def __init__(self, folder, **settings):
         given = {"LABHOUR_CLASS": f"labhour-test-{secrets.token_hex(4)}"}
+        self.labs = Path(folder, "labs")
+        self.labs.mkdir(exist_ok=True)
+        self.labs.chmod(0o755)
+        given["LABHOUR_LABS"] = str(self.labs)
         given |= stand_in_model.settings("http://model:9000/v1")
         super().__init__(config.completed(given | port_settings() | settings), folder)
         self.name = self.values["LABHOUR_CLASS"]

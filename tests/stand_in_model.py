@@ -10,6 +10,7 @@ import sys
 from tests.mock_upstream import MODEL, WORDS, MockUpstream
 
 KEY = "invented-upstream-key"
+SLOW_PROMPT = "Take your time."
 ANSWER = "".join(WORDS)
 
 
@@ -24,6 +25,8 @@ class StandInModel(MockUpstream):
         last = exchange.body.get("messages", [{}])[-1]
         if last.get("role") == "user":
             print(hashlib.sha256(last["content"].encode()).hexdigest(), flush=True)
+            if last["content"] == SLOW_PROMPT:
+                await asyncio.sleep(50)
             if tools := exchange.body.get("tools"):
                 call = tools[0]["function"]["name"], {"sku": "WID-2044", "warehouse": "west"}
                 return await exchange.answer(calls=[call])

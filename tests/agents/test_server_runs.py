@@ -1,6 +1,7 @@
 """Agents under `labhour serve --trust-patches`. test_containers.py has the isolation."""
 
 import json
+import re
 from contextlib import closing
 
 import psutil
@@ -59,8 +60,8 @@ def test_the_server_runs_each_task_and_a_regrade_spends_nothing_unless_it_reruns
     assert course.instructor("labhour audit --json").json["mismatches"] == []
 
 
-def test_both_sdks_work_unchanged_and_streams_pass_through(course):
-    assert submitted(course, WITH_SDKS)[2]["score"] == 1
+def test_both_sdks_work_unchanged_and_langgraph_fits_beside_them(course):
+    assert submitted(course, "import langgraph.prebuilt, langchain_openai\n" + WITH_SDKS)[2]["score"] == 1
 
 
 def test_an_agent_has_the_laptops_variables_and_files_and_no_real_key(course):
@@ -176,3 +177,38 @@ def test_copies_are_flagged_for_staff_and_fail_nobody(course):
     }
     assert "the reference" in course.instructor("labhour grades copies", exercise).out
     students["copier"]("labhour grades copies", exercise, expect=1)
+
+
+def test_an_outage_of_the_upstream_is_tried_again_on_its_seed_and_then_left_to_staff(course, tmp_path):
+    model = f"'fixture' if os.path.exists({str(tmp_path / 'mended')!r}) else 'live'"
+    source = LOOP.replace('"fixture"', model)
+    student, exercise, verdict = submitted(course, source, "desk", "live=all", "max_attempts=1")
+    assert (verdict["verdict"], verdict["reasons"][0]) == ("error", "tries_exhausted")
+    (tmp_path / "mended").touch()
+    course.instructor("labhour room retry --reason mended", exercise, student.id)
+    with closing(Client(course.stack.url, student.key)) as client:
+        assert client.wait_for(verdict["submission"])["score"] == 1
+    assert [one["verdict"] for one in events(course, exercise, "episode")] == ["error"] * 3 + ["pass"]
+    assert len({one["prompt_sha256"] for one in events(course, exercise, "call")}) == 1
+
+
+def test_the_upload_box_takes_an_agent_and_the_pages_show_progress_and_copies(course, midway):
+    def signed_in(key):
+        browser = requests.Session()
+        token = re.search(r'name="csrf_token" value="([^"]+)"', browser.get(f"{url}/sign-in").text)[1]
+        page = browser.post(f"{url}/sign-in", {"csrf_token": token, "key": key, "do": "sign_in"})
+        return browser, re.search(r'name="csrf_token" value="([^"]+)"', page.text)[1]
+
+    url = course.stack.url
+    browser, token = signed_in(midway.key)
+    with browser:
+        assert "Episodes run: 0 of 1." in browser.get(f"{url}/submissions/{midway.submission}").text
+        assert "The server runs <code>python agent.py" in browser.get(f"{url}/work/{midway.exercise}").text
+        form, files = {"csrf_token": token, "do": "submit"}, {"files": ("agent.py", "1 / 0")}
+        page = browser.post(f"{url}/work/{midway.exercise}", form, files=files)
+        assert "Your agent is in line." in page.text
+        midway.finish()
+        assert midway.client.wait_for(page.url.rpartition("/")[2])["score"] == 0
+        assert "ZeroDivisionError" in browser.get(page.url).text
+    with signed_in(course.stack.key)[0] as staff:
+        assert "None is flagged." in staff.get(f"{url}/exercises/{midway.exercise}/copies").text

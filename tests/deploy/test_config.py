@@ -88,3 +88,21 @@ def test_a_tool_that_cannot_be_installed_gets_one_line_with_the_fix(monkeypatch,
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Refusal, match=fix):
         plan()
+
+
+@pytest.mark.parametrize(
+    ("typed", "names"),
+    [
+        ("langgraph  numpy==2.2.0", ["langgraph", "numpy==2.2.0"]),
+        ("langgraph, numpy >= 2,<3", ["langgraph", "numpy>=2,<3"]),
+        ("pydantic-ai-slim[openai, mcp],rich", ["pydantic-ai-slim[openai,mcp]", "rich"]),
+    ],
+)
+def test_the_sandboxs_packages_are_read_however_they_are_typed(typed, names):
+    assert config.parse({"LABHOUR_SANDBOX_PACKAGES": typed}).sandbox_packages.split() == names
+
+
+@pytest.mark.parametrize("typed", ["-r requirements.txt", "./local", "numpy=2"])
+def test_only_names_are_taken_for_the_sandboxs_packages(typed):
+    with pytest.raises(Refusal, match=r"LABHOUR_SANDBOX_PACKAGES: .* is not a package's name"):
+        config.parse({"LABHOUR_SANDBOX_PACKAGES": typed})

@@ -4,9 +4,11 @@ import shutil
 import pytest
 
 from labhour_core.catalog import Catalog, Lab
+from labhour_core.errors import Refusal
 from labhour_grader.code import check_patch, has_patch, sandbox_mistakes
 from labhour_grader.code.cases import Case
 from tests.sandbox.patches import FOLDER, MAX_ZERO, REFERENCE, RIGHT, TRICKS, diff_to, right_after
+from tests.worlds.kit import SHOP, write_world
 
 
 @pytest.fixture
@@ -249,3 +251,25 @@ def test_a_tolerance_is_a_distance_between_numbers(answer, met):
 
 def test_a_package_that_the_lab_needs_and_lacks_fails_no_student(check, edited):
     assert check(REFERENCE, edited({}, needs=("no-such-package",))).reasons == ["lab_unavailable"]
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ('command = ["python", "src/main.py"]', "src/main.py is not in agent.files"),
+        ("command = []", "agent.command"),
+        ("seconds = 601", "agent.seconds"),
+        ('needs = ["numpy>=2"]', "agent.needs"),
+    ],
+)
+def test_a_mistake_in_the_agent_table_is_named(tmp_path, table, words):
+    with pytest.raises(Refusal, match=words):
+        write_world(tmp_path, SHOP, toml=f'title = "Desk"\n[agent]\n{table}')
+
+
+def test_a_starter_too_large_for_the_sandbox_is_the_labs_mistake(tmp_path):
+    lab = write_world(tmp_path, SHOP, toml='title = "Desk"\n[agent]')
+    assert sandbox_mistakes(lab) == []
+    (lab.folder / "starter").mkdir()
+    (lab.folder / "starter/data.txt").write_bytes(bytes(5 * 2**20))
+    assert "at most 4 MiB" in sandbox_mistakes(Lab.load(lab.folder))[0]

@@ -177,3 +177,19 @@ def test_slow_jobs_take_no_quick_seat_even_while_one_waits_to_be_alone():
             with seats.take("quick", alone=False) as quick:
                 assert quick.had_company
         assert had_company.result() is False
+
+
+def test_an_agents_time_in_the_queue_is_not_counted(trusted):
+    class Queueing:
+        def serve(self, connection):
+            connection.close()
+
+        def waited(self):
+            return 600
+
+    code = "import os, socket, time\nport = int(os.environ['AT'].split(':')[2])\n"
+    code += "socket.create_connection(('127.0.0.1', port)).recv(1)\ntime.sleep(1.5)"
+    job = protocol.Job({}, {"command": ["python", "-c", code], "env": {"AT": protocol.RELAY}}, 1, "agent")
+    result = protocol.run(trusted.socket, job, Queueing())
+    assert (result.ending, result.answers) == ("finished", ['{"status": 0, "answer": null}'])
+    assert protocol.run(trusted.socket, job).ending == "out_of_time"

@@ -8,7 +8,6 @@ from labhour_core.agent_env import agent_variables, answer_from, episode_variabl
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.lab import Agent
-from labhour_core.limits import MIB, PACKET_UNPACKED_BYTES
 from labhour_core.packets import Files
 from labhour_core.policy import Policy
 from labhour_core.text import printable, uncoloured
@@ -58,8 +57,6 @@ def run_agent(
 def _runnable(lab: Lab) -> Agent:
     if lab.spec.agent is None:
         raise Refusal("invalid_lab", "The lab no longer has an [agent] table.")
-    if sum(map(len, lab.starter_files().values())) > PACKET_UNPACKED_BYTES:
-        raise Refusal("invalid_lab", f"The lab's starter is over {PACKET_UNPACKED_BYTES // MIB} MiB.")
     return lab.spec.agent
 
 

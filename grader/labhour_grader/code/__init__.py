@@ -8,6 +8,7 @@ from typing import Any
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.limits import MIB, PACKET_UNPACKED_BYTES
 from labhour_core.packets import Files
 from labhour_core.text import decode
 from labhour_core.verdict import Finding, Verdict
@@ -38,7 +39,9 @@ def sandbox_is_up(socket: Path | None) -> bool:
 
 
 def sandbox_mistakes(lab: Lab) -> list[str]:
-    """What is wrong with the lab's `[sandbox]` table and the files that it names. Runs nothing."""
+    """What is wrong with the files that the lab would send to the sandbox. Runs nothing."""
+    if lab.spec.agent and sum(map(len, lab.starter_files().values())) > PACKET_UNPACKED_BYTES:
+        return [f"{lab.name}/starter: with [agent] it is at most {PACKET_UNPACKED_BYTES // MIB} MiB."]
     try:
         if has_patch(lab):
             Material.of(lab)
