@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from deploy import STATE, config, docker_mode, images, live, local_mode, tools
+from deploy import STATE, config, docker_mode, images, live, local_mode, tls, tools
 from deploy.config import Values
 from deploy.shell import say
 from deploy.welcome import welcome
@@ -45,6 +45,7 @@ def up() -> None:
         problem = docker_mode.engine_problem()
         values["LABHOUR_MODE"] = "local" if problem else "docker"
     live.check(values)
+    tls.check(values)
     mode = MODES[values["LABHOUR_MODE"]]
     steps = mode.preflight(values)
     if problem:
@@ -53,7 +54,7 @@ def up() -> None:
     values = mode.prepare(values)
     config.write(values)
     mode.up(values)
-    output.say(welcome(config.parse(values)))
+    output.say(welcome(config.parse(tls.with_addresses(values))))
 
 
 @_one_at_a_time()
@@ -84,7 +85,7 @@ def logs(*services: str) -> None:
 def demo() -> None:
     """In this checkout's class, even if the user is signed in to another."""
     values = _saved()
-    env = config.environment({name: values[name] for name in ("LABHOUR_URL", "LABHOUR_KEY")})
+    env = config.environment({name: values[name] for name in ("LABHOUR_URL", "LABHOUR_KEY")} | tls.trusting())
     sys.exit(subprocess.call([sys.executable, "-m", "labhour", "rehearse"], env=env))
 
 

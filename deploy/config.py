@@ -41,6 +41,19 @@ def _requirements(text: str) -> str:
     return " ".join(each.replace(" ", "") for each in found)
 
 
+def _address(text: str) -> str:
+    """However it was typed, a host and perhaps a port."""
+    address = text.lower().removeprefix("https://").rstrip("/")
+    found = re.fullmatch(r"([a-z0-9][a-z0-9.-]{0,252})(?::([1-9][0-9]{0,4}))?", address)
+    if (
+        not found
+        or int(found[2] or 1) > 65535
+        or address in ("true", "false", "on", "off", "yes", "no", "0", "1")
+    ):
+        raise ValueError("must be the class's address, such as lab.example.edu or 192.168.1.20:8443")
+    return address
+
+
 class Config(StackSettings):
     model_config = SettingsConfigDict(validate_default=False)
 
@@ -49,6 +62,9 @@ class Config(StackSettings):
     python_image: str = ""
     redis_image: str = ""
     sandbox_packages: Annotated[str, AfterValidator(_requirements)] = ""
+    tls: Annotated[str, AfterValidator(_address)] = ""
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
 
     url: str = ""
     key: Annotated[SecretStr, Field(min_length=20)] = SecretStr("")
@@ -125,7 +141,7 @@ def completed(values: Mapping[str, str]) -> Values:
         "LABHOUR_REDIS_PASSWORD": secrets.token_hex(24),
     }
     result = {**values, **{name: values.get(name) or value for name, value in fresh.items()}}
-    for name in _names("labs", "models", "upstream_ca"):
+    for name in _names("labs", "models", "upstream_ca", "tls_cert", "tls_key"):
         if path := values.get(name):
             result[name] = str((ROOT / os.path.expanduser(path)).resolve())  # noqa: PTH111
     if values.get("LABHOUR_BIND") == "localhost":

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tzlocal import get_localzone_name
 
-from deploy import ROOT, config, images, live, tools
+from deploy import ROOT, config, images, live, tls, tools
 from deploy.config import Values
 from deploy.shell import attempt, run, say
 from labhour_core.errors import Refusal
@@ -19,6 +19,10 @@ from labhour_ops.serving.host import check_ports
 # Settings come through the environment: Compose would read a `$` in .env as a variable.
 COMPOSE = ("docker", "compose", "--file", str(ROOT / "compose.yaml"), "--env-file", os.devnull)
 _START_SECONDS = 240
+
+
+def compose(values: Mapping[str, str]) -> list[str]:
+    return [*COMPOSE, *(["--file", str(tls.FOLDER / "compose.yaml")] if values.get("LABHOUR_TLS") else [])]
 
 
 def engine_problem() -> tuple[str, str] | None:
@@ -45,7 +49,9 @@ def preflight(values: Values) -> tools.Steps:
     require_engine()
     label = f"label=com.docker.compose.project={settings.name}"
     published = run("list containers", "docker", "ps", "--filter", label, "--format", "{{.Ports}}")
-    check_ports(settings, ours=[int(port) for port in re.findall(r":(\d+)->", published)])
+    ours = [int(port) for port in re.findall(r":(\d+)->", published)]
+    check_ports(settings, ours)
+    tls.check_port(settings, ours)
     if settings.labs and sys.platform == "linux":
         _check_readable(settings.labs)
     return tools.plan_compose()
@@ -66,11 +72,14 @@ def prepare(values: Values) -> Values:
     python, redis = images.choose_bases(settings.python_image, settings.redis_image)
     say("Building the images.")
     images.build(settings.name, python, redis, settings.sandbox_packages.split())
+    if settings.tls:
+        tls.build(settings.name, python)
     return values | {"LABHOUR_PYTHON_IMAGE": python, "LABHOUR_REDIS_IMAGE": redis}
 
 
 def environment(values: Mapping[str, str]) -> Values:
-    return config.environment({**values, **live.for_containers(values)}) | {"TZ": _host_zone()}
+    wired = tls.with_addresses(values) | live.for_containers(values) | tls.for_compose(config.parse(values))
+    return config.environment(wired) | {"TZ": _host_zone()}
 
 
 def _host_zone() -> str:
@@ -90,21 +99,28 @@ def up(values: Values) -> None:
     say("Starting the containers.")
     options = ["--detach", "--remove-orphans", "--wait", f"--wait-timeout={_START_SECONDS}"]
     try:
-        run("start the containers", *COMPOSE, "up", *options, env=env)
+        run("start the containers", *compose(values), "up", *options, env=env)
     except Refusal:
-        say(attempt(*COMPOSE, "logs", "--tail=8", env=env).stdout)
+        say(attempt(*compose(values), "logs", "--tail=8", env=env).stdout)
         raise
+    tls.AUTHORITY.unlink(missing_ok=True)
+    if tls.signs_its_own(config.parse(values)):
+        reading = ["exec", "-T", "caddy", "cat", tls.AUTHORITY_INSIDE]
+        tls.AUTHORITY.write_text(run("read Caddy's authority", *compose(values), *reading, env=env))
+
+
+def _by_name(values: Values) -> list[str]:
+    """By name alone, so that a mistake in .env cannot keep a class running, or hide its logs."""
+    return ["docker", "compose", "--env-file", os.devnull, "--project-name", values["LABHOUR_CLASS"]]
 
 
 def down(values: Values) -> None:
     require_engine()
-    # By name alone, so that a mistake in .env cannot keep a class running.
-    command = ["docker", "compose", "--env-file", os.devnull, "--project-name", values["LABHOUR_CLASS"]]
-    run("stop the containers", *command, "down", "--remove-orphans", env=config.environment({}))
+    run("stop the containers", *_by_name(values), "down", "--remove-orphans", env=config.environment({}))
 
 
 def logs(values: Values, services: list[str]) -> int:
     require_engine()
     follow = ["--follow", "--tail=100"] if sys.stdout.isatty() else []
-    env = config.environment(values)
-    return subprocess.call([*COMPOSE, "logs", "--no-log-prefix", *follow, *services], env=env)
+    command = [*_by_name(values), "logs", "--no-log-prefix", *follow, *services]
+    return subprocess.call(command, env=config.environment({}))

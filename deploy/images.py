@@ -25,7 +25,7 @@ def exists(image: str) -> bool:
     return attempt("docker", "image", "inspect", image).returncode == 0
 
 
-def _pull(image: str) -> str:
+def pull(image: str) -> str:
     """Why the image is not to be had, or an empty string."""
     if exists(image):
         return ""
@@ -41,7 +41,7 @@ def choose_bases(python: str = "", redis: str = "") -> tuple[str, str]:
         if exists(OWN_BASE):
             return OWN_BASE, OWN_BASE
         say(f"Pulling {' and '.join(OFFICIAL)}.")
-        if not any(map(_pull, OFFICIAL)):
+        if not any(map(pull, OFFICIAL)):
             return OFFICIAL
         say("The official images cannot be pulled, so `make base-image` stands in for them.")
         python = redis = OWN_BASE
@@ -50,7 +50,7 @@ def choose_bases(python: str = "", redis: str = "") -> tuple[str, str]:
         if image == OWN_BASE:
             if not exists(OWN_BASE):
                 build_base()
-        elif cause := _pull(image):
+        elif cause := pull(image):
             raise Refusal("image_missing", f"Cannot pull {image} ({cause}). Set {name} to another image.")
     return chosen
 

@@ -3,6 +3,7 @@
 import socket
 import sys
 
+from deploy import tls
 from deploy.config import Config
 from deploy.shell import attempt
 from labhour_ops.serving.host import SERVICES
@@ -32,6 +33,12 @@ def welcome(settings: Config) -> str:
         if closed
         else f"The class is open to the room. Students run:  labhour login {urls['console']} KEY",
     ]
+    if settings.tls and tls.AUTHORITY.exists():
+        lines.append(
+            f"Caddy signed its own certificate, so students must trust {tls.AUTHORITY}. See docs/tls.md."
+        )
+    if settings.tls and settings.bind in ("0.0.0.0", "::"):
+        lines.append("The class can be reached without TLS too. To end that:  make up LABHOUR_BIND=")
     if not settings.offer.models:
         lines.append("No live model is set, so the scripted one answers. See docs/upstreams.md.")
     if settings.mode == "local" and not settings.trust_patches:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from testcontainers.compose import DockerCompose
 
-from deploy import ROOT, config, docker_mode, images, tools
+from deploy import ROOT, config, docker_mode, images, tls, tools
 from tests import stand_in_model
 from tests.helpers import eventually, free_ports
 
@@ -33,7 +33,7 @@ def docker(*arguments):
 
 def remove_images(name):
     """Their layers stay, as the next build's cache."""
-    tags = [f"{image}:{name}" for image in images.STAGES.values()]
+    tags = [f"{image}:{name}" for image in (*images.STAGES.values(), tls.IMAGE)]
     subprocess.run(["docker", "rmi", "--no-prune", *tags], capture_output=True)
 
 

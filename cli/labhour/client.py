@@ -159,9 +159,14 @@ class Client:
     def _reaching(self, url: str) -> Iterator[None]:
         try:
             yield
-        except requests.RequestException:
+        except requests.RequestException as error:
             address = "/".join(url.split("/")[:3])
             message = f"{address} does not answer. Check the address, and that the class is up."
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                message = (
+                    f"{address} has a certificate that this machine does not trust. If your instructor gave"
+                    " you class-ca.crt, set REQUESTS_CA_BUNDLE and SSL_CERT_FILE to its path."
+                )
             raise Unchecked("stack_unreachable", message) from None
 
     def _json(self, reply: requests.Response) -> Any:

@@ -137,6 +137,6 @@ def checkout_in(folder, fill=copy_checkout):
             checkout.make("down", expect=None)
             if checkout.values.get("LABHOUR_MODE") == "docker":
                 name = checkout.values["LABHOUR_CLASS"]
-                volumes = [f"{name}_class", f"{name}_blobs", f"{name}_sandbox-socket"]
+                volumes = [f"{name}_class", f"{name}_blobs", f"{name}_sandbox-socket", f"{name}_certificates"]
                 subprocess.run(["docker", "volume", "rm", *volumes], capture_output=True)
                 remove_images(name)
