@@ -14,6 +14,7 @@ from labhour_store.exercises import Exercises
 from labhour_store.grading import Grading
 from labhour_store.lanes import Lanes
 from labhour_store.ledger import Ledger
+from labhour_store.lms import Lms
 from labhour_store.logins import Logins
 from labhour_store.marks import Marks
 from labhour_store.migrations import migrate
@@ -41,6 +42,7 @@ class Store:
         self.ledger = Ledger(db)
         self.students = Students(db, self.ledger)
         self.staff = Staff(db, self.ledger)
+        self.lms = Lms(db, self.ledger)
         self.logins = Logins(db)
         self.marks = Marks(db, self.ledger)
         self.results = Results(db)

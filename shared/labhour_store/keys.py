@@ -74,6 +74,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     fault:X             string   the latest traceback of the exercise's world, as JSON
     outage_at           string   when a service last started, or reached Redis again
 
+    lms, lms_…                                          the LMS; see lms.py
     codes:X, clocks:X, passed:X, failing:X              what the board shows
     refused, refused_in                                 S -> a refusal's codes, and whose boards show it
     rate:…, wake:…, probe:…, graders, sandbox, RQ's     short-lived, and in no backup

@@ -1,3 +1,3 @@
 from labhour_web.launch import launch
 
-launch("console", "labhour_console.app:create_app()")
+launch("console", "labhour_console.app:served_app()")

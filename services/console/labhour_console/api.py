@@ -21,6 +21,7 @@ from labhour_console.operations import (
     rescue,
     results,
     roster,
+    roster_preview,
     spend,
     staff,
     timeline,
@@ -28,6 +29,7 @@ from labhour_console.operations import (
     work,
 )
 from labhour_console.wire import reply
+from labhour_core import jsonio
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB, PACKET_BYTES, ROSTER_BYTES
 from labhour_core.packets import read_zip
@@ -124,7 +126,9 @@ def session_recording(session_id: str) -> Response:
 
 @instructor.post("/roster")
 def import_roster() -> Response:
-    return reply(roster.import_roster(current_course(), read_body(ROSTER_BYTES)))
+    act = roster_preview.preview_roster if "preview" in request.args else roster.import_roster
+    choices = jsonio.parse(request.args.get("choices", "{}"), "choices")
+    return reply(act(current_course(), read_body(ROSTER_BYTES), choices))
 
 
 @instructor.post("/marks")

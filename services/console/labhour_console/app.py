@@ -1,5 +1,7 @@
 """The console: JSON routes for the command, and pages for browsers."""
 
+import threading
+
 from flask import Flask, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
@@ -7,6 +9,7 @@ from werkzeug.exceptions import HTTPException
 from labhour_console import first_release
 from labhour_console.api import api
 from labhour_console.course import Course
+from labhour_console.lti.worker import keep_running
 from labhour_console.pages import add_pages
 from labhour_console.pages.page import as_refused
 from labhour_core.errors import Refusal, Unchecked
@@ -34,6 +37,13 @@ def create_app(settings: Settings | None = None) -> Flask:
     add_pages(app, settings)
     for kind in (Refusal, Unchecked, StoreError, HTTPException):
         app.register_error_handler(kind, _answer)
+    return app
+
+
+def served_app() -> Flask:
+    """With the worker that sends scores to an LMS, once the class has one."""
+    app = create_app()
+    threading.Thread(target=keep_running, args=(app.extensions["labhour"].store,), daemon=True).start()
     return app
 
 

@@ -8,6 +8,7 @@ from labhour_console.pages import (
     doctor,
     exercises,
     gradebook,
+    lms,
     login,
     results,
     room,
@@ -19,6 +20,7 @@ from labhour_console.pages import (
     transcript,
     work,
 )
+from labhour_console.pages.lti import lti
 from labhour_console.pages.protection import protect
 from labhour_console.pages.templating import prepare_templates
 from labhour_core.settings import Settings
@@ -29,6 +31,7 @@ _MODULES = (
     results,
     roster,
     staff,
+    lms,
     room,
     board,
     student,
@@ -45,6 +48,7 @@ _MODULES = (
 def add_pages(app: Flask, settings: Settings) -> None:
     protect(app, settings)
     prepare_templates(app)
+    app.register_blueprint(lti)
     for module in _MODULES:
         for page in module.PAGES:
             page.add_to(app)

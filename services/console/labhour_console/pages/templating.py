@@ -28,6 +28,7 @@ def prepare_templates(app: Flask) -> None:
     templates.finalize = _as_text
     templates.globals.update(typed=_typed, lab_faults=lambda: lab_faults(current_course()))
     templates.globals.update(money_warnings=lambda: instructors_warnings(current_course()))
+    templates.globals.update(came_from_lms=lambda student: current_course().store.lms.knows(student))
     templates.tests.update(local=is_local)
     templates.filters.update(
         number="{:,}".format,

@@ -1,0 +1,161 @@
+"""Who someone in the LMS is here: a student, who may have come from a file, or a member of staff."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pylti1p3.names_roles import NamesRolesProvisioningService
+
+from labhour_console.auth import principal_of_staff
+from labhour_console.course import Course
+from labhour_console.lti import services, tool
+from labhour_console.lti.claims import Person
+from labhour_console.rosters import RosterRow
+from labhour_console.rosters.merge import Enrolled
+from labhour_core.errors import Refusal
+from labhour_core.limits import ROSTER_ROWS
+from labhour_core.lms import RosterSync
+from labhour_core.people import OWNER_ID, STACK_ID, Principal, StaffRole
+from labhour_core.simulated import is_simulated, real
+from labhour_store import Store
+from labhour_store.keys import digest
+from labhour_store.lms import StaffLink
+from labhour_store.staff import Member
+from labhour_store.students import Student
+
+_LISTED = 50
+
+
+def _made_id(person: Person) -> str:
+    return f"lms-{digest(person.user)[:12]}"
+
+
+def _row(person: Person) -> RosterRow:
+    email = person.email if "@" in person.email else None
+    student_id = person.number or person.login or email or _made_id(person)
+    return RosterRow(student_id, person.full_name or student_id, email, person.login or None, {}, 0)
+
+
+def enrol(store: Store, people: Sequence[Person]) -> tuple[int, list[str]]:
+    """Link each to their student, who is enrolled if need be. Gives how many were, and why any could not be.
+
+    A student from a file keeps the file's id, name and sections.
+    """
+    links: dict[str, str] = {}
+    clashes: list[str] = []
+
+    def merge(enrolled: list[Student]) -> list[Student]:
+        links.clear()
+        clashes.clear()
+        users, known, new = store.lms.users(), Enrolled(real(enrolled)), list[Student]()
+        linked = {users[one.id] for one in enrolled if one.id in users}
+        for person in people:
+            if person.user in linked:
+                continue
+            row = _row(person)
+            matches = known.matching(row)
+            student = matches[0] if matches else Student(row.id, row.name, row.email, row.login)
+            if len(matches) > 1:
+                clashes.append(
+                    f"{row.name} matches several students: {', '.join(sorted(m.id for m in matches))}."
+                )
+            elif student.id in links or (matches and student.id in users):
+                clashes.append(f"{row.name} matches {student.id}, who is someone else in the LMS.")
+            elif is_simulated(student) or (not matches and len(enrolled) + len(new) >= ROSTER_ROWS):
+                clashes.append(f"{row.name} has a rehearsal's id, or the class is full.")
+            else:
+                links[student.id] = person.user
+                linked.add(person.user)
+                new += [] if matches else [student]
+        return new
+
+    added = store.students.enrol(merge)
+    store.lms.link_students(links)
+    return len(added), clashes
+
+
+def student_of(store: Store, person: Person) -> Student:
+    def linked() -> list[Student]:
+        return store.students.some([one for one, user in store.lms.users().items() if user == person.user])
+
+    if not (found := linked()):
+        store.db.require_space()
+        enrol(store, [person])
+        if not (found := linked()):
+            why = "Your id or email in the LMS is another student's here too. Tell your instructor."
+            raise Refusal("lti_unmatched", why, 409)
+    if not store.students.key_digest(found[0].id):
+        raise _revoked()
+    return found[0]
+
+
+def staff_of(course: Course, person: Person, role: StaffRole) -> Principal:
+    """A role that an instructor changed here holds until the LMS changes its own."""
+    staff, lms = course.store.staff, course.store.lms
+    link = lms.staff().get(person.user)
+    member = staff.find(link.id) if link else _same_member(course.store, person)
+    if member is None:
+        wanted = _row(person).id
+        taken = wanted.casefold() in (OWNER_ID, STACK_ID) or staff.find(wanted)
+        member = Member(_made_id(person) if taken else wanted, person.full_name or wanted, role)
+        staff.add(member)
+    elif member.revoked:
+        raise _revoked()
+    elif member.role != role and (link.role != role if link else role == "ta"):
+        staff.update(member.id, lambda old: replace(old, role=role, sections=()), "their role in the LMS")
+    lms.link_staff(person.user, StaffLink(member.id, role))
+    return principal_of_staff(course, member.id)
+
+
+def _same_member(store: Store, person: Person) -> Member | None:
+    """One whom an instructor added by hand, under their id, login or email."""
+    names = {name.casefold() for name in (person.number, person.login, person.email, _made_id(person))}
+    linked = {link.id for link in store.lms.staff().values()}
+    return next(
+        (one for one in store.staff.all() if one.id.casefold() in names and one.id not in linked), None
+    )
+
+
+def _revoked() -> Refusal:
+    return Refusal("invalid_key", "Your access to this class was revoked. Ask the instructor.", 403)
+
+
+def sync_roster(course: Course) -> RosterSync:
+    """Enrol the course's students. As with a file, no one is removed."""
+    store = course.store
+    try:
+        members = _members(course)
+    except services.LmsTrouble as trouble:
+        sync = RosterSync(at=store.db.now(), trouble=trouble.message)
+    else:
+        students = [one for one in members if one.role == "student"]
+        added, clashes = enrol(store, students)
+        gone = _gone(store, members)[:_LISTED]
+        sync = RosterSync(
+            at=store.db.now(),
+            students=len(students),
+            added=added,
+            clashes=tuple(clashes[:_LISTED]),
+            gone=gone,
+        )
+    store.lms.note_sync(sync)
+    return sync
+
+
+def _members(course: Course) -> list[Person]:
+    ours = course.store.lms.course()
+    if ours is None or ours.members_url is None:
+        raise services.LmsTrouble("The LMS offers no roster. Allow Names and Roles, and open the link again.")
+    registration = tool.registration(course)
+    with services.calling(), services.session() as session:
+        where = {"context_memberships_url": ours.members_url}
+        listing = NamesRolesProvisioningService(services.Connector(registration, session), where)  # type: ignore[arg-type]
+        return [Person.model_validate(member) for member in listing.get_members()]
+
+
+def _gone(store: Store, members: Sequence[Person]) -> tuple[str, ...]:
+    """Staff first, since their keys matter most."""
+    teaching = {one.user for one in members if one.role in ("ta", "instructor")}
+    learning, with_keys = {one.user for one in members if one.role == "student"}, store.students.with_keys()
+    staff = {link.id for user, link in store.lms.staff().items() if user not in teaching}
+    students = [one for one, user in store.lms.users().items() if user not in learning and one in with_keys]
+    return (*(one.id for one in store.staff.all() if one.id in staff and not one.revoked), *students)
