@@ -1,6 +1,5 @@
 """Practice with no class: the world, its scripted model and the envelope, all in this process."""
 
-import json
 import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,7 +23,6 @@ from labhour_core.worlds.values import WORLD_FILE, Asked, Executed, Seeded, Worl
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.offline import OfflineModel, create_offline_app
 from labhour_proxy.wire import Metered, Wire
-from labhour_proxy.wire.base import Dialect
 from labhour_tools.fixtures import Result
 from labhour_tools.routes import WorldScope, tools_app
 
@@ -108,9 +106,7 @@ class _Run(OfflineModel):
 
     def frames(self, wire: Wire, cap: int) -> Frames:
         try:
-            answer = self._worlds.answer(
-                self.seeded, read_request(json.loads(wire.upstream_body("", cap, Dialect())))
-            )
+            answer = self._worlds.answer(self.seeded, read_request(wire.body))
         except WorldFault as fault:
             raise self._failed(fault) from None
         yield from fixture.spoken(as_demanded(answer, wire.demand, self._tools()), wire, cap)

@@ -117,8 +117,8 @@ def test_a_tool_is_given_the_types_that_it_names(worlds, tmp_path):
         ECONOMY = "economy"
 
     @world.tool
-    def book(db, day: datetime.date, seats: list[Seat], cabin: Cabin, copy=None, json: int = Field(2, ge=1)):
-        return [day.year, seats[0].row, cabin is Cabin.ECONOMY, copy, json, {"b", "a"} and day]
+    def book(db, day: datetime.date, seats: list[Seat], cabin: Cabin, copy=[], json: int = Field(2, ge=1)):
+        return [day.year, seats[0].row, cabin is Cabin.ECONOMY, copy, json, day]
 
     @world.tool(name="a.b", description="Outright.", parameters={"properties": {"x": {"maximum": 3}}})
     def outright(db, x):
@@ -126,7 +126,7 @@ def test_a_tool_is_given_the_types_that_it_names(worlds, tmp_path):
     """
     player = Player(worlds, write_world(tmp_path, SHOP, tools))
     args = {"day": "2030-01-02", "seats": [{"row": 4}], "cabin": "economy"}
-    assert player("book", **args) == (200, [2030, 4, True, None, 2, "2030-01-02"])
+    assert player("book", **args) == (200, [2030, 4, True, [], 2, "2030-01-02"])
     assert "day" in player("book", **args | {"day": "soon"})[1]["message"]
     assert "json" in player("book", **args, json=0)[1]["message"]
     assert [player("a.b", **args)[0] for args in ({"x": 3}, {"x": 4}, {}, {"x": 1, "y": 1})] == [

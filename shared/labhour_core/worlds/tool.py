@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -78,24 +78,38 @@ class WorldTool:
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
-        if self._given is not None:
-            return self._given
-        schema = self._model.model_json_schema(schema_generator=_Untitled)
-        return {key: value for key, value in schema.items() if key != "title"}
+        return _schema_of(self._model) if self._given is None else self._given
 
     @cached_property
     def _model(self) -> type[BaseModel]:
         hints = get_type_hints(self.function, include_extras=True) if inspect.isroutine(self.function) else {}
         _, *parameters = self._signature.parameters.values()
-        # By alias, since a parameter may have a name that BaseModel uses, such as `copy` or `schema`.
-        fields: dict[str, Any] = {
-            f"field {index}": (
-                Annotated[hints.get(each.name, Any), Field(alias=each.name)],
-                ... if each.default is each.empty else each.default,
-            )
-            for index, each in enumerate(parameters)
-            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        }
-        takes_more = any(each.kind is each.VAR_KEYWORD for each in parameters)
-        config = ConfigDict(extra="allow" if takes_more else "forbid")
-        return create_model("Arguments", __config__=config, **fields)
+        typed = tuple(each.replace(annotation=hints.get(each.name, Any)) for each in parameters)
+        try:
+            return _model_of(typed, repr(typed))
+        except TypeError:  # a default that cannot be hashed
+            return _model_of.__wrapped__(typed, "")
+
+
+@lru_cache(maxsize=256)
+def _model_of(parameters: tuple[inspect.Parameter, ...], _spelling: str) -> type[BaseModel]:
+    """Kept, since each episode defines its tools anew. `_spelling` tells a default of 1 from one of True."""
+    # By alias, since a parameter may have a name that BaseModel uses, such as `copy` or `schema`.
+    fields: dict[str, Any] = {
+        f"field {index}": (
+            Annotated[each.annotation, Field(alias=each.name)],
+            ... if each.default is each.empty else each.default,
+        )
+        for index, each in enumerate(parameters)
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    }
+    takes_more = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    return create_model(
+        "Arguments", __config__=ConfigDict(extra="allow" if takes_more else "forbid"), **fields
+    )
+
+
+@lru_cache(maxsize=256)
+def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=_Untitled)
+    return {key: value for key, value in schema.items() if key != "title"}

@@ -1,0 +1,44 @@
+"""The four world labs, as a student and an instructor meet them."""
+
+import json
+
+import pytest
+
+from labhour_core.catalog import BUILT_IN, Catalog
+from labhour_ops.rehearsal.scenario import scenarios_of
+from tests.laptop import commands_in, course, laptop  # noqa: F401
+
+WORLDS = ["cited-answers", "poisoned-inbox", "refund-desk", "tool-loop"]
+
+
+def test_these_are_all_the_built_in_worlds():
+    assert [name for name in Catalog().names() if Catalog().get(name).is_world] == WORLDS
+
+
+@pytest.mark.parametrize("lab", WORLDS)
+def test_a_world_can_be_solved_and_not_passed_by_idling_or_copying(laptop, lab):  # noqa: F811
+    found = laptop()("labhour lab test --json --seeds 8", lab).json
+    assert (found["mistakes"], found["warnings"]) == ([], [])
+    assert min(task["scripted_model"] for task in found["tasks"]) < 1
+
+
+@pytest.mark.parametrize("lab", WORLDS)
+def test_a_handout_names_each_task_and_route_and_its_first_command_works(course, lab):  # noqa: F811
+    student, exercise = course.at_work(lab)
+    handout = student.read("handout.md")
+    first = commands_in(handout)[0].replace(f" {lab} ", f" {exercise} --json ")
+    verdict = student(first, expect=1).json
+    assert verdict["score"] <= 0.5
+    assert [each["task"] for each in verdict["episodes"] if f"`{each['task']}`" not in handout] == []
+    world = (BUILT_IN / lab / "private/world.py").read_text()
+    tools = [part.split("(")[0] for part in world.split("@world.tool\ndef ")[1:]]
+    assert tools and all(f"`/{tool}`" in handout for tool in tools)
+
+
+def test_each_reference_scores_1_and_each_wrong_agent_loses_what_it_should(stack):
+    most = max(len(scenarios_of(Catalog().get(name))) for name in WORLDS)
+    report = json.loads(
+        stack.labhour("rehearse", "--students", most, "--agents", most, "--json", *WORLDS).stdout
+    )
+    assert report["unexpected"] == []
+    assert all(tally["pass"] and tally["fail"] and not tally["error"] for tally in report["labs"].values())

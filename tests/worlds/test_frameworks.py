@@ -1,0 +1,24 @@
+"""tool-loop, solved with each framework as it comes, against a served class."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.laptop import course, laptop  # noqa: F401
+
+LOOPS = sorted(Path(__file__).with_name("loops").glob("with_*.py"))
+
+
+@pytest.mark.parametrize("program", LOOPS, ids=lambda path: path.stem)
+def test_a_framework_scores_1_on_every_task_of_tool_loop(course, program):  # noqa: F811
+    student, exercise = course.student(), course.open("tool-loop")
+    env = os.environ | {"LABHOUR_URL": course.stack.url, "LABHOUR_KEY": student.key}
+    ran = subprocess.run([sys.executable, program, exercise], env=env, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    results = json.loads(ran.stdout.splitlines()[-1])
+    assert len(results) >= 5
+    assert {name: result for name, result in results.items() if result["score"] != 1} == {}
