@@ -1,11 +1,18 @@
 """The base of everything that an instructor writes in TOML, and errors that name the key at fault."""
 
+import re
 import tomllib
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from labhour_core.errors import Refusal
+
+_USUAL_SLIPS = {
+    "```": "It has a Markdown fence; keep only the TOML.",
+    "[\xa0\u202f\u200b]": "That is a no-break or invisible space; type a plain one.",
+    "[\u2018\u2019\u201c\u201d]": "Only straight quotes make a string.",
+}
 
 
 class Table(BaseModel):
@@ -38,6 +45,14 @@ def validated(model: type[M], data: Any, code: str, where: str, prefix: str = ""
 
 def parse_toml(text: str, code: str, where: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text := re.sub("\r\n?", "\n", text))
     except (ValueError, RecursionError) as error:
-        raise Refusal(code, f"{where} is not valid TOML: {error}") from None
+        raise Refusal(code, f"{where} is not valid TOML: {error}{_slip(text, str(error))}") from None
+
+
+def _slip(text: str, error: str) -> str:
+    """The cause, where it is one that came with pasting and is hard to see."""
+    if place := re.search(r"at line (\d+), column (\d+)", error):
+        rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+        return next((f". {why}" for start, why in _USUAL_SLIPS.items() if re.match(start, rest)), "")
+    return ""

@@ -37,6 +37,7 @@ def imported(course, *files, **choices):
         'Nombre,Apellido(s),"Número de ID","Dirección de correo"\nIda,Voss,7301,iv@example.edu\n',
         *(IDA + row for row in ("Total: 1,,", "Total,1,", ",Average,", "1 student,,", "Max,,", "Summe,,")),
         *(IDA + row for row in ("</table>", "```", "---,---,---", "<!-- end -->,,", "Printed on 3 May,,")),
+        "id,name\n7301,\x1b[32mIda Voss\x1b[0m\0\n" + ",\n" * 50,
         "| id | name |\n|---|---|\n| 7301 | Ida Voss |\n",
         "Last Name,First Name,Username,Student ID\nVoss,Ida,iv,7301\nOrr_PreviewUser,Uma,uo_previewuser,\n",
         "OrgDefinedId,Last Name,First Name\n#7301,Voss,Ida\n#demo.6606,ZZStudent,ZZDemo\n",
@@ -86,6 +87,10 @@ def test_a_file_without_roles_is_warned_of_and_someone_can_be_left_out(course, w
     assert "no column of roles" in preview_roster(course, NO_ROLES).warnings[0]
     assert refusal_of(imported, course, NO_ROLES, leave_out=["nobody"]) == "invalid_roster"
     assert imported(course, NO_ROLES, leave_out=[who]) == [("iv@example.edu", "Ida Voss")]
+
+
+def test_a_file_whose_names_were_not_found_is_warned_of(course):
+    assert "No name was found" in preview_roster(course, b"Nimi,Email\nIda Voss,iv@example.edu\n").warnings[0]
 
 
 def test_a_revoked_student_is_reported_as_revoked(course):

@@ -1,4 +1,5 @@
-from argparse import ArgumentParser, Namespace
+import json
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,12 +11,26 @@ from labhour_console.addresses import is_local
 from labhour_core.limits import ROSTER_BYTES
 
 _LOST = "A key is shown only once; `labhour roster reissue --unconnected --slips` replaces unused ones."
+_CHANGE = "To change that, use --column id=HEADER, --header-row N or --leave-out WHO."
 
 
 def define_roster(parser: ArgumentParser) -> None:
     add = subcommands(parser)
     importing = add("import", import_file)
     importing.add_argument("file", type=Path, metavar="FILE", help="as your course system exports it")
+    importing.add_argument("--preview", action="store_true", help="show how it is read, and change nothing")
+    importing.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        type=_column,
+        metavar="MEANING=HEADER",
+        help="the header or number of the column for id, login, email, name, first, last, role or section",
+    )
+    importing.add_argument("--header-row", type=int, metavar="N", help="0 if the file has no headers")
+    importing.add_argument(
+        "--leave-out", action="append", default=[], metavar="WHO", help="an id, login, email or name"
+    )
     add("list", list_students)
     adding = add("add", add_student)
     adding.add_argument("id", metavar="ID")
@@ -39,10 +54,54 @@ def define_roster(parser: ArgumentParser) -> None:
         )
 
 
+def _column(text: str) -> tuple[str, str]:
+    meaning, equals, header = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError("write it as id=Matrikel, or as id=3 for the third column")
+    return meaning, header
+
+
 def import_file(args: Namespace) -> int:
     """Enrol the students in a roster. Those already enrolled keep their keys."""
     with args.file.open("rb") as file:
-        return _give_keys(args, lambda client: client.upload("roster", file.read(ROSTER_BYTES + 1)))
+        data = file.read(ROSTER_BYTES + 1)
+    choices = json.dumps(
+        {"columns": dict(args.column), "header_row": args.header_row, "leave_out": args.leave_out}
+    )
+    preview = Client.signed_in().upload("roster", data, choices=choices, preview="1")
+    if args.preview:
+        output.done(args.json, preview, _preview_text(preview))
+        return output.FAILED if preview["fault"] else output.DONE
+    if preview["fault"] and preview["fault"]["code"] == "unknown_layout":
+        output.warn(f"labhour: --preview shows how the file is read. {_CHANGE}")
+    for note in () if preview["fault"] else _notes(preview):
+        output.warn(f"labhour: {note}")
+    return _give_keys(args, lambda client: client.upload("roster", data, choices=choices))
+
+
+def _notes(preview: Json) -> list[str]:
+    revoked = [row for row in preview["students"] if row["state"] == "revoked"]
+    return [
+        *preview["warnings"],
+        *("Row {row} gets no key ({why}): {text}".format_map(row) for row in preview["skipped"]),
+        *(
+            "{name} is revoked; `labhour roster reissue {id}` gives a new key.".format_map(row)
+            for row in revoked
+        ),
+    ]
+
+
+def _preview_text(preview: Json) -> str:
+    columns = [column | {"read as": column["meaning"]} for column in preview["columns"]]
+    students = [row | {"sections": ", ".join(row["sections"])} for row in preview["students"]]
+    fields = ("row", "id", "name", "email", "sections", "state")
+    return "\n\n".join(
+        [
+            records_table(columns, "number", "header", "read as", "example"),
+            preview["fault"]["message"] if preview["fault"] else records_table(students, *fields),
+            "\n".join([*_notes(preview), f"Nothing was imported. {_CHANGE}"]),
+        ]
+    )
 
 
 def list_students(args: Namespace) -> int:
@@ -99,7 +158,9 @@ def _give_keys(args: Namespace, make: Callable[[Client], list[Json]]) -> int:
     if args.slips:
         slips = [f"{row['name']} ({row['id']})\n\n  labhour login {url} {row['key']}\n" for row in new]
         return output.done(args.json, rows, f"\n{'- ' * 36}\n\n".join(slips))
-    shown = [row | {"key": row["key"] or "(already enrolled)"} for row in rows]
+    shown = [
+        row | {"key": row["key"] or ("(revoked)" if row["revoked"] else "(already enrolled)")} for row in rows
+    ]
     advice = "They are shown only now, so keep them until they are handed out." if new else _LOST
     note = f"New keys: {len(new)}." + f" {advice}" * bool(rows)
     return output.done(args.json, rows, f"{records_table(shown, 'id', 'name', 'email', 'key')}\n\n{note}")

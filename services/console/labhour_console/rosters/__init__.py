@@ -99,6 +99,10 @@ def _warnings(columns: Columns, table: Table, students: list[RosterRow], choices
             f"The file is not UTF-8, so it was read as Windows-1252. If a name such as {odd} is wrong, "
             "save the file as UTF-8 and import it again: that mends the names and keeps the keys."
         )
+    if all(one.name == one.id for one in students):
+        warnings.append(
+            "No name was found, so each student is called by their id. Say which column has names."
+        )
     own = {plain(header) for header in columns.headers if header} <= _OWN_HEADERS
     if not ("role" in columns.places or own or from_canvas(columns.headers) or choices.leave_out):
         warnings.append(

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import MIB, ROSTER_BYTES, ROSTER_ROWS
-from labhour_core.text import decoded
+from labhour_core.text import decoded, uncoloured
 
 _UNPACKED_BYTES = 8 * ROSTER_BYTES
 _SHEETS = 20
 _SHEET_ROWS = 2**20
 _SHEET_COLUMNS = 500
 _SPARE_ROWS = 200  # titles, headers and staff
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+_INVISIBLE = re.compile("[\0\u200b\u2060\ufeff]")
 _SAVE_AGAIN = "Save it as .xlsx or CSV, without a password."
 TOO_MANY = f"The roster has more than {ROSTER_ROWS} students. Import one class at a time."
 
@@ -70,7 +70,7 @@ def _table(records: Iterable[list[str]]) -> Table:
 
 
 def _tidy(cell: str) -> str:
-    return cell and " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).split())
+    return cell and " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", uncoloured(cell))).split())
 
 
 def _sheets(data: bytes, called: str) -> list[Table]:
