@@ -60,7 +60,7 @@ def test_a_comment_is_for_its_student_alone_and_stays_text(course, cast, console
         CLEAN.encode("cp1252"),
         CLEAN.encode("utf-16"),
         "Week 3;;\n\nE-mail;Points;Feedback\n"
-        "ADA@example.edu;15,0;Très bien, merci\nbo@example.edu;;See me\n;;\n".encode(),
+        "ADA@example.edu;1,5E+01;Très bien, merci\nbo@example.edu;;See me\n;;\n".encode(),
         "Name\tStudent ID\tScore\tComment\n"
         "Ada\t001\t75 %\tTrès bien, merci\nBo\t002\t\tSee me\nCy\t003\t\t\n".encode(),
         workbook(["id", "score", "comment"], ["001", 0.75, "Très bien, merci"], ["002", None, "See me"]),
@@ -121,10 +121,12 @@ def test_one_bad_row_is_named_and_nothing_is_saved(course, last, said):
         (b"id,comment,feedback\n001,a,b", "Two columns mean comment"),
         (b"id,score,points\n001,1,20", "both a score and points"),
         (b"id,points\n001,21", "from 0 to 20"),
+        (b"id,exercise,points\n001,large,1.000", "thousands or for decimals"),
         (b"PK\x03\x04", "The file is not a readable workbook"),
     ],
 )
-def test_a_file_that_cannot_be_marks_says_why(course, file, said):
+def test_a_file_that_cannot_be_marks_says_why(course, cast, file, said):
+    cast.exercise("large", points=2000)
     with pytest.raises(Refusal, match=said) as caught:
         marking.import_marks(course, file, exercise="ex", reason="why")
     assert caught.value.code == "invalid_marks"

@@ -29,7 +29,8 @@ _HEADERS = {
 }
 _WHO = ("id", "student", "email", "login")
 _MEANINGS = {header: meaning for meaning, headers in _HEADERS.items() for header in headers}
-_NUMBER = re.compile(r"([0-9]{1,9}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20}) ?(%?)")
+_NUMBER = re.compile(r"((?:[0-9]{1,9}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})(?:[eE][-+]?[0-9]{1,2})?) ?(%?)")
+_THOUSANDS = re.compile(r"[1-9][0-9]?[.,][0-9]{3}")
 _REMOVE = "none"
 _TITLE_ROWS = 10
 _FAULTS_SHOWN = 10
@@ -166,6 +167,8 @@ def _score(cells: Mapping[str, str], exercise: Exercise) -> float | None:
     typed, most = (cells["score"], 1.0) if "score" in cells else (cells["points"], exercise.policy.points)
     if typed.casefold() == _REMOVE:
         return None
+    if most >= 1000 and _THOUSANDS.fullmatch(typed):
+        raise _FaultError(f"the mark in {typed!r} could be for thousands or for decimals. Write it another way")
     found = _NUMBER.fullmatch(typed)
     if found and (score := float(found[1].replace(",", ".")) / (100 if found[2] else most)) <= 1:
         return round(score, 12)
