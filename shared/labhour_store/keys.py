@@ -13,11 +13,15 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     roll                list     student ids, in the order of enrolment
     students            hash     S -> Student as JSON
     keys, key_of        hash     a student's key hash -> S, and back
+    staff, staff_keys   hash     id -> Member as JSON, and a member's key hash -> id
+    logins:KEY_HASH     zset     a browser's token's hash -> when it signed in. It expires
     connected           set      students who have used their key
     exercises           list     exercise ids, oldest first
-    exercise:X          hash     lab, policy, open, epoch, started_at, closes_at
+    exercise:X          hash     lab, policy, open, epoch, started_at, opens_at, closes_at, and
+                                 section_times: section -> its opens_at and closes_at, as JSON
     teams:X             hash     S -> the team's members as JSON
-    overrides:X         hash     S -> Override as JSON
+    overrides:X         hash     S -> score and reason as JSON
+    comments:X          hash     S -> text
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
                                  extension_minutes, event_bytes, packet_bytes

@@ -168,7 +168,9 @@ def _score(cells: Mapping[str, str], exercise: Exercise) -> float | None:
     if typed.casefold() == _REMOVE:
         return None
     if most >= 1000 and _THOUSANDS.fullmatch(typed):
-        raise _FaultError(f"the mark in {typed!r} could be for thousands or for decimals. Write it another way")
+        raise _FaultError(
+            f"the mark in {typed!r} could be for thousands or for decimals. Write it another way"
+        )
     found = _NUMBER.fullmatch(typed)
     if found and (score := float(found[1].replace(",", ".")) / (100 if found[2] else most)) <= 1:
         return round(score, 12)

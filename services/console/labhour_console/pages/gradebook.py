@@ -1,9 +1,13 @@
 """The gradebook, its exports, and marks from a spreadsheet."""
 
-from flask import make_response, render_template, request, url_for
+from collections.abc import Callable
+
+from flask import get_template_attribute, make_response, render_template, request, url_for
+from markupsafe import Markup
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
+from labhour_console.gradebook import Cell
 from labhour_console.operations import exercises, grades, marking, regrading
 from labhour_console.operations.browsing import browse
 from labhour_console.pages.page import Page, download, fields, upload
@@ -30,9 +34,24 @@ def gradebook_page() -> str:
         view=view,
         descending=descending,
         link=link,
+        zip=zip,
+        drawn=_drawing(brief=len(leaf.book.points) > 1),
         exercises=exercises.list_exercises(course),
         sections=course.sections(),
     )
+
+
+def _drawing(*, brief: bool) -> Callable[[Cell], Markup]:
+    """A page has thousands of cells, and only a few that look different. Each of those is drawn once."""
+    draw, drawn = get_template_attribute("parts/marks.html", "grade"), dict[tuple[object, ...], Markup]()
+
+    def drawing(cell: Cell) -> Markup:
+        look = tuple((vars(cell) | {"submission": None}).values())
+        if look not in drawn:
+            drawn[look] = draw(cell, brief=brief)
+        return drawn[look]
+
+    return drawing
 
 
 def regrade() -> str:
