@@ -3,10 +3,12 @@
 import asyncio
 import json
 import re
+import socket
 import ssl
 
 import anthropic
 import httpx2
+import psutil
 import pytest
 import requests
 
@@ -103,7 +105,11 @@ def campus(tmp_path):
         f'upstreams.campus = {{ url = "https://{HOST}/v1", key_env = "CAMPUS_KEY" }}\n'
         'models.small = { upstream = "campus" }\n'
     )
-    bridge = json.loads(docker("network", "inspect", "bridge"))[0]["IPAM"]["Config"][0]["Gateway"]
+    # Where a container finds its host. Docker Desktop has no such interface, and leads to loopback.
+    addresses = [
+        one.address for one in psutil.net_if_addrs().get("docker0", ()) if one.family == socket.AF_INET
+    ]
+    bridge = next(iter(addresses), "127.0.0.1")
     with MockUpstream(tls=serving(made)) as model, Gate(model.port, bridge) as gate:
         lines = f"LABHOUR_MODELS={tmp_path}/models.toml\nLABHOUR_UPSTREAM_CA={made.authority}\n"
         yield model, f"{lines}CAMPUS_KEY={KEY}\nHTTPS_PROXY=http://localhost:{gate.port}\n"
