@@ -11,7 +11,7 @@ from typing import Any
 
 from deploy import ROOT, STATE, config, live, tools
 from deploy.config import Values
-from deploy.shell import say
+from deploy.shell import say, uv
 from labhour_core.errors import Refusal
 from labhour_ops.serving.folder import ClassFolder
 from labhour_ops.serving.host import SERVICES, check_ports, write_private
@@ -43,6 +43,12 @@ def preflight(values: Values) -> tools.Steps:
 
 def prepare(values: Values) -> Values:
     FOLDER.create()
+    settings = config.parse(values)
+    if settings.trust_patches:
+        # With no container, students' code runs on this Python.
+        uv("install the sandbox's packages", "sync", "--frozen", "--inexact", "--no-dev", "--group=sandbox")
+        if more := settings.sandbox_packages.split():
+            uv("install LABHOUR_SANDBOX_PACKAGES", "pip", "install", "--python", sys.executable, *more)
     return values
 
 

@@ -62,7 +62,7 @@ def read_zip(lab: Lab, data: bytes) -> Files:
             # Of entries that share their bytes, some versions of Python only warn.
             if len({entry.header_offset for entry in archive.infolist()}) < len(names):
                 raise zipfile.BadZipFile
-            return _gather(_locate(lab.spec.packet, names), lambda name: _unpack(archive, name))
+            return _gather(_locate(lab, names), lambda name: _unpack(archive, name))
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, NotImplementedError):
         raise _invalid("This is not a zip file, or it is damaged.") from None
 
@@ -70,7 +70,7 @@ def read_zip(lab: Lab, data: bytes) -> Files:
 def select(lab: Lab, files: Mapping[str, bytes]) -> Files:
     """From files that were uploaded one by one. A bare name finds its folder, if only one can be meant."""
     packet = lab.spec.packet
-    located = _locate(packet, files)
+    located = _locate(lab, files)
     for name in files:
         homes = [path for path in packet.files if path.rpartition("/")[2] == name and "*" not in path]
         if len(homes) == 1 and name not in located.values():
@@ -110,13 +110,19 @@ def _steps(name: str) -> tuple[str, ...]:
     return () if "__MACOSX" in steps or path.endswith("/") else steps
 
 
-def _locate(packet: Packet, names: Iterable[str]) -> dict[str, str]:
+def _locate(lab: Lab, names: Iterable[str]) -> dict[str, str]:
     """For each of the lab's files, its name as given. Folders that wrap everything are taken off."""
+    packet, scripts = lab.spec.packet, lab.spec.agent.scripts if lab.spec.agent else []
+
+    def fit(found: list[tuple[str, str]]) -> tuple[int, int]:
+        """`*.py` fits any folder of code, so an agent's is the one that has what its command runs."""
+        return sum(path in scripts for path, _ in found), len(found)
+
     entries = [(steps, name) for name in names if (steps := _steps(name))]
     best: list[tuple[str, str]] = []
     for depth in range(_WRAPPING_FOLDERS + 1):
         paths = [("/".join(steps[depth:]), name) for steps, name in entries]
-        best = max(best, [(path, name) for path, name in paths if _wanted(packet, path)], key=len)
+        best = max(best, [(path, name) for path, name in paths if _wanted(packet, path)], key=fit)
         if len({steps[: depth + 1] for steps, _ in entries if steps[depth + 1 :]}) != 1:
             break
         entries = [(steps, name) for steps, name in entries if steps[depth + 1 :]]

@@ -154,7 +154,7 @@ def test_an_agent_reaches_only_its_own_session_and_does_not_collide_with_its_stu
 def test_agents_that_loop_fork_or_flood_score_nothing_and_harm_no_neighbour(agents):
     before = agents.stack.inspect("sandbox")["State"]["StartedAt"]
     hogs = {name: agents.submit("brief", source) for name, source in HOGS.items()}
-    assert agents.verdict(agents.submit("brief", LOOP))["score"] == 1
+    assert agents.verdict(agents.submit("desk", LOOP))["score"] == 1
     verdicts = {name: agents.verdict(submission) for name, submission in hogs.items()}
     assert {
         name: (each["score"], "agent_stopped" in each["reasons"]) for name, each in verdicts.items()

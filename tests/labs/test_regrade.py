@@ -75,6 +75,8 @@ def test_a_regrade_that_ends_in_an_error_keeps_the_verdict_and_says_so(own_cours
     report = own_course.instructor("labhour regrade --json", exercise, expect=3).json
     assert [(one["student"], one["verdict"]) for one in report["kept"]] == [(student.id, "pass")]
     assert (report["regraded"], report["changed"]) == (0, [])
+    shown = own_course.instructor("labhour grades show --json", report["kept"][0]["submission"]).json
+    assert (shown["verdict"]["verdict"], shown["regrade_error"]) == ("pass", report["kept"][0]["why"])
 
 
 def test_a_server_with_no_sandbox_takes_no_agent(own_course):

@@ -106,6 +106,8 @@ class Judged(_Handed):
     """None before the first grading."""
     history: list[Earlier]
     progress: agents.Progress | None
+    regrade_error: str | None
+    """Why the latest regrade gave no verdict."""
 
 
 @operation("signed in")
@@ -233,6 +235,7 @@ def submission(course: Course, submission_id: str) -> Judged:
         verdict=gradings[-1].verdict if gradings else None,
         history=gradings[:-1],
         progress=agents.progress(course, found),
+        regrade_error=found.regrade_error.message if found.regrade_error else None,
     )
 
 
