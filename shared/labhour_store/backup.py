@@ -52,7 +52,10 @@ def dump(store: Store) -> Iterator[bytes]:
 
 def _lines(store: Store) -> Iterator[bytes]:
     store.ledger.flush()
-    store.transcripts.seal(idle_seconds=0)
+    try:
+        store.transcripts.seal(idle_seconds=0)
+    except (Refusal, OutOfMemoryError):
+        log.warning("the disk or Redis is full, so the latest transcripts are not in the backup")
     keys, last_id = snapshot(store.db, store.ledger)
     yield compact({"labhour_backup": FORMAT, "at": iso(store.db.now())}).encode()
     blobs: set[str] = set()

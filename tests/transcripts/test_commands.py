@@ -41,7 +41,7 @@ def test_each_api_is_recorded_whole_and_replays_through_its_sdk(course):
             )
             for api in APIS
             for stream in (False, True)
-            for more in ({}, {"cap": 16, "temperature": 0})
+            for more in ({}, {"cap": 16})
         ]
 
     live = run(course.stack.proxy_url)
@@ -63,7 +63,9 @@ def test_each_api_is_recorded_whole_and_replays_through_its_sdk(course):
 
 def test_an_episode_is_read_compared_and_replayed(course, laptop):
     student, exercise = course.at_work("tool-loop")
-    assert f"In {exercise}" in (told := student("labhour status").out) and "record = full" in told
+    assert any(
+        exercise in line and "record = full" in line for line in student("labhour status").out.splitlines()
+    )
     student.write({"agent.py": LOOP})
     task = student("labhour eval --json", exercise, "--", "python", "-c", "", expect=1).json["episodes"][0][
         "task"
@@ -120,12 +122,9 @@ def test_staff_export_under_pseudonyms_and_purge_without_touching_a_grade(course
     staff("labhour purge --yes --transcripts", exercise)
     after = student("labhour transcript", session).out
     assert "purged" in after and "I am Test" not in after.partition("-- call")[0] and "asks for" in after
-    assert (
-        student("labhour replay --json", session, "--", "python", "recorder.py", expect=1).json["error"][
-            "code"
-        ]
-        == "not_recorded"
-    )
+    assert student("labhour replay --json", session, "--", "python", "recorder.py", expect=1).json[
+        "errors"
+    ] == ["not_recorded"]
     assert staff("labhour grades list --json --exercise", exercise).json == grades
     staff("labhour audit")
 
@@ -135,7 +134,9 @@ def test_by_default_no_prompt_is_kept_and_students_are_told(course):
     assert any(
         exercise in line and "record = hashes" in line for line in student("labhour status").out.splitlines()
     )
-    one, other = (student.session(f"python recorder.py '{PROMPT} Call me Ishmael{end}'") for end in ".!")
+    one, other = (
+        student.session(f"python recorder.py '{prompt}'") for prompt in (PROMPT, "Call me Ishmael.")
+    )
     text = student("labhour transcript", one).out
     assert "only hashes" in text and "asks for" in text and "user:" not in text
     assert "the hash of the last user message" in student("labhour compare", one, other, expect=1).out

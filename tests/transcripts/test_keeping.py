@@ -128,6 +128,16 @@ def test_a_backup_has_even_a_running_session_and_a_purge_leaves_nothing(store, b
     assert (read(store, whose, said), store.blobs.lost()) == (said, [])
 
 
+def test_a_full_disk_or_a_full_redis_stops_no_backup_and_loses_no_transcript(store, begin, monkeypatch):
+    said = talk(store, whose := begin(), 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(store.blobs.folder, "free_bytes", lambda: 0)
+        assert b"".join(dump(store))
+    store.db.redis.config_set("maxmemory", 1)
+    assert b"".join(dump(store))
+    assert read(store, whose, said) == said
+
+
 def test_dropping_an_exercises_transcripts_leaves_its_packets_and_other_exercises(store, begin):
     whose, elsewhere = begin(), begin(exercise="second")
     sealed, kept = talk(store, whose, 2), talk(store, elsewhere, 2)

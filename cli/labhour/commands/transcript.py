@@ -25,6 +25,7 @@ _FORMS = {"text": as_text, "atif": as_atif, "messages": as_messages}
 _SOURCE = "a session's id, or a file from `labhour replay --save`"
 # A shorter id or name would be found in words and numbers that have nothing to do with the student.
 _SHORTEST_NAME = 3
+_THE_FORMATS_OWN = ("role", "source", "type", "timestamp", "schema_version")
 
 
 def define_transcript(parser: ArgumentParser) -> None:
@@ -97,7 +98,7 @@ class _Names:
     def hidden(self, value: Any, session: str, in_its_place: str) -> Any:
         if isinstance(value, dict):
             return {
-                key: inner if key in ("role", "source", "type") else self.hidden(inner, session, in_its_place)
+                key: inner if key in _THE_FORMATS_OWN else self.hidden(inner, session, in_its_place)
                 for key, inner in value.items()
             }
         if isinstance(value, list | tuple):
@@ -138,7 +139,7 @@ def compare(args: Namespace) -> int:
     lines = (
         _parting_lines("They", parting)
         if parting
-        else ["They make the same tool calls." if args.calls else "They are the same."]
+        else ["They make the same tool calls." if args.calls else "They are the same, in all that was kept."]
     )
     if parting and (not in_calls or in_calls[1:] != parting[1:]):
         lines += [

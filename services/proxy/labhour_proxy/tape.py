@@ -1,5 +1,6 @@
 """A call's request and reply, kept whole for its session's transcript."""
 
+import logging
 from contextlib import closing
 
 from pydantic_core import to_json
@@ -11,6 +12,8 @@ from labhour_proxy.relay import Pieces
 from labhour_proxy.wire import Metered, Wire
 from labhour_store import Call
 from labhour_store.transcripts import Transcripts, Whose
+
+log = logging.getLogger(__name__)
 
 
 class Tape:
@@ -28,23 +31,26 @@ class Tape:
 
     def keep(self, end: bytes, interruption: Refusal | None) -> str | None:
         """What the call's event is to say of its transcript."""
-        call, wire = self._call, self._wire
-        if not call.record:
+        if not self._call.record:
             return None
-        status, refusal = 200, interruption or self._refusal
+        try:
+            return self._keep(end, interruption or self._refusal)
+        except Exception:
+            # The call has yet to be settled, which matters more.
+            log.exception("a call's words were not kept")
+            return "lost"
+
+    def _keep(self, end: bytes, refusal: Refusal | None) -> str:
+        call, wire, status = self._call, self._wire, 200
         if refusal and self._sent and isinstance(wire, Wire):
             end = wire.error_event(refusal).event()
         elif refusal:
-            status, end = (
-                refusal.status,
-                compact((wire if isinstance(wire, Wire) else Wire).error_body(refusal)).encode(),
-            )
-        reply = reply_without_secrets(
-            b"".join([*self._sent, end]).decode(errors="replace"), wire.tally.output
-        )
+            api = type(wire) if isinstance(wire, Wire) else Wire
+            status, end = refusal.status, compact(api.error_body(refusal)).encode()
+        sent = b"".join([*self._sent, end]).decode(errors="replace")
         return self._transcripts.record(
             Whose(call.exercise, call.student, call.session, call.attempt),
-            {"path": wire.path, "status": status, "reply": reply},
+            {"path": wire.path, "status": status, "reply": reply_without_secrets(sent, wire.tally.output)},
             to_json(wire.body).decode(),
         )
 

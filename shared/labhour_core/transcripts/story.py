@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 from labhour_core.conversation import Message, OfferedTool, Request
@@ -126,15 +126,15 @@ class _Teller:
         """Of the call that it fits best. One that is executed twice was tried again."""
         name, args, latest = wire_name(step.name), canonical(step.args), self.turns[-1].uses
 
-        def fitting(uses: list[ToolUse]) -> list[ToolUse]:
-            return [use for use in uses if wire_name(use.name) == name and canonical(use.args) == args]
+        def fits(use: ToolUse) -> bool:
+            return wire_name(use.name) == name and canonical(use.args) == args
 
-        for use in [
-            *(use for use in fitting(latest) if not use.runs),
-            *(use for use in fitting(self._uses[-_RECENT_USES:])[::-1] if not use.runs),
-            *fitting(latest),
-            *(use for use in latest if wire_name(use.name) == name and not use.runs),
-        ]:
+        for use in chain(
+            (use for use in latest if not use.runs and fits(use)),
+            (use for use in self._uses[-_RECENT_USES:][::-1] if not use.runs and fits(use)),
+            filter(fits, latest),
+            (use for use in latest if not use.runs and wire_name(use.name) == name),
+        ):
             use.runs.append(step)
             return
         latest.append(ToolUse(step.name, step.args, asked=False, runs=[step]))

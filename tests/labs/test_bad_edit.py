@@ -1,0 +1,35 @@
+"""An open lab's folder goes wrong in the middle of a class."""
+
+from tests.access.test_access import Caller
+
+
+def test_students_go_on_through_a_typo_and_a_move_while_the_instructor_is_told(own_course):
+    instructor, stack = own_course.instructor, own_course.stack
+    instructor("labhour lab new fragile")
+    student, exercise = own_course.at_work("fragile")
+    folder, staff = stack.labs / "fragile", Caller(stack, stack.key)
+    good = (folder / "lab.toml").read_text()
+
+    def told():
+        checks = instructor("labhour doctor --json", expect=None).json["checks"]
+        page = staff.ask("GET", f"{stack.url}/room").text
+        return next(check["message"] for check in checks if check["name"] == "labs"), page
+
+    def assert_goes_on(cause):
+        student.session("python agent.py call.json")
+        student.write({"broken/x.json": {}})
+        assert student.submit(exercise)["verdict"] == "pass"
+        assert all(cause in text and "last good version" in text for text in told())
+
+    (folder / "lab.toml").write_text(good.replace("title =", "titel ="))
+    assert_goes_on("titel")
+    moved = folder.rename(stack.labs / "Fragile, moved")
+    assert_goes_on("No lab is named")
+    assert {
+        event["outcome"] for event in stack.ledger("--exercise", exercise) if event["kind"] == "call"
+    } == {"ok"}
+
+    (moved / "lab.toml").write_text(good.replace("{3}", "{9}"))
+    moved.rename(folder)
+    assert student.submit(exercise)["verdict"] == "fail"
+    assert not any("last good version" in text for text in told())
