@@ -142,6 +142,13 @@ class Lms:
             self._ledger.note(change, "lms_link", students=len(users))
             change.execute()
 
+    def forget(self, student: str) -> None:
+        """For an erasure. If the LMS still lists them, its next sync enrols them afresh."""
+        change = self._redis.pipeline().hdel(key("lms_students"), student).hdel(key("lms"), "roster")
+        for exercise in self._redis.lrange(key("exercises"), 0, -1):
+            change.hdel(key("lms_sent", exercise), student)
+        change.execute()
+
     def staff(self) -> dict[str, StaffLink]:
         found = self._redis.hgetall(key("lms_staff"))
         return {user: StaffLink(*json.loads(text)) for user, text in found.items()}

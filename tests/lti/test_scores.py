@@ -139,7 +139,15 @@ def test_a_deleted_column_is_made_again_and_filled(send, lms, course, monkeypatc
     lms.columns.clear()
     override(course, UMA, 0.5)
     assert send() == {}
+    assert send() == {"u-uma": (5, 10)}
     assert send() == {"u-ida": (10, 10), "u-uma": (5, 10)}
+
+
+def test_nothing_of_a_forgotten_student_is_kept(send, course, store):
+    override(course, "7301", 1)
+    send()
+    store.lms.forget("7301")
+    assert (store.lms.users(), store.lms.deliveries("ex")) == ({UMA: "u-uma"}, {})
 
 
 @pytest.mark.parametrize("link_first", [True, False])

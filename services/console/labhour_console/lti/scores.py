@@ -48,7 +48,7 @@ def owed(store: Store, exercise: Exercise) -> dict[str, Delivery]:
         new = Delivery(
             points=cell.points, out_of=exercise.policy.points, user=users[student], column=url, at=now
         )
-        if last is None or _content(last) != _content(new) or (last.sent and last.column != url):
+        if last is None or _content(last) != _content(new) or (last.sent and url not in ("", last.column)):
             found[student] = new
         elif not last.sent:
             found[student] = last.model_copy(update={"at": now})
@@ -129,6 +129,7 @@ def _column(store: Store, grades: AssignmentsGradesService, exercise: Exercise) 
         item = item or grades.create_lineitem(wanted)
         column = Column(url=item.get_id() or "", of_link=bool(item.get_resource_link_id()))
     store.lms.set_column(exercise.id, column)
+    store.lms.look_at([exercise.id])  # If it is a new one, it lacks the scores that went to the old.
     return column.url
 
 
