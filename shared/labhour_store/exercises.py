@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from labhour_core.errors import Refusal
 from labhour_core.lateness import Window
 from labhour_core.policy import Policy
-from labhour_core.simulated import is_simulated, real
+from labhour_core.simulated import real
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger, iso
@@ -31,10 +31,6 @@ class Exercise:
     opens_at: int | None = None
     sections: Mapping[str, Window] = field(default_factory=dict)
     """Times that stand in for the two above. One student's are in `store.windows`."""
-
-    @property
-    def simulated(self) -> bool:
-        return is_simulated(self.id)
 
     def for_section(self, section: str) -> "Exercise":
         """With that section's times in the place of the class's."""

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal
-from labhour_core.simulated import is_simulated, real
+from labhour_core.simulated import real
 from labhour_store.connection import Connection
 from labhour_store.keys import digest, key, new_student_key
 from labhour_store.ledger import Ledger
@@ -28,10 +28,6 @@ class Student:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sections", tuple(self.sections))  # JSON gives a list
-
-    @property
-    def simulated(self) -> bool:
-        return is_simulated(self.id)
 
 
 class Holder(NamedTuple):

@@ -11,7 +11,7 @@ from labhour_core.catalog import BUILT_IN, Lab
 from labhour_core.errors import Refusal
 from labhour_core.lab import Tool
 from labhour_core.schemas import Schema, schema_faults
-from labhour_grader.formats.turns import Turn, canonicalize
+from labhour_grader.formats.turns import RawTurn, canonicalize
 from labhour_tools import fixtures
 
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
@@ -62,7 +62,7 @@ def test_a_recursive_model_is_closed_and_serves_as_a_contract():
     schema = Node.model_json_schema()
     assert Schema(schema, "s").open_objects() == []
     tool = Tool(name="plant", parameters=schema)
-    made = canonicalize(Turn("plant", {"children": [{"label": 1}], "x": 1}, "", ""), tool, "turn")
+    made = canonicalize(RawTurn("plant", {"children": [{"label": 1}], "x": 1}, "", ""), tool, "turn")
     assert [miss.finding.code for miss in made.misses] == ["missing_field:label", "children_type"]
     del schema["$defs"]["Node"]["additionalProperties"]
     assert Schema(schema, "s").open_objects() == ["", "children.*"]

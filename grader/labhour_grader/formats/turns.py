@@ -18,7 +18,7 @@ TYPE_DRIFT = "Type drift"
 WRONG_ACTION = "Wrong action"
 
 
-class Turn(NamedTuple):
+class RawTurn(NamedTuple):
     tool: Any
     args: Any
     backend: str
@@ -32,7 +32,7 @@ class Miss(NamedTuple):
 
 
 class Canonical(NamedTuple):
-    turn: Turn
+    turn: RawTurn
     args: dict[str, Any]
     """The contract's keys whose values are sound, in the turn's order."""
     misses: list[Miss]
@@ -68,7 +68,7 @@ def same_prompt(one: str, other: str, prompt: str) -> bool:
     return one == other or {one, other} <= {prompt_hash(prompt + end) for end in ("", "\n", "\r\n")}
 
 
-def read_turn(value: Any, where: str, backend: str, prompt_sha256: str) -> Turn:
+def read_turn(value: Any, where: str, backend: str, prompt_sha256: str) -> RawTurn:
     """A turn or a receipt. `backend` and `prompt_sha256` stand in where it names none."""
     if not isinstance(value, dict) or "tool" not in value:
         raise Unchecked("malformed_turn", f'{where} must be an object with "tool" and "arguments".', where)
@@ -79,12 +79,12 @@ def read_turn(value: Any, where: str, backend: str, prompt_sha256: str) -> Turn:
     if isinstance(args, str):
         with suppress(Unchecked):  # Text that is not JSON is the model's miss, and is reported as one.
             args = parse_turn(args.strip() or "{}", where)
-    return Turn(
+    return RawTurn(
         value["tool"], args, said.get("backend", backend), said.get("prompt_sha256", prompt_sha256).lower()
     )
 
 
-def canonicalize(turn: Turn, tool: Tool, where: str) -> Canonical:
+def canonicalize(turn: RawTurn, tool: Tool, where: str) -> Canonical:
     def miss(code: str, kind: str, message: str) -> Miss:
         return Miss(Finding(code, where, message), kind)
 

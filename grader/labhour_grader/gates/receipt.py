@@ -16,7 +16,7 @@ from labhour_grader.formats.traces import is_a_turn
 from labhour_grader.formats.turns import (
     Canonical,
     Miss,
-    Turn,
+    RawTurn,
     canonicalize,
     parse_turn,
     prompt_hash,
@@ -79,7 +79,7 @@ def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
     labs_hash = prompt_hash(lab.prompt)
     fixture, live = (read_turn(docs[name].value, docs[name].where, "", labs_hash) for name in SIDES)
 
-    def replies(claimed: Turn, backends: set[str]) -> set[int]:
+    def replies(claimed: RawTurn, backends: set[str]) -> set[int]:
         """A call whose message held the lab's prompt was recorded under that prompt's hash."""
         return {
             id(use.call)
@@ -91,7 +91,7 @@ def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
                 same_prompt(use.call.prompt_sha256, one, lab.prompt)
                 for one in (claimed.prompt_sha256, labs_hash)
             )
-            and _is_call(claimed, Turn(use.name, use.args, "", ""), options.tool)
+            and _is_call(claimed, RawTurn(use.name, use.args, "", ""), options.tool)
         }
 
     frozen = any(_is_call(fixture, turn, options.tool) for turn in _frozen_turns(uses, lab))
@@ -106,7 +106,7 @@ def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
     yield Claim(docs["live"].where, what + (SPENT if shared else ""), bool(of_live) and not shared)
 
 
-def _is_call(claimed: Turn, recorded: Turn, tool: Tool) -> bool:
+def _is_call(claimed: RawTurn, recorded: RawTurn, tool: Tool) -> bool:
     """The claim may be the raw turn or its canonical form."""
     if not same_tool(claimed.tool, str(recorded.tool)):
         return False
@@ -116,7 +116,7 @@ def _is_call(claimed: Turn, recorded: Turn, tool: Tool) -> bool:
     return not cleaned.misses and not differences(claimed.args, cleaned.args)
 
 
-def _frozen_turns(uses: Sequence[ToolUse], lab: LabFile) -> Iterator[Turn]:
+def _frozen_turns(uses: Sequence[ToolUse], lab: LabFile) -> Iterator[RawTurn]:
     """The turns that the tool server handed out. The ledger has the request, and the lab has the reply."""
     for use in uses:
         tool = lab.tool(use.name)

@@ -21,7 +21,7 @@ def hand_in(program: Program, student: SimulatedStudent, key: str) -> dict[str, 
     lab = student.lab
     files = lab.starter_files() | (lab.files(program.folder) if program.folder else {})
     files |= kit_for(files) | lab.exercise_files(student.exercise_id, lab.spec.policy)
-    agent = getattr(lab.spec, "agent", None)
+    agent = lab.spec.agent
     command = program.command or (agent.command if agent else ["python", "agent.py"])
     words = (
         ["submit", student.exercise_id, "."]

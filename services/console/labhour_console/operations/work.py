@@ -16,9 +16,9 @@ from labhour_core.errors import Refusal
 from labhour_core.events import Event
 from labhour_core.packets import Files, pack, read_zip
 from labhour_core.people import Role
+from labhour_core.simulated import beside
 from labhour_core.verdict import Verdict
 from labhour_store.exercises import Exercise
-from labhour_store.keys import SIMULATED
 from labhour_store.students import Holder
 from labhour_store.submissions import Submission, unknown_submission
 
@@ -153,7 +153,7 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
 def visible_exercises(course: Course) -> list[Exercise]:
     who = course.principal
     exercises = course.store.exercises.all()
-    return [one for one in exercises if who.is_staff or one.simulated == who.id.startswith(SIMULATED)]
+    return exercises if who.is_staff else beside(who, exercises)
 
 
 def visible_exercise(course: Course, exercise_id: str) -> Exercise:

@@ -11,6 +11,7 @@ from labhour_console.operations import exercises, labs, rescue, results, roster
 from labhour_console.pages.page import Page, fields, go_to
 from labhour_console.pages.policy_form import policy_from
 from labhour_core.errors import Refusal
+from labhour_core.simulated import beside, real
 
 _ZONES = sorted(available_timezones())
 
@@ -21,7 +22,7 @@ def exercises_page() -> str:
         "exercises.html",
         exercises=exercises.list_exercises(course)[::-1],
         labs=labs.list_labs(course),
-        enrolled=any(not one.simulated for one in roster.list_students(course)),
+        enrolled=bool(real(roster.list_students(course))),
         timezone=course.zone().key,
         zones=_ZONES,
     )
@@ -41,7 +42,7 @@ def set_timezone() -> str:
 def exercise_page(exercise: str) -> str:
     course = current_course()
     found, students = exercises.show_exercise(course, exercise=exercise), roster.list_students(course)
-    taking = [one for one in students if one.simulated == found.simulated]
+    taking = beside(found, students)
     return render_template(
         "exercise.html",
         exercise=found,
