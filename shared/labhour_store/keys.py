@@ -89,8 +89,6 @@ import secrets
 
 FORMAT = 2
 PREFIX = "lh:"
-SIMULATED = "simulated."
-"""How the ids of a rehearsal's students and exercises begin."""
 SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox")
 """Families of keys."""
 

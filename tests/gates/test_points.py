@@ -144,6 +144,11 @@ def test_a_laptop_checks_what_it_can_and_the_server_needs_the_private_files(quiz
     assert labhour.check("quiz", tmp_path / "work").reasons == ["invalid_json"]
 
 
+@pytest.mark.parametrize("answer", [None, " ", [], {"value": {"a": 1}}])
+def test_a_key_that_nobody_could_answer_is_the_labs_mistake(quiz, answer):
+    assert "private/key.json: answers.q" in lab_mistakes(quiz(ANSWERS, {"q": answer}))[0]
+
+
 def test_a_student_cannot_be_asked_for_the_key(quiz):
     assert (
         "files.key: belongs in lab_files"

@@ -15,6 +15,10 @@ from labhour_grader.checking.gate import SHARE, Docs, Gate, Setting
 from labhour_grader.formats.answers import is_right, number_in
 
 
+def _is_blank(answer: Any) -> bool:
+    return answer is None or (isinstance(answer, str) and not answer.strip())
+
+
 class Question(Table):
     one_of: Annotated[list[JsonValue], Field(min_length=1)]
     tolerance: Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)] = 0
@@ -22,8 +26,8 @@ class Question(Table):
 
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:
-        if not all(is_right(answer, answer) for answer in self.one_of):
-            raise ValueError("an answer is text, a finite number, true, false or a list of those")
+        if not all(is_right(answer, answer) and not _is_blank(answer) for answer in self.one_of):
+            raise ValueError("an answer is text that is not blank, a number, true, false or a list of those")
         return self
 
 
@@ -50,7 +54,7 @@ def read_key(text: str, where: str) -> Mapping[str, Question]:
 def _fault(name: str, answer: Any, question: Question) -> tuple[str, str] | None:
     if any(is_right(answer, wanted, question.tolerance) for wanted in question.one_of):
         return None
-    if answer is None or (isinstance(answer, str) and not answer.strip()):
+    if _is_blank(answer):
         return "answer_missing", f"{name} has no answer."
     if all(map(is_number, question.one_of)) and number_in(answer) is None:
         return "answer_not_a_number", f"{name} asks for a number, and {shown(answer)} is not one."

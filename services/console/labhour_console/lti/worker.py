@@ -19,6 +19,7 @@ from labhour_console.lti.scores import send_scores
 from labhour_core import logs
 from labhour_core.errors import Refusal
 from labhour_core.settings import Settings
+from labhour_core.simulated import is_simulated
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_store import Store, StoreError
 from labhour_store.labs import Labs
@@ -51,7 +52,7 @@ def attend_to(course: Course, exercise_id: str) -> None:
     if exercise_id == ROSTER:
         sync = sync_roster(course)
         store.lms.look_at([ROSTER], sync.at + _SYNC_MS["failed" if sync.trouble else "good"])
-    elif (exercise := store.exercises.find(exercise_id)) and not exercise.simulated:
+    elif (exercise := store.exercises.find(exercise_id)) and not is_simulated(exercise):
         send_scores(course, ours, exercise)
 
 

@@ -18,7 +18,7 @@ from labhour_console.pages.lms import shown_once
 from labhour_console.pages.page import as_refused, go_to, join_address
 from labhour_core.errors import Refusal
 from labhour_core.lms import LAUNCH_BYTES
-from labhour_core.simulated import real
+from labhour_core.simulated import is_simulated, real
 from labhour_store import StoreError
 from labhour_store.exercises import Exercise
 from labhour_web.app import note, read_body
@@ -82,7 +82,7 @@ def launch() -> ResponseReturnValue:
     if launched.is_choosing:
         return _picker(course, launched, person)
     found = course.store.exercises.find(launched.exercise) if launched.exercise else None
-    exercise = found.id if found and not found.simulated else ""
+    exercise = found.id if found and not is_simulated(found) else ""
     if exercise and launched.column_url:
         scores.note_link(course.store, exercise, launched.column_url)
     if role == "student":
