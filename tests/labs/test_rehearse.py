@@ -86,6 +86,27 @@ def test_an_instructors_own_lab_is_rehearsed_with_or_without_scenarios(own_cours
     assert "ModuleNotFoundError" in instructor("labhour rehearse rehearsed", expect=1).err
 
 
+AGENTS = """
+from labhour import Scenario
+
+SCENARIOS = [
+    Scenario.agent("is careful", "private/reference", score=1, on_server=True),
+    Scenario.agent("is thought better than it is", score=(0.9, 1), missed=["no such check"]),
+]
+"""
+
+
+def test_a_world_labs_agents_make_real_attempts_and_a_wrong_score_is_named(course, tmp_path):
+    copy = shutil.copytree(BUILT_IN / "refund-desk", tmp_path / "labs/refund-desk")
+    (copy / "private/rehearsal.py").write_text(AGENTS)
+    course.instructor.env["LABHOUR_LABS"] = str(copy.parent)
+    report = course.instructor("labhour rehearse refund-desk --students 3 --agents 2 --json", expect=1).json
+    [surprise] = report["unexpected"]
+    assert (report["packets"], report["labs"]["refund-desk"]["pass"]) == (2, 1)
+    assert surprise["expected"] == "score 0.9 to 1 missing no such check"
+    assert "score 0.5 missing" in surprise["got"] and "refunded more than was paid" in surprise["got"]
+
+
 def test_a_student_cannot_rehearse(course):
     course.stack.labhour("rehearse", key=course.student().key, expect=1)
     assert simulated(course.stack) == []
