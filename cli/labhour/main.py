@@ -38,6 +38,7 @@ COMMANDS = {
         "roster": ("roster", "Import the roster, and manage keys."),
         "staff": ("staff", "Give TAs and other instructors keys of their own."),
         "exercise": ("exercise", "Open, list, change and close exercises."),
+        "course": ("course", "Carry exercises, policies and dates into next term."),
         "room": ("room", "Watch the room and rescue students."),
         "grades": ("grades", "Read, override and export grades."),
         "regrade": ("regrade", "Grade an exercise's submissions again under the current lab."),

@@ -30,6 +30,14 @@ class Copies:
         else:
             self._redis.hdel(name, submission.id)
 
+    def forget_partner(self, exercise: str, students: Sequence[str], partner: str) -> None:
+        for one in self.of(exercise, students):
+            if partner in one.team:
+                team = [member for member in one.team if member != partner]
+                self._redis.hset(
+                    key("digests", exercise, one.student), one.submission, compact([team, one.digests])
+                )
+
     def of(self, exercise: str, students: Sequence[str]) -> list[Digested]:
         batch = self._redis.pipeline(transaction=False)
         for student in students:

@@ -113,6 +113,21 @@ class Exercises:
         saved: Exercise = self._redis.transaction(attempt, key("exercises"), value_from_callable=True)
         return saved
 
+    def add(self, exercises: Sequence[Exercise], action: str, *, dry_run: bool = False) -> None:
+        """All or none. Each must be new."""
+
+        def attempt(change: Any) -> None:
+            known = set(change.lrange(key("exercises"), 0, -1))
+            if taken := ", ".join(one.id for one in exercises if one.id in known):
+                message = f"Nothing was added, since the class already has {taken}."
+                raise Refusal("exercise_exists", message, 409)
+            change.multi()
+            for one in () if dry_run else exercises:
+                change.rpush(key("exercises"), one.id)
+                self._write(change, one, action, "")
+
+        self._redis.transaction(attempt, key("exercises"))
+
     def _write(self, change: Any, exercise: Exercise, action: str, reason: str) -> None:
         name = key("exercise", exercise.id)
         fields = {

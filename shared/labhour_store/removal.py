@@ -1,4 +1,4 @@
-"""The only two ways in which anything leaves the store."""
+"""Removing a rehearsal, or everything. erasure.py removes one student."""
 
 import time
 
@@ -37,6 +37,10 @@ def purge(store: Store) -> None:
     db.redis.set(key("format"), FORMAT)
     store.transcripts.drop_journals()
     store.blobs.collect(0)
+    rewrite_log(db)
+
+
+def rewrite_log(db: Connection) -> None:
     if _rewritten(db):
         db.redis.bgrewriteaof()
         _rewritten(db)

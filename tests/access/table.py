@@ -72,6 +72,7 @@ OPERATIONS = """
     add_staff list_staff set_staff revoke_staff
     open_exercise set_exercise close_exercise pair pair_the_rest timezone
     regrade regrade_report
+    export_course import_course erase_student
     cap_course audit purge purge_transcripts begin_rehearsal end_rehearsal
 """
 STAFF_OPERATIONS = """
@@ -119,6 +120,7 @@ TABLE = {
     "console POST /api/instructor/roster": instructor(400),
     "console GET /api/instructor/ledger": staff(section_ta=403),
     "console POST /api/instructor/marks": staff(400),
+    "console GET /api/instructor/student_data": instructor(404),
     "console GET /api/instructor/backup": instructor(),
     "console POST /api/instructor/restore": instructor(409),
     **{f"console POST /api/instructor/{name}": instructor(400) for name in OPERATIONS.split()},

@@ -49,16 +49,26 @@ def define_backup(parser: ArgumentParser) -> None:
     runs(parser, backup)
 
 
-def backup(args: Namespace) -> int:
-    """An older file of the same name is replaced only once the new one is whole."""
+def download_to(file: Path, route: str, **query: str) -> int:
+    """Its size. It is private, and an older file of the same name is replaced only once this is whole."""
     client = Client.signed_in()
-    with TemporaryDirectory(dir=args.file.parent.resolve(strict=True)) as folder:
-        draft = Path(folder, "backup")
+    with TemporaryDirectory(dir=file.parent.resolve(strict=True)) as folder:
+        draft = Path(folder, "download")
         draft.touch(0o600)
-        with draft.open("wb") as file:
-            file.writelines(client.download("instructor", "backup"))
-        draft.replace(args.file)
-    size = args.file.stat().st_size
+        with draft.open("wb") as out:
+            out.writelines(client.download("instructor", route, **query))
+        draft.replace(file)
+    return file.stat().st_size
+
+
+def confirm(word: str, what: str) -> None:
+    output.warn(f"This removes {what} at {Client.signed_in().url}, for good.\nType {word} to go on:")
+    if sys.stdin.readline().strip() != word:
+        raise Refusal("not_confirmed", "Nothing was removed.")
+
+
+def backup(args: Namespace) -> int:
+    size = download_to(args.file, "backup")
     text = f"Saved the class to {args.file} ({size} bytes). It holds students' names and work."
     return output.done(args.json, {"file": str(args.file), "bytes": size}, text)
 
@@ -85,9 +95,7 @@ def purge(args: Namespace) -> int:
     whole = args.transcripts is None
     if not args.yes:
         what = "every student, event, packet and grade" if whole else f"the transcripts of {args.transcripts}"
-        output.warn(f"This removes {what} at {Client.signed_in().url}, for good.\nType purge to go on:")
-        if sys.stdin.readline().strip() != "purge":
-            raise Refusal("not_confirmed", "Nothing was removed.")
+        confirm("purge", what)
     if not whole:
         text = "Removed the transcripts of {exercise}. Its ledger and grades are as they were."
         return operate(args, "purge_transcripts", text.format_map, exercise=args.transcripts)

@@ -7,6 +7,7 @@ from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_reason, operate, records_table
+from labhour.commands.records import confirm, download_to
 from labhour_console.addresses import is_local
 from labhour_core.limits import ROSTER_BYTES
 
@@ -43,7 +44,13 @@ def define_roster(parser: ArgumentParser) -> None:
     reissuing.add_argument("--unconnected", action="store_true", help="all who have never used their key")
     revoking = add("revoke", revoke)
     revoking.add_argument("student", metavar="STUDENT")
-    for command in (reissuing, revoking):
+    exporting = add("export", export)
+    exporting.add_argument("student", metavar="STUDENT")
+    exporting.add_argument("file", type=Path, metavar="FILE", help="such as student.zip")
+    erasing = add("erase", erase)
+    erasing.add_argument("student", metavar="STUDENT")
+    erasing.add_argument("--yes", action="store_true", help="do not ask")
+    for command in (reissuing, revoking, erasing):
         add_reason(command)
     for command in (importing, adding, reissuing):
         form = command.add_mutually_exclusive_group()
@@ -132,6 +139,28 @@ def revoke(args: Namespace) -> int:
     return operate(
         args, "revoke", "The key of {name} ({id}) no longer works.".format_map, "student", "reason"
     )
+
+
+def export(args: Namespace) -> int:
+    """Save all that the class holds of one student, as a zip that you can give them."""
+    size = download_to(args.file, "student_data", student=args.student)
+    text = f"Saved the data of {args.student} to {args.file} ({size} bytes)."
+    return output.done(args.json, {"file": str(args.file), "bytes": size}, text)
+
+
+def erase(args: Namespace) -> int:
+    """Remove one student with all their work, events and transcripts, for good."""
+
+    def show(erased: Json) -> str:
+        text = f"Erased {erased['student']}. Backups that you made earlier still hold their data."
+        table = records_table(erased["kept"], "exercise", "student", "score")
+        kept = f"\nThese partners' scores rested on that work, and are now overrides:\n{table}"
+        return text + kept * bool(erased["kept"])
+
+    if not args.yes:
+        confirm("erase", f"{args.student} and all their work")
+    output.warn("Erasing. This copies the ledger, which takes a while in a large class.")
+    return operate(args, "erase_student", show, "student", "reason", confirm="erase")
 
 
 def _address(client: Client) -> str:

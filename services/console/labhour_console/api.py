@@ -16,6 +16,7 @@ from labhour_console.operations import (
     exercises,
     grades,
     marking,
+    personal,
     records,
     regrading,
     rescue,
@@ -24,6 +25,7 @@ from labhour_console.operations import (
     roster_preview,
     spend,
     staff,
+    terms,
     timeline,
     transcripts,
     work,
@@ -56,6 +58,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(marking.override, marking.comment),
     *(transcripts.list_transcripts, transcripts.purge_transcripts),
     *(regrading.regrade, regrading.regrade_report, copies.copies),
+    *(terms.export_course, terms.import_course, personal.erase_student),
     *(records.audit, records.purge, records.begin_rehearsal, records.end_rehearsal, doctor.doctor),
 ]
 
@@ -147,6 +150,12 @@ def ledger() -> Response:
     )
 
 
+@instructor.get("/student_data")
+def student_data() -> Response:
+    pieces = personal.export_student(current_course(), student=request.args.get("student", ""))
+    return Response(pieces, mimetype="application/zip")
+
+
 @instructor.get("/backup")
 def download_backup() -> Response:
     return Response(backup.dump(current_course().store), mimetype="application/gzip")
@@ -159,7 +168,7 @@ def restore() -> Response:
 
 def _route(operation: Callable[..., Any]) -> Callable[[], Response]:
     def view() -> Response:
-        arguments = read_json(MIB)
+        arguments = read_json(2 * MIB)
         if not isinstance(arguments, dict) or "course" in arguments:
             raise Refusal("invalid_request", "The arguments must be a JSON object of the operation's own.")
         return reply(operation(current_course(), **arguments))

@@ -20,7 +20,8 @@ for _, exercise in ipairs(redis.call('LRANGE', key('exercises'), 0, -1)) do
     end
   end
   for i, field in ipairs(METER) do
-    rows[#rows + 1] = {'the class in ' .. exercise .. ': ' .. field, count(class[field]), count(sum[i])}
+    local accounted = count(sum[i]) + count(class['removed_' .. field])
+    rows[#rows + 1] = {'the class in ' .. exercise .. ': ' .. field, count(class[field]), accounted}
   end
   spent, held = spent + count(class.nanodollars), held + count(class.held_nanodollars)
 end

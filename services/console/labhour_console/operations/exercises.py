@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
@@ -75,8 +76,8 @@ class Detailed(Taught):
     teams: list[Team]
 
 
-def describe(course: Course, exercise: Exercise) -> Described:
-    zone = course.zone()
+def describe(course: Course, exercise: Exercise, zone: ZoneInfo | None = None) -> Described:
+    zone = zone or course.zone()
     return Described(
         id=exercise.id,
         lab=exercise.lab,
@@ -130,9 +131,7 @@ def open_exercise(
     section: str = "",
 ) -> Described:
     """A closed exercise opens again with its policy, counters and grades."""
-    if not _ID.fullmatch(id) or is_simulated(id):
-        message = f"An id is up to 64 letters, digits, dots, - and _, such as lab-03, and not {PREFIX}…"
-        raise Refusal("invalid_exercise_id", message)
+    check_id(id)
     chosen = usable_lab(course, lab)
 
     def opened(old: Exercise | None) -> Exercise:
@@ -147,7 +146,7 @@ def open_exercise(
         new = old or Exercise(id, lab, chosen.spec.policy, True, course.store.db.now())
         new = replace(new, open=True, policy=new.policy.overridden(policy or {}))
         new.policy.check_against(course.settings.offer)
-        _refuse_unpassable(course, new)
+        refuse_unpassable(course, new)
         return retimed(course, new, section, opens_at, closes_at)
 
     return describe(course, course.store.exercises.put(id, opened, "open"))
@@ -178,7 +177,7 @@ def set_exercise(
         if policy:
             new.policy.check_against(course.settings.offer)
         if policy and policy.get("require_witness"):
-            _refuse_unpassable(course, new)
+            refuse_unpassable(course, new)
         return replace(new, started_at=course.store.db.now()) if restart_timer else new
 
     return describe(course, course.store.exercises.update(exercise, change, "set", reason))
@@ -249,9 +248,15 @@ def _in_twos(students: list[str]) -> list[Team]:
     return teams
 
 
-def _refuse_unpassable(course: Course, exercise: Exercise) -> None:
+def refuse_unpassable(course: Course, exercise: Exercise) -> None:
     policy = exercise.policy
     if policy.require_witness and (why := why_never_witnessed(course.catalog.get(exercise.lab), policy)):
         raise Refusal(
             "invalid_policy", f"With require_witness nobody could pass {exercise.lab}, since {why}."
         )
+
+
+def check_id(id: str) -> None:
+    if not _ID.fullmatch(id) or is_simulated(id):
+        message = f"An id is up to 64 letters, digits, dots, - and _, such as lab-03, and not {PREFIX}…"
+        raise Refusal("invalid_exercise_id", message)

@@ -32,11 +32,11 @@ def retimed(course: Course, exercise: Exercise, section: str, opens_at: str, clo
     else:
         own = changed(Window(exercise.opens_at, exercise.closes_at))
         new = replace(exercise, opens_at=own.opens_at, closes_at=own.closes_at)
-    _check(new)
+    check_times(new)
     return new
 
 
-def _check(exercise: Exercise) -> None:
+def check_times(exercise: Exercise) -> None:
     if len(exercise.sections) > SECTIONS_NAMED:
         raise Refusal("invalid_time", f"At most {SECTIONS_NAMED} sections can have times of their own.")
     for section in ("", *exercise.sections):

@@ -70,10 +70,13 @@ def recent_sessions(course: Course, exercise: InstanceOf[Exercise]) -> list[List
 
 @operation("signed in")
 def recording(course: Course, session: str) -> Recording:
-    store = course.store
     # First, so that a session is never called over with its last events missing.
-    over = store.sessions.is_over(session)
-    events = session_events(course, session)
+    over = course.store.sessions.is_over(session)
+    return recording_of(course, session, session_events(course, session), over)
+
+
+def recording_of(course: Course, session: str, events: list[Event], over: bool) -> Recording:
+    store = course.store
     opened = next(event for event in events if isinstance(event, SessionEvent))
     exercise, episode = store.exercises.get(opened.exercise or ""), store.episodes.find(session)
     entries = store.transcripts.entries(Whose(exercise.id, opened.student or "", session))

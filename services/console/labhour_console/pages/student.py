@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from flask import render_template, request
+from flask import flash, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console import times
 from labhour_console.course import current_course
-from labhour_console.operations import board, exercises, grades, marking, rescue, roster
+from labhour_console.operations import board, exercises, grades, marking, personal, rescue, roster
 from labhour_console.operations.timeline import SessionStory, Timeline, timeline
 from labhour_console.pages import charts
-from labhour_console.pages.page import Page, fields
+from labhour_console.pages.page import Page, download, fields, go_to
 from labhour_console.pages.roster import new_keys
 from labhour_core.events import Event
 from labhour_core.money import dollars_text
@@ -99,6 +99,23 @@ def revoke() -> str:
     return "The key no longer works, nor do its sessions and browser logins."
 
 
+def download_data() -> Response:
+    pieces = personal.export_student(current_course(), student=_student())
+    return download(b"".join(pieces), "student-data.zip", "application/zip")
+
+
+def erase() -> Response:
+    erased = personal.erase_student(current_course(), student=_student(), **fields("confirm", "reason"))
+    kept = ", ".join(f"{one.student} in {one.exercise}" for one in erased.kept)
+    flash("The student is erased." + f" Partners' scores that are now overrides: {kept}." * bool(kept))
+    return go_to("roster_page")
+
+
 PAGES = [
-    Page("/student", "staff", student_page, (top_up, free, volunteer, override, comment, reissue, revoke))
+    Page(
+        "/student",
+        "staff",
+        student_page,
+        (top_up, free, volunteer, override, comment, reissue, revoke, download_data, erase),
+    )
 ]
