@@ -7,6 +7,7 @@ import atif
 import pytest
 
 from labhour_core.transcripts.comparing import first_parting
+from labhour_core.transcripts.context import Context
 from labhour_core.transcripts.forms import as_atif, as_messages, as_text
 from labhour_core.transcripts.recording import Edit
 from labhour_core.transcripts.replies import read_recorded_reply, reply_without_secrets
@@ -165,3 +166,13 @@ def test_two_sessions_part_at_their_first_difference(other, parting, in_calls):
     assert (found and (found.call, found.what, found.path)) == parting
     assert found is None or found.one != found.other
     assert bool(first_parting(*stories, calls_only=True)) == in_calls
+
+
+def test_a_growing_history_reads_the_same_as_if_each_request_were_parsed_whole():
+    rng, quick, whole = random.Random(14), Context(), Context()
+    body = {"messages": [], "tools": [{"name": "first"}]}
+    for number in range(300):
+        said = {"role": "user", "content": f'{number}],"tools":['}
+        field, value = rng.choices([("messages", said), ("tools", {"name": f"t{number}"})], [5, 1])[0]
+        body[field] = [*body[field][rng.random() < 0.1 :], value]
+        assert quick.read(json.dumps(body)) == whole.read(json.dumps(body, indent=number % 2))

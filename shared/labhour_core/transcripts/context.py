@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from labhour_core.conversation import Message, OfferedTool, read_request
 from labhour_core.jsonio import canonical
+from labhour_core.transcripts.recording import shared_start
 from labhour_core.transcripts.replies import loaded
 
 
@@ -22,14 +23,20 @@ class Context:
     def __init__(self) -> None:
         self._seen: set[Hashable] = set()
         self._body: dict[str, Any] = {}
+        self._text = ""
+        self._tail = ""
+        """What follows the last message in that text, once that is known."""
         self._marks: list[Hashable] = []
         self._reply: Hashable = None
         self._tools: tuple[OfferedTool, ...] = ()
 
     def read(self, request: str) -> News:
-        body = loaded(request)
-        body = body if isinstance(body, dict) else {}
+        body = self._parsed(request)
+        old, self._text = self._text, request
         if (added := self._added_to_the_last(body)) is not None:
+            if added and not self._tail:
+                tail = old[shared_start(old, request) :]
+                self._tail = tail if _inserted(old, request, tail) == added else ""
             kept, left_out = self._marks, 0
             said = read_request({"messages": added, "tools": body.get("tools")})
             marks = list(map(_mark, said.messages))
@@ -52,6 +59,14 @@ class Context:
         self._body, self._marks, self._tools = body, kept + marks, said.tools
         return News(news, tools, left_out)
 
+    def _parsed(self, request: str) -> dict[str, Any]:
+        """Parsing each request whole would be most of a long session's reading."""
+        if added := _inserted(self._text, request, self._tail):
+            field = "messages" if self._body.get("messages") else "input"
+            return self._body | {field: self._body[field] + added}
+        self._tail, body = "", loaded(request)
+        return body if isinstance(body, dict) else {}
+
     def replied(self, message: Message) -> None:
         self._reply = _mark(message)
         self._seen.add(self._reply)
@@ -66,6 +81,15 @@ class Context:
         if same_system and isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old:
             return new[len(old) :]
         return None
+
+
+def _inserted(old: str, new: str, tail: str) -> list[Any] | None:
+    """The items that `new` has more, if it is `old` with nothing but those put in before the tail."""
+    head = len(old) - len(tail)
+    if not (tail.startswith("]") and new.endswith(tail) and new.startswith(f"{old[:head]},")):
+        return None
+    items = loaded(f"[{new[head + 1 : -len(tail)]}]")
+    return items if isinstance(items, list) else None
 
 
 def _mark(message: Message) -> Hashable:
