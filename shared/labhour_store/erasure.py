@@ -49,6 +49,7 @@ def finish(store: Store, student: str, reason: str) -> None:
     redis, marker = store.db.redis, key("erasing", student)
     exercises = redis.lrange(key("exercises"), 0, -1)
     _forget_keys(store, student)
+    store.lms.forget(student)
     for job in (job for queue in store.grading.queues.values() for job in queue.jobs):
         if job.args[:1] in ([student], (student,)):
             job.delete()

@@ -25,7 +25,8 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
                                  extension_minutes, event_bytes, packet_bytes
-    spend:X             hash     a meter of the class's live calls
+    spend:X             hash     a meter of the class's live calls; and removed_turns, removed_tokens and
+                                 removed_nanodollars, the part that erased students drew
     course_spend        hash     nanodollars, held_nanodollars, cap_nanodollars; and removed_nanodollars, the
                                  part whose events have since been removed
     session:ID          hash     a meter; the envelope's limits, student, exercise, epoch, owner, closed
@@ -51,6 +52,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     blobs:X:S           set      the SHA-256 of each file in the blob folder that is theirs
     owned:X:S           set      the whole names of their keys that are named by an id, not by X and S
     transcripts:X:S     hash     SESSION:TIME:SHA256 -> the size of that blob of the session's words
+    erasing:S           set      the blobs of a student whose erasure is not finished, and an empty name
     labs                hash     a lab's name -> its last good version, and any fault of its folder, as JSON
 
     submission:ID       hash     student, exercise, submitted_at, packet_sha256, pending, attempts,

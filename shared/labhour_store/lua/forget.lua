@@ -53,7 +53,7 @@ local exercises = redis.call('LRANGE', key('exercises'), 0, -1)
 for _, one in ipairs({'', unpack(exercises)}) do
   forget_meters(one)
   forget_trail(one, student)
-  for _, family in ipairs({'overrides', 'comments', 'failing', 'lms_sent'}) do
+  for _, family in ipairs({'overrides', 'comments', 'failing'}) do
     redis.call('HDEL', key(family, one), student)
   end
   redis.call('SREM', key('passed', one), student)
@@ -68,7 +68,7 @@ for _, one in ipairs({'', unpack(exercises)}) do
   redis.call('DEL', key('sessions', one, student), key('submissions', one, student))
 end
 redis.call('HDEL', key('keys'), redis.call('HGET', key('key_of'), student) or '')
-for _, name in ipairs({'students', 'key_of', 'refused', 'refused_in', 'claims', 'agent_claims', 'lms_students'}) do
+for _, name in ipairs({'students', 'key_of', 'refused', 'refused_in', 'claims', 'agent_claims'}) do
   redis.call('HDEL', key(name), student)
 end
 redis.call('SREM', key('connected'), student)
