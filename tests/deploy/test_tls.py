@@ -120,7 +120,11 @@ def use_everything(url, authority, instructor_key, student_key, model):
     with requests.Session() as http:
         http.trust_env, http.verify = False, str(authority)
         page = http.get(url)
-        form = {"key": instructor_key, "csrf_token": re.search('csrf_token" value="([^"]+)', page.text)[1]}
+        form = {
+            "do": "sign_in",
+            "key": instructor_key,
+            "csrf_token": re.search('csrf_token" value="([^"]+)', page.text)[1],
+        }
         signed_in = http.post(page.url, data=form, headers={"Referer": page.url, "Origin": url})
         assert "Sign out" in signed_in.text and all(cookie.secure for cookie in http.cookies)
         assert http.get(f"{url}/internal/upstream").status_code == 404
