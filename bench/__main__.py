@@ -9,7 +9,19 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench import Row, agents, command, gateway, gradebook, grading, neighbours, queueing, scale, transcripts
+from bench import (
+    Row,
+    agents,
+    command,
+    gateway,
+    gradebook,
+    grading,
+    neighbours,
+    queueing,
+    scale,
+    transcripts,
+    worlds,
+)
 
 PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "gateway": gateway.measure,
@@ -21,6 +33,7 @@ PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "scale": scale.measure,
     "gradebook": gradebook.measure,
     "transcripts": transcripts.measure,
+    "worlds": worlds.measure,
     "command": command.measure,
 }
 

@@ -356,3 +356,29 @@ def test_a_tool_that_never_ends_is_stopped_and_its_line_is_named(tmp_path):
         Player(worlds, lab)("spin")
     assert "ran for over 3 s" in raised.value.detail
     assert 'desk/private/world.py", line 37 in spin' in raised.value.detail
+
+
+def test_a_large_state_scores_the_same_whether_it_is_still_held_or_made_again(worlds, tmp_path):
+    task = """
+    import collections
+
+    @world.task
+    def large(t):
+        t.prompt, t.db = "Go.", collections.defaultdict(int, n=0, text="x" * 2_000_000)
+        t.check("two reached it", lambda e: e.db["n"] == len(e.calls) == 2 and e.start["absent"] == 0)
+    """
+    player = Player(worlds, write_world(tmp_path, SHOP, COUNTER, task), "large")
+    player("add"), player("add", unknown=1), player("add")
+    held, made_again = player.scored(), player.scored()
+    assert held == made_again and Grade(held.checks).score == 1
+    player("add")
+    del player.calls[-1]  # never recorded
+    assert player.scored() == held
+
+
+def test_a_crowd_of_short_jobs_starts_no_more_workers(tmp_path):
+    tool = "import os\n@world.tool\ndef work(db):\n    sum(range(500_000))\n    return os.getpid()"
+    lab = write_world(tmp_path, SHOP, PLAIN, tool)
+    with Worlds(seconds=120) as worlds, ThreadPoolExecutor(60) as threads:
+        replies = set(threads.map(lambda seed: Player(worlds, lab, "plain", seed)("work"), range(60)))
+    assert len(replies) == 2

@@ -1,5 +1,6 @@
 """The names with which an instructor writes a world."""
 
+import marshal
 import math
 import pickle
 import random
@@ -51,6 +52,7 @@ class Task:
         self.scripts: dict[str, Callable[[], Any]] = {}
         self._db: Any = {}
         self._start = b""
+        self._read: Callable[[bytes], Any] = marshal.loads
         self._dice = self.rng.getstate()
 
     @property
@@ -92,7 +94,11 @@ class Task:
             raise Mistake("The task must set t.prompt to some text.")
         if not self.checks:
             raise Mistake("The task has no t.check and no t.never, so there is nothing to score.")
-        self._start, self._dice = pickle.dumps(self._db, pickle.HIGHEST_PROTOCOL), self.rng.getstate()
+        self._dice = self.rng.getstate()
+        try:
+            self._start = marshal.dumps(self._db)  # several times quicker than pickle
+        except ValueError:  # such as a defaultdict
+            self._start, self._read = pickle.dumps(self._db, pickle.HIGHEST_PROTOCOL), pickle.loads
         if len(self._start) > WORLD_STATE_BYTES:
             raise Mistake(f"t.db is larger than {WORLD_STATE_BYTES // MIB} MiB.")
         self.rewind()
@@ -100,7 +106,7 @@ class Task:
 
     def start(self) -> Any:
         """A new copy of the state at first."""
-        return pickle.loads(self._start)
+        return self._read(self._start)
 
     def rewind(self) -> None:
         """Put `db` and `rng` back. Few scripts read `db`, so it is copied only when one does."""

@@ -37,15 +37,22 @@ class Instance:
         finally:
             shared = file.keep(loaded)
         self.size = self.task.seal() + (0 if shared else loaded.size)
-        """About what it holds, in pickled bytes."""
+        """About what it holds, in packed bytes."""
         self.done = 0
         """How many calls have been made, refused ones too."""
         self.reached_tool = False
         """Whether the last call did."""
+        self.reached: set[int] = set()
+        """The numbers of all that did, from 1."""
 
     @cached_property
     def db(self) -> Any:
         """A copy, so that a check which closes over the task's own variables sees them as they were."""
+        return self.task.start()
+
+    @cached_property
+    def _start(self) -> Any:
+        """One copy serves the list of changes, which only reads it, and then the checks."""
         return self.task.start()
 
     def seed_random(self, step: object) -> None:
@@ -65,6 +72,7 @@ class Instance:
         except BadArguments as bad:
             return Executed(name, args, 400, {"error": "invalid_arguments", "message": str(bad)})
         self.reached_tool = True
+        self.reached.add(self.done)
         self.size += len(written)
         try:
             status, value = 200, tool.function(self.db, **arguments)
@@ -76,7 +84,7 @@ class Instance:
         self, calls: Sequence[Executed], asked: Sequence[Asked], answer: str, turns: int, tokens: int
     ) -> tuple[ScoredCheck, ...]:
         named = [Asked(self.own_name(each.name), each.args) for each in asked]
-        episode = Episode(self.db, self.task.start, calls, named, answer, turns, tokens)
+        episode = Episode(self.db, lambda: self._start, calls, named, answer, turns, tokens)
         self.task.rewind()
         self.seed_random("checks")
         return tuple(filter(None, (_scored(check, episode) for check in self.task.checks)))
@@ -87,7 +95,7 @@ class Instance:
         return next((name for name in longest_first if name == said or as_offered(name, [said])), said)
 
     def changes(self) -> tuple[Change, ...]:
-        return tuple(islice(_changes(self.task.start(), self.db, ()), STATE_CHANGES))
+        return tuple(islice(_changes(self._start, self.db, ()), STATE_CHANGES))
 
 
 def _as_json(value: Any, tool: str) -> Any:

@@ -1,5 +1,6 @@
 """Running a world's file, in a worker."""
 
+import marshal
 import os
 import pickle
 import random
@@ -42,8 +43,16 @@ class Loaded:
         for name, value in vars(self._module).items():
             if isinstance(value, dict | list | set) and not name.startswith("__"):
                 with suppress(pickle.PicklingError, AttributeError, TypeError):
-                    pieces.append(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+                    pieces.append(_written(value))
         return b"".join(pieces)
+
+
+def _written(value: object) -> bytes:
+    """marshal is far quicker, and its version 2 gives equal data equal bytes. It takes only plain data."""
+    try:
+        return marshal.dumps(value, 2)  # type: ignore[arg-type]
+    except ValueError:
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
 class WorldFile:

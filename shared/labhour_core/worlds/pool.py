@@ -84,7 +84,7 @@ class Worlds:
         turns: int,
         tokens: int,
     ) -> Scored:
-        """Make the state again from the seed and the recorded calls, and run the task's checks on it."""
+        """Run the task's checks on what these calls make of the seed. A large state is reused, if held."""
         scored: Scored = self._do("score", seeded, list(calls), list(asked), answer, turns, tokens)
         return scored
 

@@ -27,6 +27,8 @@ from labhour_core.worlds.playing import play
 from labhour_core.worlds.values import Asked, Executed, Outline, Played, Scored
 
 _INSTANCE_BYTES = 32 * KIB  # what an instance weighs beside its state
+_UNPACKED_TIMES = 10
+_LARGE_BYTES = 1024 * KIB
 
 
 @lru_cache(maxsize=8)
@@ -81,6 +83,8 @@ class Worker:
             self._replay(self._instance(job), history or ())
         instance = self._instance(job)
         self._held[job.key] = (instance, episode)
+        if owner is None or history is not None:
+            self._make_room()
         self._allow_time()
         return instance.call(name, args)
 
@@ -93,21 +97,24 @@ class Worker:
         turns: int,
         tokens: int,
     ) -> Scored:
-        instance = self._new(job)
-        executed, differs = self._replay(instance, calls)
+        instance, _ = self._held.pop(job.key, (None, None))
+        # A small state is always made again, which shows a world whose results do not follow from the seed.
+        if instance is None or instance.size < _LARGE_BYTES or instance.done not in (0, len(calls)):
+            instance = self._new(job)
+        differs = "" if instance.done else self._replay(instance, calls)
+        executed = [call for number, call in enumerate(calls, 1) if number in instance.reached]
         changes = instance.changes()
         return Scored(instance.score(executed, asked, answer, turns, tokens), changes, differs)
 
     def play(self, job: Job, script: str | None, asked: Sequence[Asked], answer: str) -> Played:
         return play(self._new(job), script, asked, answer, self._allow_time)
 
-    def _replay(self, instance: Instance, calls: Sequence[Executed]) -> tuple[list[Executed], str]:
-        """The recorded calls that reached a tool, and the first that now gives another result."""
-        executed, differs = [], ""
+    def _replay(self, instance: Instance, calls: Sequence[Executed]) -> str:
+        """Names the first of the recorded calls that now gives another result."""
+        differs = ""
         for number, recorded in enumerate(calls, 1):
             self._allow_time()
             now = instance.call(recorded.name, recorded.args)
-            executed += [recorded] if instance.reached_tool else []
             # The words of a refusal for bad arguments are ours, and may change with a release.
             alike = now.status == recorded.status and (
                 now.result == recorded.result or not instance.reached_tool
@@ -115,7 +122,7 @@ class Worker:
             if not (alike or differs):
                 differs = f"call {number}, to {recorded.name}"
         self._allow_time()
-        return executed, differs
+        return differs
 
     def _new(self, job: Job) -> Instance:
         return Instance(_file(job.folder, job.stamp), job.task, job.seed)
@@ -123,16 +130,23 @@ class Worker:
     def _instance(self, job: Job) -> Instance:
         if job.key not in self._held:
             self._held[job.key] = (self._new(job), None)
-            total = sum(held.size + _INSTANCE_BYTES for held, _ in self._held.values())
-            while total > WORLD_CACHE_BYTES and len(self._held) > 1:
-                _, (oldest, _) = self._held.popitem(last=False)
-                total -= oldest.size + _INSTANCE_BYTES
+            self._make_room()
         self._held.move_to_end(job.key)
         return self._held[job.key][0]
+
+    def _make_room(self) -> None:
+        total = sum(_weight(*held) for held in self._held.values())
+        while total > WORLD_CACHE_BYTES and len(self._held) > 1:
+            total -= _weight(*self._held.popitem(last=False)[1])
 
     def _allow_time(self) -> None:
         """Past it, the stack is written down and the process ends, even from within a C function."""
         faulthandler.dump_traceback_later(self._seconds, file=self._stacks, exit=True)
+
+
+def _weight(instance: Instance, episode: str | None) -> int:
+    """An instance that has had a call holds its state as objects, beside the packed one."""
+    return _INSTANCE_BYTES + instance.size * (_UNPACKED_TIMES if episode else 1)
 
 
 def _told(error: BaseException) -> str:
