@@ -6,6 +6,7 @@ is decided here, so a job that is lost, repeated or wrongly marked as failed cha
 
 import json
 import secrets
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -100,6 +101,11 @@ class Grading:
         memory = self._db.redis.info("memory")
         if 0 < memory["maxmemory"] <= memory["used_memory"]:
             raise refusal("store_full")
+
+    def longest_wait(self, lane: Lane) -> float:
+        """In seconds, of the job at the head of this lane's queue."""
+        first = self.queues[lane].get_jobs(0, 1)
+        return time.time() - first[0].enqueued_at.timestamp() if first and first[0].enqueued_at else 0
 
     def note_packages(self, names: list[str]) -> None:
         if names != self.packages():

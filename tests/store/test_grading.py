@@ -1,7 +1,10 @@
+from collections import Counter
+from datetime import timedelta
+
 import pytest
 
 from labhour_core.limits import MIB, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
-from labhour_grader.worker import job
+from labhour_grader.worker import job, service
 from labhour_store.keys import key
 from tests.helpers import eventually, verdict
 from tests.store.calls import refusal_of
@@ -174,3 +177,14 @@ def test_a_slow_submission_is_left_to_the_slow_workers(store, submit):
     assert store.grading.claim("student") is None
     assert [one.args for one in store.grading.queues["slow"].jobs][-1] == ["student", "slow"]
     assert store.grading.claim("student", "slow")[3:] == (submission, 1)
+
+
+def test_a_slow_patch_gives_way_to_quick_work_but_not_for_ever(store, submit, monkeypatch):
+    monkeypatch.setattr(service, "surroundings", lambda: (None, store, None))
+    submit()
+    store.grading.enqueue("other", "slow")
+    assert service._wanted(Counter(quick=4)) == []
+    [waiting] = store.grading.queues["slow"].jobs
+    waiting.enqueued_at -= timedelta(minutes=1)
+    waiting.save()
+    assert service._wanted(Counter(quick=4)) == ["slow"]

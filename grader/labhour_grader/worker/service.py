@@ -30,6 +30,8 @@ log = logging.getLogger("labhour.grader")
 # More than a laptop's share of cores, since a worker that waits for the sandbox uses none.
 WORKERS: dict[Lane, int] = {"quick": 4, "slow": 2, "agent": 8}
 _SWEEP_SECONDS = 1
+# How long a slow patch lets quick work go first.
+_GIVE_WAY_SECONDS = 30
 
 
 class _Worker(Worker):
@@ -99,11 +101,13 @@ def _sweep(name: str) -> str:
 
 def _wanted(alive: Counter[Lane]) -> list[Lane]:
     """Quick workers are always there. The others are started for their work, and leave when it is done."""
+    grading = surroundings()[1].grading
     try:
-        waiting = {lane: queue.count for lane, queue in surroundings()[1].grading.queues.items()}
+        waiting = {lane: queue.count for lane, queue in grading.queues.items()}
+        gives_way = waiting["quick"] and grading.longest_wait("slow") < _GIVE_WAY_SECONDS
     except StoreError:
         return []
-    needed = waiting | {"quick": WORKERS["quick"], "slow": 0 if waiting["quick"] else waiting["slow"]}
+    needed = waiting | {"quick": WORKERS["quick"], "slow": 0 if gives_way else waiting["slow"]}
     return [lane for lane, most in WORKERS.items() for _ in range(min(needed[lane], most - alive[lane]))]
 
 
@@ -115,9 +119,8 @@ def _start_worker(lane: Lane) -> BaseProcess:
 
 def _work(lane: Lane) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    queues = surroundings()[1].grading.queues
-    own = [queues["quick"], queues["slow"]] if lane == "slow" else [queues[lane]]
+    queue = surroundings()[1].grading.queues[lane]
     # RQ blocks for worker_ttl less 15 seconds at a time, so this one notices a lost connection soon.
     kind = _AgentWorker if lane == "agent" else _Worker
-    worker = kind(own, connection=own[0].connection, serializer=JSONSerializer, worker_ttl=20)
-    worker.work(burst=lane != "quick", logging_level="WARNING")
+    worker = kind([queue], connection=queue.connection, serializer=JSONSerializer, worker_ttl=20)
+    worker.work(burst=lane != "quick", max_jobs=1 if lane == "slow" else None, logging_level="WARNING")
