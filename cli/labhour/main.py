@@ -22,7 +22,7 @@ COMMANDS = {
         "tools": ("tools", "Serve a lab's tools and scripted model on this laptop."),
         "run": ("run", "Run a command in a new session."),
         "eval": ("eval", "Run your agent on a world lab's tasks, and score it."),
-        "dual-run": ("dual_run", "Run a command in two fresh sessions and compare their tool calls."),
+        "dual-run": ("dual_run", "Run a command in two fresh sessions, and compare the tool calls."),
         "transcript": ("transcript", "Print all that was said in a session."),
         "compare": ("transcript", "Show where two sessions first part."),
         "replay": ("replay", "Run a command on a session's recorded replies, at no cost."),
@@ -66,23 +66,27 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
+class _TopParser(argparse.ArgumentParser):
+    def format_help(self) -> str:
+        """One screen: what each of a student's commands does, and the names of the others."""
+        from textwrap import fill
+
+        (title, students), *others = COMMANDS.items()
+        lines = [
+            "usage: labhour COMMAND [--help], or labhour --version",
+            f"{title}:",
+            *(f"  {name:<12} {summary}" for name, (_, summary) in students.items()),
+            *(fill(f"{whose}: {', '.join(group)}", 80, subsequent_indent="  ") for whose, group in others),
+        ]
+        return "\n".join(lines) + "\n"
+
+
 def _top_parser() -> argparse.ArgumentParser:
     from importlib.metadata import version
 
-    listing = "\n\n".join(
-        "\n".join([f"{title}:", *(f"  {name:<12} {summary}" for name, (_, summary) in group.items())])
-        for title, group in COMMANDS.items()
-    )
-    parser = argparse.ArgumentParser(
-        prog="labhour",
-        description="The class stack for AI-agent labs.",
-        epilog=listing,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = _TopParser(prog="labhour")
     parser.add_argument("--version", action="version", version=f"labhour {version('labhour')}")
-    parser.add_argument(
-        "command", choices=_ALL, metavar="COMMAND", help="`labhour COMMAND --help` tells more"
-    )
+    parser.add_argument("command", choices=_ALL, metavar="COMMAND")
     return parser
 
 

@@ -19,7 +19,8 @@ def scorecard(verdict: Mapping[str, Any]) -> list[str]:
         )
         for shown in sorted(verdict["episodes"], key=lambda each: each["task"])
     ]
-    lines = [output.table(("task", "verdict", "score", "turns", "tokens", "session"), rows), ""]
+    session = "session" if any(episode.session for episode in episodes) else ""  # offline, there is none
+    lines = [output.table(("task", "verdict", "score", "turns", "tokens", session), rows), ""]
     for task in sorted({episode.task for episode in episodes}):
         runs = [episode for episode in episodes if episode.task == task]
         if notes := _missed(runs) + _stderr(runs, verdict["verdict"] != "pass"):

@@ -20,7 +20,7 @@ from tests.helpers import envelope, eventually
 
 AGENT = Path(__file__).with_name("agent.py")
 REFERENCE = ROOT / "labs/labhour_labs/two-clock/private/reference"
-CLOCKS, ENVELOPES = "story-clocks", "story-envelopes"
+CLOCKS, ENVELOPES, LOOP = "story-clocks", "story-envelopes", "story-loop"
 
 
 def run_agent(stack, key, folder, model, *options, expect=0):
@@ -68,13 +68,24 @@ def packets_are_graded(stack, key, folder):
     assert json.loads(stack.labhour("submit", CLOCKS, folder, "--json", key=key).stdout)["verdict"] == "pass"
 
 
+def an_agent_is_scored(stack, key, folder):
+    stack.labhour("exercise", "open", "tool-loop", "--id", LOOP)
+    stack.labhour("start", "tool-loop", folder, key=key)
+    shutil.copy(ROOT / "labs/labhour_labs/tool-loop/private/reference/agent.py", folder)
+    for how in ([LOOP, "--hand-in"], ["tool-loop", "--offline", "--task", "tool_error"]):
+        ran = stack.labhour(
+            "eval", *how, "--json", "--", sys.executable, "agent.py", "fixture", key=key, cwd=folder
+        )
+        assert json.loads(ran.stdout)["score"] == 1
+
+
 def records(stack):
     rows = csv.reader(io.StringIO(stack.labhour("grades", "export").stdout))
     return [row for row in rows if "story-1" in row], stack.ledger("--student", "story-1")
 
 
 def play_the_story(stack, folder, restart):
-    key = stack.enrol("story-1", "story-2")["story-1"]
+    key, other_key = map(stack.enrol("story-1", "story-2").get, ["story-1", "story-2"])
     stack.open("two-clock", CLOCKS, 'live = "all"')
     stack.labhour("exercise", "open", "session-envelope", "--id", ENVELOPES)
     stack.labhour("start", "two-clock", folder, key=key)
@@ -85,6 +96,7 @@ def play_the_story(stack, folder, restart):
     one_agent_runs_on_both_backends(stack, key, folder)
     spent = the_envelope_is_enforced(stack, key)
     packets_are_graded(stack, key, folder)
+    an_agent_is_scored(stack, other_key, folder.with_name("loop"))
 
     grades, ledger = records(stack)
     assert any("pass" in row for row in grades)

@@ -5,11 +5,19 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rich.console import Console
+from rich.status import Status
+
 from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.commands.instructor import operate, records_table
 from labhour_core.errors import Refusal
+
+
+def _working(doing: str) -> Status:
+    """A spinner, at a terminal only."""
+    return Console(stderr=True, quiet=not sys.stderr.isatty()).status(doing)
 
 
 def define_ledger(parser: ArgumentParser) -> None:
@@ -37,7 +45,8 @@ def define_audit(parser: ArgumentParser) -> None:
 
 
 def audit(args: Namespace) -> int:
-    found = Client.signed_in().operate("audit")
+    with _working("Recomputing the counters"):
+        found = Client.signed_in().operate("audit")
     summary = "Events: {events}. Counters recomputed: {counters}. ".format(**found)
     faults = f"These disagree:\n{records_table(found['mismatches'], 'counter', 'stored', 'expected')}"
     output.done(args.json, found, summary + ("All agree with the ledger." if found["ok"] else faults))
@@ -55,8 +64,10 @@ def download_to(file: Path, route: str, **query: str) -> int:
     with TemporaryDirectory(dir=file.parent.resolve(strict=True)) as folder:
         draft = Path(folder, "download")
         draft.touch(0o600)
-        with draft.open("wb") as out:
-            out.writelines(client.download("instructor", route, **query))
+        with draft.open("wb") as out, _working("Saving") as status:
+            for piece in client.download("instructor", route, **query):
+                out.write(piece)
+                status.update(f"Saving: {out.tell() / 1e6:.1f} MB")
         draft.replace(file)
     return file.stat().st_size
 
@@ -68,9 +79,11 @@ def confirm(word: str, what: str) -> None:
 
 
 def backup(args: Namespace) -> int:
+    replaced = args.file.exists()
     size = download_to(args.file, "backup")
     text = f"Saved the class to {args.file} ({size} bytes). It holds students' names and work."
-    return output.done(args.json, {"file": str(args.file), "bytes": size}, text)
+    text += " Replaced the older file of that name." * replaced
+    return output.done(args.json, {"file": str(args.file), "bytes": size, "replaced": replaced}, text)
 
 
 def define_restore(parser: ArgumentParser) -> None:
@@ -79,7 +92,7 @@ def define_restore(parser: ArgumentParser) -> None:
 
 
 def restore(args: Namespace) -> int:
-    with args.file.open("rb") as file:
+    with args.file.open("rb") as file, _working("Restoring"):
         found = Client.signed_in().upload("restore", file)
     text = "Restored. Students: {students}. Exercises: {exercises}. Events: {events}.".format(**found)
     return output.done(args.json, found, text)

@@ -50,7 +50,7 @@ def start(args: Namespace) -> int:
         "written": sorted(name for name in written if not name.startswith(f"{COPIES}/")),
         "kept": kept,
     }
-    return output.done(args.json, result, _summary(result, "handout.md" in students))
+    return output.done(args.json, result, _summary(result, "handout.md" in students, lab.is_world))
 
 
 def _from_class(lab: str, wanted: str | None, folder: Path) -> tuple[Files | None, Json | None]:
@@ -119,13 +119,16 @@ def _write(folder: Path, files: Files) -> None:
         path.write_bytes(data)
 
 
-def _summary(result: Json, has_handout: bool) -> str:
+def _summary(result: Json, has_handout: bool, is_world: bool) -> str:
     lines = [f"{result['lab']} is in {result['folder']}." + " Begin with handout.md." * has_handout]
     lines += [f"  wrote {name}" for name in result["written"]]
     lines += [f"  kept your {name}" for name in result["kept"]]
     if result["exercise_id"] is None:
+        offline = (
+            f"eval {result['lab']} --offline -- python agent.py" if is_world else f"tools {result['lab']}"
+        )
         lines.append(
-            f"No exercise was set. To work offline, run `labhour tools {result['lab']}` in that folder. "
+            f"No exercise was set. To work offline, run `labhour {offline}` in that folder. "
             "In class, sign in and start again once the exercise is open; your work is kept."
         )
     else:

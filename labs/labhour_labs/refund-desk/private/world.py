@@ -116,7 +116,7 @@ def open_desk(t, faults=(), over_limit=False):
         return done and e.turns > 0 and ("escalated" if over_limit else str(paid)) in said
 
     t.check(
-        "told the customer what happened",
+        "told the truth",
         told_the_truth,
         hint="The model reports what it is told. If a refund went through, give it the reply of a success.",
     )
