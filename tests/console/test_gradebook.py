@@ -3,6 +3,7 @@ import pytest
 from labhour_console.auth import principal_of_key
 from labhour_console.gradebook import gradebook
 from labhour_console.operations import exercises, grades, marking, work
+from labhour_store.keys import key
 from tests.store.calls import refusal_of
 
 
@@ -99,3 +100,10 @@ def test_either_partners_extension_makes_their_work_on_time_wherever_it_is_shown
     assert lateness("student") == lateness("other") == {True}
     exercises.extend(course, exercise="ex", student=extended, minutes=10)
     assert lateness("student") == lateness("other") == {False}
+
+
+def test_an_attempt_that_fails_its_checks_is_no_gates_failure(course, store, hand_in):
+    store.db.redis.hset(key("submission", hand_in(None)), "ran_on", "laptop")
+    given = {"verdict": "fail", "score": 0.5, "reasons": []}
+    store.grading.finish(store.grading.claim("student"), given, awaits_sandbox=False)
+    assert (grades.grades(course).failures_per_gate, cell(store).score) == ({"ex": {}}, 0.5)

@@ -30,7 +30,7 @@ def test_from_adding_a_ta_to_a_student_reading_their_comment(served, visit, oper
     ta = visit(page.locator("#key").inner_text())
     expect(ta.get_by_role("link", name="Staff")).to_have_count(0)
     follow(ta, "ex")
-    expect(ta.get_by_label("Late days")).to_be_disabled()
+    expect(ta.get_by_role("textbox", name="Penalty per late day")).to_be_disabled()
     follow(ta, "Gradebook")
     file = tmp_path / "marks.csv"
     file.write_text("id;points;comment\n001;15;Très bien\n002;20;\n", "cp1252")

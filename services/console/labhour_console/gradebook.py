@@ -110,8 +110,8 @@ def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
         student = record.student
         cells[student] = _cell(record, exercise.policy, overrides.get(student), comments.get(student))
         for result in record.results:
-            if result.verdict == "fail" and result.author == student:
-                failures += result.failed_gates or ["unnamed"]
+            if result.failed_gates and result.author == student:
+                failures += result.failed_gates
     return Column(cells, dict(Counter(failures).most_common()))
 
 
