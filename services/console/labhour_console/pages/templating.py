@@ -16,6 +16,7 @@ from labhour_console.operations.spend import instructors_warnings
 from labhour_core.hints import hint_for
 from labhour_core.jsonio import compact
 from labhour_core.money import cost_text, dollars_text
+from labhour_core.simulated import is_simulated
 from labhour_core.text import clip, printable
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
@@ -29,7 +30,7 @@ def prepare_templates(app: Flask) -> None:
     templates.globals.update(typed=_typed, lab_faults=lambda: lab_faults(current_course()))
     templates.globals.update(money_warnings=lambda: instructors_warnings(current_course()))
     templates.globals.update(came_from_lms=lambda student: current_course().store.lms.knows(student))
-    templates.tests.update(local=is_local)
+    templates.tests.update(local=is_local, simulated=is_simulated)
     templates.filters.update(
         number="{:,}".format,
         figure=_figure,
