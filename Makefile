@@ -2,6 +2,8 @@ BIN := .venv/bin
 .DEFAULT_GOAL := help
 .PHONY: help up down logs demo test test-faults test-live test-clients test-upgrade lint bench base-image venv dev-venv test-tools
 .NOTPARALLEL:
+# The tests start Python some thousand times, and each start would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile

@@ -25,6 +25,6 @@ unset VIRTUAL_ENV UV_PROJECT_ENVIRONMENT
 # Offline first: a class that has run once must start in a room without internet.
 if ! uv sync --quiet --frozen --inexact --offline "$@" 2>/dev/null; then
     echo "Installing Python packages in .venv."
-    uv sync --quiet --frozen --inexact --compile-bytecode "$@" ||
+    uv sync --quiet --frozen --inexact "$@" ||
         fail "uv could not install the packages, for the reason above. Check the network, then try again."
 fi
