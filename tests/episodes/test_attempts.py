@@ -236,6 +236,19 @@ def test_a_regrade_gives_a_score_to_an_episode_whose_check_has_been_mended(room)
     assert (verdict["verdict"], regraded(room, verdict)["score"]) == ("error", 1)
 
 
+def test_an_outage_stays_an_error_in_a_regrade_after_the_lab_is_given_more_time(room):
+    def timed_out(run):
+        call(room.store, run, ending=failed("timed_out"))
+        run.end()
+
+    verdict, _ = hand_in(room, timed_out)
+    (room.folder / "desk/lab.toml").write_text('title = "Desk"\n[envelope]\ntimeout_seconds = 120\n')
+    room.open(bands={"timeout_seconds": [5, 120]})
+    again = regraded(room, verdict)
+    assert again["lab_sha256"] != verdict["lab_sha256"]
+    assert (verdict["verdict"], again["verdict"], again["score"]) == ("error", "error", None)
+
+
 def test_a_server_episode_answers_only_to_its_key_and_no_laptop_can_end_it(room, worlds):
     student, referee = room.student(), Referee(room.store, Labs(room.store, room.folder), worlds)
     attempt = room.store.attempts.start("ex", "student", "server", b"a zip")

@@ -51,10 +51,13 @@ def score(store: Store, worlds: Worlds, lab: Lab, episode: Episode, policy: Poli
         return Marked(blank._replace(error=Finding("replay_differs", episode.draw.task, message)))
     grade = blank.with_checks(*scored.checks, *([unmet(ending.theirs)] if ending.theirs else []))
     earlier = episode.graded()
-    # An outage excuses an episode when it is first scored. It does not undo a score that was given.
-    if grade.score != 1 and (earlier is None or earlier.grade.error):
+    erred = earlier.grade.error if earlier else None
+    # An outage excuses an episode when it is first scored. It does not undo a score that was given, and no
+    # later change to the lab or the policy makes it the student's fault.
+    if grade.score != 1 and (earlier is None or erred):
         lab_timeout = lab.spec.envelope.under(episode.exercise, policy)["timeout_seconds"]
-        grade = grade._replace(error=outage(episode, events, policy, lab_timeout))
+        excused = erred if erred and erred.code == "episode_interrupted" else None
+        grade = grade._replace(error=excused or outage(episode, events, policy, lab_timeout))
     return Marked(grade, scored.changes)
 
 
