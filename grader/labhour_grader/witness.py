@@ -27,7 +27,9 @@ def witness(lab: Lab, files: Files, events: Sequence[Event]) -> Evidence:
             if not claim.recorded:
                 return Evidence(False, f"{claim.where}: the ledger has no record of {claim.what}.")
             matched += 1
-    except (Refusal, Unchecked) as cause:
+    except Refusal:  # Its own words could quote a private file.
+        return Evidence(False, "The packet cannot be compared with the ledger, since the lab has a mistake.")
+    except Unchecked as cause:
         return Evidence(False, f"The packet cannot be compared with the ledger: {cause.message}")
     if not matched:
         return Evidence(False, "The packet makes no claim that the ledger could confirm.")

@@ -9,6 +9,7 @@ import labhour
 from labhour_core.catalog import Lab
 from labhour_grader.checking.grading import grade, lab_mistakes
 from labhour_grader.formats.answers import same_words
+from labhour_grader.witness import witness
 from tests.gates.kit import as_bytes, write
 
 HEAD = 'title = "Quiz"\nprompt = "Hello."\n[packet]\nfiles = ["answers.json", "note.txt", "call.json"]\n'
@@ -125,7 +126,8 @@ def test_no_verdict_shows_a_private_rule_even_when_it_is_broken(quiz):
     write(lab.folder, {"private/note.toml": "lines.word.swordfish = 1"})
     broken = graded(lab)
     assert (broken["verdict"], broken["reasons"]) == ("error", ["invalid_lab"])
-    assert not [word for word in ("swordfish", "Oslo") if word in json.dumps([verdict, broken])]
+    evidence = witness(lab, {"answers.json": as_bytes(RIGHT)}, [])
+    assert not [word for word in ("swordfish", "Oslo") if word in json.dumps([verdict, broken, evidence])]
     assert lab_mistakes(lab) == ["quiz/lab.toml: checks[1].options.lines.word.swordfish: unknown key"]
 
 
