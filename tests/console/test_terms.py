@@ -50,7 +50,8 @@ def test_a_shift_into_summer_keeps_the_time_on_the_clock(course, plan):
     assert (first.opens_at, first.closes_at) == ("2041-07-15T14:00:00+02:00", "2041-07-22T23:59:00+02:00")
     assert first.sections["Thu"].closes_at == "2041-07-25T12:00:00+02:00"
     assert (first.open, second.open, second.closes_at) == (True, False, None)
-    assert [warning.rpartition(": ")[2] for warning in found.warnings] == ["week-2.", "Thu."]
+    assert [warning.rpartition(": ")[2] for warning in found.warnings] == ["week-2.", "week-2.", "Thu."]
+    assert "students can see them now" in found.warnings[1]
 
 
 def test_a_dry_run_shows_the_dates_and_changes_nothing(course, plan):

@@ -162,7 +162,7 @@ def _warnings(course: Course, exercises: list[Exercise]) -> list[str]:
             one.id for one in exercises if not one.open
         ],
         "These have no opening time, so students can see them now": [
-            one.id for one in exercises if one.open and not one.opens_at
+            one.id for one in exercises if not one.opens_at
         ],
         "These sections have times of their own, and are not in the roster": sorted(
             {name for one in exercises for name in one.sections if name not in sections}
