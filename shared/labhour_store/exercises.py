@@ -39,6 +39,10 @@ class Exercise:
             self, opens_at=own.opens_at or self.opens_at, closes_at=own.closes_at or self.closes_at
         )
 
+    def has_begun(self, now: int) -> bool:
+        """For the class, or for any section."""
+        return any((self.for_section(section).opens_at or 0) <= now for section in ("", *self.sections))
+
 
 def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
     times = {name: int(fields[name]) for name in Window._fields if name in fields}

@@ -1,12 +1,14 @@
 import asyncio
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import requests
 from mcp import Client, MCPError
 
 from labhour_core.catalog import BUILT_IN
+from labhour_core.lateness import DAY_MS, Window
 from labhour_core.limits import TOOL_REQUEST_BYTES
 from labhour_core.policy import Policy
 from labhour_store.exercises import Exercise
@@ -119,6 +121,16 @@ def test_an_instructors_lab_is_served_once_open_even_beside_a_broken_one(url, st
     assert post(f"{url}/mine/lookup", EAST)[0] == 404
     for lab in ("broken", "mine"):
         store.exercises.save(Exercise(lab, lab, Policy(), True, 0), "open")
+    assert post(f"{url}/mine/lookup", EAST)[0] == 200
+
+
+def test_an_instructors_lab_is_not_served_before_its_first_opening_time(url, store):
+    now = store.db.now()
+    upcoming = Exercise("mine", "mine", Policy(), True, 0, opens_at=now + DAY_MS)
+    store.exercises.save(upcoming, "open")
+    status, body = post(f"{url}/mine/lookup", EAST)
+    assert status == 404 and "/mine/" not in body["message"]
+    store.exercises.save(replace(upcoming, sections={"Mon": Window(opens_at=now)}), "set")
     assert post(f"{url}/mine/lookup", EAST)[0] == 200
 
 

@@ -19,7 +19,7 @@ from labhour_store.transcripts import Whose
 from labhour_tools.episodes import episode_routes
 from labhour_tools.fixtures import Result
 from labhour_tools.routes import AnyScope, Scope, refusal_reply, session_in_path, tools_app
-from labhour_tools.worlds import RunningWorlds, Turns
+from labhour_tools.worlds import RunningWorlds, StudentLocks
 from labhour_web.app import bearer_key
 from labhour_web.pace import Lane, pace_requests
 
@@ -28,9 +28,9 @@ def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings.from_env()
     store = Store.open(settings)
     catalog, built_in = Labs(store, settings.labs), Catalog()
-    worlds, turns = Worlds(), Turns()
+    worlds, locks = Worlds(), StudentLocks()
     referee = Referee(store, catalog, worlds)
-    running = RunningWorlds(store, referee, worlds, turns)
+    running = RunningWorlds(store, referee, worlds, locks)
 
     def scope_of(session_id: str | None) -> AnyScope:
         if session_id:
@@ -40,8 +40,9 @@ def create_app(settings: Settings | None = None) -> Flask:
                 return running.scope(lab, session_id, bearer_key())
             return Scope([lab], partial(_record, store, session_id, admitted))
         # An instructor's own lab stays unseen until it opens, and one that is broken stops no other.
-        labs = []
-        for name in store.exercises.open_labs():
+        labs, now = [], store.db.now()
+        begun = (one.lab for one in store.exercises.all() if one.open and one.has_begun(now))
+        for name in dict.fromkeys(begun):
             with suppress(Refusal):
                 labs.append(catalog.get(name))
         return Scope([*labs, *map(built_in.get, built_in.names())])
@@ -57,7 +58,7 @@ def create_app(settings: Settings | None = None) -> Flask:
         return store.lanes.of_session(named) if (named := session_in_path()) else None
 
     app = tools_app(scope_of, store.check)
-    app.register_blueprint(episode_routes(store, settings, referee, turns, running))
+    app.register_blueprint(episode_routes(store, settings, referee, locks, running))
     _note_outages(app, store)
     pace_requests(app, lane)
     return app

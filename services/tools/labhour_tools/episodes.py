@@ -17,7 +17,7 @@ from labhour_store.attempts import Attempt, unknown_attempt
 from labhour_store.episodes import unknown_episode
 from labhour_store.exercises import Exercise
 from labhour_store.students import Holder
-from labhour_tools.worlds import RunningWorlds, Turns
+from labhour_tools.worlds import RunningWorlds, StudentLocks
 from labhour_web.app import bearer_key, note, read_utf8_json
 
 Json = dict[str, Any]
@@ -39,22 +39,22 @@ def _beginning() -> _Beginning:
 
 
 class _Routes:
-    def __init__(self, store: Store, settings: Settings, referee: Referee, turns: Turns) -> None:
+    def __init__(self, store: Store, settings: Settings, referee: Referee, locks: StudentLocks) -> None:
         self._store = store
         self._settings = settings
         self._referee = referee
-        self._turns = turns
+        self._locks = locks
 
     def tasks(self, exercise_id: str) -> Json:
         holder = self._holder()
         exercise = self._exercise(holder, exercise_id)
-        with self._turns.of(holder.student):
+        with self._locks.of(holder.student):
             return {"tasks": self._referee.tasks(exercise), "pass_mark": exercise.policy.pass_mark}
 
     def practise(self, exercise_id: str) -> Json:
         holder = self._holder()
         exercise, given = self._exercise(holder, exercise_id), _beginning()
-        with self._turns.of(holder.student):
+        with self._locks.of(holder.student):
             return self._shown(self._referee.practise(holder, exercise, given.task, given.envelope))
 
     def end_episode(self, session_id: str) -> Json:
@@ -63,14 +63,14 @@ class _Routes:
             raise unknown_episode()
         body = read_utf8_json(EPISODE_ANSWER_BYTES * _ESCAPED + KIB)
         answer = validated(_Ending, body, "invalid_request", "The request").answer
-        with self._turns.of(holder.student):
+        with self._locks.of(holder.student):
             return self._referee.end_episode(session_id, answer).to_json()
 
     def hand_in(self, exercise_id: str) -> Json:
         """The student's last attempt, while that has anything to run, and only then a new one."""
         holder, attempts = self._holder(), self._store.attempts
         exercise, given = self._exercise(holder, exercise_id), _beginning()
-        with self._turns.of(holder.student):
+        with self._locks.of(holder.student):
             # Whatever can be refused is refused now, before it costs an attempt.
             tasks = self._referee.tasks(exercise)
             envelope = self._referee.envelope(exercise, given.envelope)
@@ -88,7 +88,7 @@ class _Routes:
     def next_episode(self, attempt_id: str) -> Json:
         holder = self._holder()
         attempt, given = self._attempt(holder, attempt_id), _beginning()
-        with self._turns.of(holder.student):
+        with self._locks.of(holder.student):
             begun = self._referee.next_episode(attempt.id, holder, given.envelope)
         return self._shown(begun) if begun else {}
 
@@ -119,11 +119,11 @@ class _Routes:
 
 
 def episode_routes(
-    store: Store, settings: Settings, referee: Referee, turns: Turns, running: RunningWorlds
+    store: Store, settings: Settings, referee: Referee, locks: StudentLocks, running: RunningWorlds
 ) -> Blueprint:
     routes, views = (
         Blueprint("episodes", __name__, url_prefix="/v1"),
-        _Routes(store, settings, referee, turns),
+        _Routes(store, settings, referee, locks),
     )
     routes.get("/exercises/<exercise_id>/tasks")(views.tasks)
     routes.post("/exercises/<exercise_id>/episodes")(views.practise)

@@ -29,7 +29,7 @@ from labhour_tools.fixtures import Result
 from labhour_tools.routes import WorldScope
 
 
-class Turns:
+class StudentLocks:
     """One world request at a time for each student, so that nobody can keep all the workers busy.
 
     The server's runs of a student's agent take turns apart from the student's own.
@@ -60,11 +60,11 @@ class Turns:
 
 
 class RunningWorlds:
-    def __init__(self, store: Store, referee: Referee, worlds: Worlds, turns: Turns) -> None:
+    def __init__(self, store: Store, referee: Referee, worlds: Worlds, locks: StudentLocks) -> None:
         self._store = store
         self._referee = referee
         self._worlds = worlds
-        self._turns = turns
+        self._locks = locks
         self._begun = lru_cache(maxsize=2048)(self._find)
 
     def scope(self, lab: Lab, session_id: str, shown_key: str) -> WorldScope:
@@ -128,7 +128,7 @@ class RunningWorlds:
     @contextmanager
     def _in_turn(self, begun: Episode) -> Iterator[Episode]:
         """The episode as it stands now. Once its world has failed, that is not run again for it."""
-        with self._turns.of(begun.student, begun.ran_on):
+        with self._locks.of(begun.student, begun.ran_on):
             episode = self._store.episodes.find(begun.id)
             if episode is None or episode.ending:
                 raise refusal("unknown_session")
