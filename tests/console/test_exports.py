@@ -5,6 +5,8 @@ import io
 import pytest
 from openpyxl import load_workbook
 
+from labhour import reference
+from labhour_console.exports import FORMATS
 from labhour_console.operations import exercises, grades, marking, roster
 from labhour_console.operations.browsing import browse
 from labhour_store.students import Student
@@ -106,3 +108,9 @@ def test_the_gradebook_sorts_and_sums_over_every_page(course, cast):
     assert (len(top.book.rows), top.matching, top.pages, top.summary) == (60, 130, 3, None)
     assert browse(course, exercise="a", page=2).summary.means == {"a": pytest.approx(11 / 3)}
     assert browse(course, search="s7").summary.means == {"a": 6, "b": None}
+
+
+def test_the_command_and_the_page_offer_every_layout(instructor):
+    commands, page = reference.pages()["commands.md"], instructor.get("/gradebook").text
+    assert f"labhour grades export [--format {'|'.join(FORMATS)}]" in commands
+    assert [name for name in FORMATS if f"format={name}" not in page] == []

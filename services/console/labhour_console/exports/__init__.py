@@ -1,4 +1,4 @@
-"""The gradebook and the keys as CSV. A new layout is one file, and one line in FORMATS."""
+"""The gradebook and the keys as files. docs/architecture.md says how to add a layout."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
