@@ -6,6 +6,7 @@ import sys
 from deploy import tls
 from deploy.config import Config
 from deploy.shell import attempt
+from labhour_core.settings import bracketed
 from labhour_ops.serving.host import SERVICES
 
 _WHAT = {"console": "pages, sign-in and submissions", "proxy": "models", "tools": "the labs' tools"}
@@ -13,7 +14,7 @@ _WHAT = {"console": "pages, sign-in and submissions", "proxy": "models", "tools"
 
 def _room_host(settings: Config) -> str:
     if settings.bind not in ("0.0.0.0", "::"):
-        return f"[{settings.bind}]" if ":" in settings.bind else settings.bind
+        return bracketed(settings.bind)
     ask = ("ipconfig", "getifaddr", "en0") if sys.platform == "darwin" else ("hostname", "-I")
     return next((word for word in attempt(*ask).stdout.split() if word.count(".") == 3), socket.gethostname())
 

@@ -12,7 +12,6 @@ from labhour_core.verdict import Verdict
 
 DONE = 0
 FAILED = 1
-USAGE = 2
 UNCHECKED = 3
 EXIT_CODES = {"pass": DONE, "fail": FAILED, "error": UNCHECKED}
 

@@ -71,6 +71,3 @@ class Offer(Table):
 
     def get(self, name: str) -> LiveModel | None:
         return next((model for model in self.models if model.name == name), None)
-
-    def of_kind(self, kind: Kind) -> list[LiveModel]:
-        return [model for model in self.models if model.kind == kind]

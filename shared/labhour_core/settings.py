@@ -15,8 +15,12 @@ from labhour_core.upstreams import UPSTREAMS, CapField, ModelsFile, Upstream, Up
 
 Service = Literal["console", "proxy", "tools"]
 
-
 Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+def bracketed(host: str) -> str:
+    """As it is written before a port, where an IPv6 address needs brackets."""
+    return f"[{host}]" if ":" in host else host
 
 
 class Settings(BaseSettings):
@@ -108,7 +112,7 @@ class Settings(BaseSettings):
         """A service's URL for a client whose Host header was `reached_as`."""
         public: str | None = getattr(self, f"public_{service}_url")
         host = urlsplit(f"//{reached_as}").hostname or "127.0.0.1"
-        return public or f"http://{f'[{host}]' if ':' in host else host}:{self.port(service)}"
+        return public or f"http://{bracketed(host)}:{self.port(service)}"
 
     def session_urls(self, session_id: str, reached_as: str) -> dict[str, str]:
         return {

@@ -136,10 +136,6 @@ class ModelsFile(Table):
         return validated(cls, parse_toml(text, "invalid_setting", str(path)), "invalid_setting", str(path))
 
     @property
-    def key_names(self) -> list[str]:
-        return [table.key_env for table in self.upstreams.values() if table.key_env]
-
-    @property
     def offer(self) -> Offer:
         models = tuple(table.offered(name) for name, table in self.models.items())
         return Offer(models=models, slots={name: table.slots for name, table in self.upstreams.items()})

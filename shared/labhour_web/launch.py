@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from labhour_core.errors import Refusal
-from labhour_core.settings import Service, Settings
+from labhour_core.settings import Service, Settings, bracketed
 from labhour_core.upstreams import ModelsFile
 
 # A call has connections to its client, its upstream and Redis. macOS allows at most the second figure.
@@ -34,12 +34,11 @@ def launch(service: Service, factory: str) -> NoReturn:
     except Refusal as refusal:
         sys.exit(refusal.message)
     _allow_open_files()
-    host = f"[{settings.bind}]" if ":" in settings.bind else settings.bind
     options = [
         "--config",
         "python:labhour_web.gunicorn_conf",
         "--bind",
-        f"{host}:{settings.port(service)}",
+        f"{bracketed(settings.bind)}:{settings.port(service)}",
     ]
     if service == "proxy":
         # It reads no forwarded header, so gunicorn need not work out whose to believe.

@@ -13,7 +13,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from labhour_core.errors import Refusal
-from labhour_core.settings import Service, Settings
+from labhour_core.settings import Service, Settings, bracketed
 
 SERVICES: tuple[Service, ...] = ("console", "proxy", "tools")
 _INSTALLERS = {"brew": "brew install redis", "dnf": "sudo dnf install redis"}
@@ -36,8 +36,7 @@ class StackSettings(Settings):
         return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
 
     def local_url(self, service: Service) -> str:
-        host = self.local_host
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port(service)}"
+        return f"http://{bracketed(self.local_host)}:{self.port(service)}"
 
 
 def new_instructor_key() -> str:

@@ -11,8 +11,8 @@ from labhour_console import times
 from labhour_console.course import Course
 from labhour_console.gradebook import Cell, final_grade
 from labhour_console.operations import operation
+from labhour_console.operations.alerts import live_warnings
 from labhour_console.operations.exercises import Described, Taught, describe, taught
-from labhour_console.operations.spend import budget_warnings, upstream_warnings
 from labhour_core.money import NANO
 from labhour_core.simulated import Member, beside, is_simulated, together
 from labhour_store.exercises import Exercise
@@ -162,7 +162,7 @@ def watch(
         students=_seats(course, found, shown, now),
         class_dollars_used=course.store.spending.exercises([exercise_id])[exercise_id].nanodollars / NANO
         or None,
-        warnings=upstream_warnings(course) + budget_warnings(course),
+        warnings=live_warnings(course),
     )
 
 

@@ -9,10 +9,11 @@ import requests
 
 from labhour_console.course import Course
 from labhour_console.operations import operation
+from labhour_console.operations.alerts import live_warnings
 from labhour_console.operations.labs import usable_lab
-from labhour_console.operations.spend import budget_warnings, upstream_warnings
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB
+from labhour_core.settings import bracketed
 from labhour_store import StoreError, as_refusal
 
 Health = Literal["ok", "warning", "failed"]
@@ -54,7 +55,7 @@ def _tried(check: Callable[[Course], Result], course: Course) -> Result:
 
 def _ask(course: Course, service: Literal["proxy", "tools"], path: str, seconds: int, **query: str) -> Any:
     host = course.settings.proxy_host if service == "proxy" else course.settings.tools_host
-    url = f"http://{f'[{host}]' if ':' in host else host}:{course.settings.port(service)}{path}"
+    url = f"http://{bracketed(host)}:{course.settings.port(service)}{path}"
     with requests.Session() as http:
         http.trust_env = False
         try:
@@ -113,7 +114,7 @@ def _upstream(course: Course) -> Result:
 
 
 def _live_calls(course: Course) -> Result:
-    if warnings := upstream_warnings(course) + budget_warnings(course):
+    if warnings := live_warnings(course):
         return "warning", " ".join(warnings)
     return "ok", "None has been turned away, and no cap is near."
 

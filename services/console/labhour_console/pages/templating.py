@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from labhour_console.addresses import is_local
 from labhour_console.course import current_course
+from labhour_console.operations.alerts import instructors_warnings
 from labhour_console.operations.labs import lab_faults
-from labhour_console.operations.spend import instructors_warnings
 from labhour_core.hints import hint_for
 from labhour_core.jsonio import compact
 from labhour_core.money import cost_text, dollars_text

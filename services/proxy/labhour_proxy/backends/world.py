@@ -7,7 +7,7 @@ from typing import Any
 from labhour_core.endings import as_demanded
 from labhour_core.errors import Refusal
 from labhour_core.script import Answer, ToolCall
-from labhour_core.settings import Settings
+from labhour_core.settings import Settings, bracketed
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.backends.transport import TRANSPORT_ERRORS, Transport
 from labhour_proxy.errors import upstream_error
@@ -25,8 +25,7 @@ _NO_TASK: Any = {
 class WorldModel:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
-        host = f"[{settings.tools_host}]" if ":" in settings.tools_host else settings.tools_host
-        self._tools = Transport(f"http://{host}:{settings.tools_port}", None, None)
+        self._tools = Transport(f"http://{bracketed(settings.tools_host)}:{settings.tools_port}", None, None)
 
     def frames(self, call: Call, wire: Wire) -> Frames:
         request = wire.upstream_body("", call.max_output_tokens, Dialect())
