@@ -55,7 +55,7 @@ def while_progressing(condition, progress):
             seen, before = progress(), seen
             assert seen != before, f"no progress beyond {seen} in {STALL_SECONDS} s"
             look_at = time.monotonic() + STALL_SECONDS
-        time.sleep(0.05)
+        time.sleep(0.2)
 
 
 def verdicts_given(stack):
@@ -78,7 +78,7 @@ class Student:
         """Each acknowledged submission's id, and when it was sent."""
         self.statuses = set()
 
-    def work(self, stop):
+    def work(self, stop, held):
         pace = random.Random(self.id)
         submit_at = time.monotonic() + pace.uniform(0, 15)
         while not stop.wait(pace.uniform(1, 3)):
@@ -88,7 +88,7 @@ class Student:
                 self.statuses.add(refused.response.status_code)
             except requests.RequestException:
                 pass
-            if time.monotonic() > submit_at:
+            if time.monotonic() > submit_at and not held.locked():
                 self.submit()
                 submit_at = time.monotonic() + pace.uniform(10, 20)
 
@@ -128,11 +128,12 @@ def verdict_of(stack, key, submission):
 
 @contextmanager
 def at_work(students):
-    stop = threading.Event()
+    """Gives a lock. While it is held the students call, and hand nothing in."""
+    stop, held = threading.Event(), threading.Lock()
     with ThreadPoolExecutor(len(students)) as pool:
-        working = [pool.submit(student.work, stop) for student in students]
+        working = [pool.submit(student.work, stop, held) for student in students]
         try:
-            yield
+            yield held
         finally:
             stop.set()
             for one in working:

@@ -18,7 +18,8 @@ from tests.deploy.classes import open_session
 from tests.faults import crowd
 from tests.helpers import eventually
 
-pytestmark = [pytest.mark.faults, pytest.mark.timeout(900)]
+# Each wait ends when progress does. The timeout is only for a command that hangs.
+pytestmark = [pytest.mark.faults, pytest.mark.timeout(3600)]
 
 STUDENTS = 60
 SLOTS = 8
@@ -67,7 +68,7 @@ def aftermath(containers):
     } | {"cut redis off": partial(cut_redis_off, stack)}
     timeline, sandbox = {}, stack.id("sandbox")
     while_grading = partial(crowd.while_progressing, progress=partial(crowd.verdicts_given, stack))
-    with crowd.at_work(students):
+    with crowd.at_work(students) as no_handing_in:
         wait_until_served(students, 0)
         for name, fault in faults.items():
             slow.submit()
@@ -77,7 +78,9 @@ def aftermath(containers):
             back = time.time()
             wait_until_served(students, back)
             timeline[name] = SimpleNamespace(began=began, back=back, served=time.time())
-            while_grading(partial(is_settled, stack, slow))
+            # A machine that grades more slowly than they hand in would otherwise never catch up.
+            with no_handing_in:
+                while_grading(partial(is_settled, stack, slow))
     students.append(slow)
     assert len(slow.acknowledged) == len(faults)
     for student in students:

@@ -1,12 +1,13 @@
 """A packet that no grader survives, a full Redis, and `make down` in the middle of a call."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
 
 from labhour_core.errors import Unchecked
-from labhour_core.limits import GRADING_ATTEMPTS
+from labhour_core.limits import GRADING_ATTEMPTS, MIB
 from tests.containers import port_settings, require_engine
 from tests.deploy.classes import SLOW_LAB, checkout_in, open_session, write_slow_lab
 from tests.faults import crowd
@@ -44,14 +45,17 @@ def test_a_full_redis_refuses_clearly_finishes_what_it_took_and_drops_nothing(co
     containers.open("tryout-plate", "full", crowd.GENEROUS)
     session = open_session(containers, key, "full", timeout_seconds=60)
     before = containers.ledger()
-    set_limit = partial(containers.exec, "redis", "redis-cli", "config", "set", "maxmemory")
+    redis = partial(containers.exec, "redis", "redis-cli")
+    set_limit = partial(redis, "config", "set", "maxmemory")
 
     with ThreadPoolExecutor() as pool:
+        redis("setrange", "ballast", str(100 * MIB), "x")
+        used = int(re.search(rb"used_memory:(\d+)", redis("info", "memory").stdout)[1])
         in_flight = pool.submit(session.call, "live", "mock:seconds=6 while Redis fills")
         eventually(lambda: session.status()["in_flight"])
         taken = crowd.submit(containers, key, "full", crowd.slow_patch(2))
         try:
-            assert set_limit("100kb").stdout.strip() == b"OK"
+            assert set_limit(str(used * 100 // 95)).stdout.strip() == b"OK"
             assert in_flight.result().status_code == 200
             refused = session.call("live", "Is there room?")
             assert (refused.status_code, refused.json()["error"]["code"]) == (503, "store_unavailable")
@@ -59,10 +63,12 @@ def test_a_full_redis_refuses_clearly_finishes_what_it_took_and_drops_nothing(co
             with pytest.raises(Unchecked, match="full"):
                 crowd.submit(containers, key, "full", crowd.reference_packet("tryout-plate"))
             assert crowd.verdict_of(containers, key, taken)["verdict"] == "pass"
+            set_limit("100kb")  # far past the limit, where students' writes alone cannot take it
             assert "LABHOUR_REDIS_MEMORY" in containers.labhour("doctor", expect=1).stdout
             containers.labhour("backup", containers.folder / "full.backup")
         finally:
             set_limit("1gb")
+            redis("del", "ballast")
 
     assert session.call("live", "Is there room now?").status_code == 200
     after = containers.ledger()
