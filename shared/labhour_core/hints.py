@@ -20,6 +20,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "pattern_unusable": "Write a plain pattern, with no repeat inside a repeat.",
         "invalid_exercise_file": "Run `labhour start` again to get today's exercise.json, or delete the "
         "file.",
+        "invalid_recording": "Save the session again with `labhour replay --save`, and do not edit the file.",
     },
     "Packets and negative controls": {
         "packet_too_large": "Submit the lab's folder with `labhour submit`, which sends only the lab's "
