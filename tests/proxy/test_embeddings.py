@@ -10,7 +10,7 @@ import pytest
 from labhour_core.agent_env import agent_variables
 from labhour_core.catalog import Catalog
 from labhour_proxy.backends.lexical import embed
-from labhour_proxy.offline import create_offline_app
+from labhour_proxy.offline import OfflineModel, create_offline_app
 from tests.embedding import PASSAGES, QUESTIONS, found_by_langchain, tiktoken_cache
 from tests.proxy.rig import code_of
 from tests.proxy.test_upstream import sends
@@ -101,7 +101,7 @@ def test_any_text_has_a_unit_vector(text, dimensions):
 
 
 def test_the_offline_proxy_gives_the_same_vectors(proxy, key):
-    offline = create_offline_app(Catalog().get("two-clock")).test_client()
+    offline = create_offline_app(OfflineModel(Catalog().get("two-clock"))).test_client()
     assert (
         offline.post("/v1/embeddings", json={"input": PASSAGES}).json
         == embeddings(proxy, key, PASSAGES).json()

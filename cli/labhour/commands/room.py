@@ -195,7 +195,7 @@ def _event_text(event: Event) -> str:
         case RefusalEvent():
             return f"{', '.join(event.codes)} x{event.count}"
         case InstructorEvent():
-            return ": ".join(filter(None, [f"{event.action} by {event.by}", event.why]))
+            return ": ".join(filter(None, [event.action, event.why])) + f" (by {event.by})"
         case EpisodeEvent():
             return f"{event.task} {event.verdict} {output.score_text(event.score)}: {clip(event.answer, 60)}"
         case SubmissionEvent() | AttemptEvent():
