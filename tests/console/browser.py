@@ -1,6 +1,9 @@
 """The pages without a real browser."""
 
 import re
+from contextlib import closing
+
+from werkzeug.test import EnvironBuilder
 
 KEY = "lhi_an-instructors-key-for-tests"
 
@@ -13,6 +16,9 @@ class Browser:
 
     def post(self, path, **fields):
         token = re.search(r'name="csrf_token" value="(.+?)"', self.get("/sign-in").text)[1]
-        with self.client.post(path, data={"csrf_token": token} | fields) as reply:
-            reply.get_data()  # before closing it, which closes a large upload's temporary file too
+        with closing(EnvironBuilder(path, method="POST", data={"csrf_token": token} | fields)) as form:
+            request = form.get_request()
+        # A large upload is a temporary file, which the client would leave open.
+        with closing(request.input_stream), self.client.open(request) as reply:
+            reply.get_data()
             return reply

@@ -135,7 +135,7 @@ def test_staff_sections_and_marks(labhour, keys, tmp_path, monkeypatch):
         assert "by override" not in labhour("grades list")
         labhour("grades import marks.csv --exercise ex --reason oral")
         labhour("grades comment ex 1", "Well done.")
-        assert "+05:30  instructor  comment by tam" in labhour("room timeline 1")
+        assert "+05:30  instructor  comment (by tam)" in labhour("room timeline 1")
         assert labhour("grades export --format moodle --percent").endswith(",80\n")
         labhour("grades export --excel grades.xlsx")
         assert zipfile.is_zipfile("grades.xlsx")

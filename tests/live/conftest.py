@@ -27,21 +27,23 @@ def llama_server(cache):
     return installed
 
 
-def weights(cache, script):
-    path = cache / f"{script}.gguf"
+def weights(cache, script, *size):
+    path = cache / f"{'-'.join([script, *size])}.gguf"
     if not path.exists():
         if not shutil.which("uv"):
             pytest.fail("Put uv on the PATH. It runs the script that fetches the model.", pytrace=False)
-        subprocess.run(["uv", "run", "--script", Path(__file__).with_name(f"{script}.py"), path], check=True)
+        subprocess.run(
+            ["uv", "run", "--script", Path(__file__).with_name(f"{script}.py"), path, *size], check=True
+        )
     return path
 
 
 @contextmanager
-def served(pytestconfig, folder, script, own_options):
+def served(pytestconfig, folder, script, own_options, *size):
     cache = pytestconfig.cache.mkdir("live")
     [port] = free_ports(1)
     options = f"--host 127.0.0.1 --port {port} --api-key {CLASS_KEY} --parallel 1 --threads 1 {own_options}"
-    command = [llama_server(cache), "--model", weights(cache, script), *options.split()]
+    command = [llama_server(cache), "--model", weights(cache, script, *size), *options.split()]
     log = folder / "server.log"
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
 
@@ -67,6 +69,15 @@ def model_url(pytestconfig, tmp_path_factory):
 @pytest.fixture(scope="session")
 def embedder_url(pytestconfig, tmp_path_factory):
     with served(pytestconfig, tmp_path_factory.mktemp("llama"), "embedding_model", "--embeddings") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def tool_model_url(pytestconfig, tmp_path_factory):
+    """A larger model, 1.8 GB once packed. With its own chat template it makes no calls."""
+    template = Path(__file__).with_name("tool_calls.jinja").relative_to(Path.cwd())
+    options = f"--alias tools --ctx-size 4096 --threads 2 --temp 0 --jinja --chat-template-file {template}"
+    with served(pytestconfig, tmp_path_factory.mktemp("llama"), "small_model", options, "1.7B") as url:
         yield url
 
 

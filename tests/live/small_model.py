@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = ["gguf", "huggingface-hub", "ml-dtypes", "safetensors"]
 # ///
-"""Downloads SmolLM2-135M-Instruct and writes it as one GGUF file, which llama.cpp can serve."""
+"""Downloads a SmolLM2 and writes it as one GGUF file, which llama.cpp can serve: TARGET [SIZE]."""
 
 import json
 import sys
@@ -14,7 +14,7 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALLEST = "135M"
 
 
 def add_shape(writer, config):
@@ -42,7 +42,7 @@ def add_tokenizer(writer, folder):
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
 
-def add_weights(writer, folder, config):
+def add_weights(writer, folder, config, kind):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
     for name, weights in load_file(folder / "model.safetensors").items():
@@ -50,18 +50,20 @@ def add_weights(writer, folder, config):
             # llama.cpp rotates neighbouring rows of a head, where this model rotates its two halves.
             halves = weights.reshape(-1, 2, head_size // 2, weights.shape[1])
             weights = halves.swapaxes(1, 2).reshape(weights.shape)
-        kind = np.float32 if weights.ndim == 1 else np.float16
-        writer.add_tensor(names.get_name(name, [".weight"]), weights.astype(np.float32).astype(kind))
+        own = gguf.GGMLQuantizationType.F32 if weights.ndim == 1 else kind
+        packed = gguf.quantize(weights.astype(np.float32), own)
+        writer.add_tensor(names.get_name(name, [".weight"]), packed, raw_dtype=own)
 
 
-def convert(target):
-    folder = Path(snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"]))
+def convert(target, size=SMALLEST):
+    model = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+    folder = Path(snapshot_download(model, allow_patterns=["*.json", "model.safetensors"]))
     config = json.loads((folder / "config.json").read_bytes())
     partial = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "llama")
     add_shape(writer, config)
     add_tokenizer(writer, folder)
-    add_weights(writer, folder, config)
+    add_weights(writer, folder, config, gguf.GGMLQuantizationType["F16" if size == SMALLEST else "Q8_0"])
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -70,4 +72,4 @@ def convert(target):
 
 
 if __name__ == "__main__":
-    convert(Path(sys.argv[1]))
+    convert(Path(sys.argv[1]), *sys.argv[2:])
