@@ -15,6 +15,7 @@ from deploy import config
 from tests.containers import port_settings
 from tests.deploy.classes import SLOW_LAB, Served, open_session, write_slow_lab
 from tests.helpers import eventually
+from tests.mock_upstream import MODEL, MockUpstream
 
 CHILDREN = {"redis", "sandbox", "proxy", "tools", "console", "grader"}
 SECRETS = {"LABHOUR_UPSTREAM_KEY": "invented-upstream-key", "OTHER_API_KEY": "invented-other-key"}
@@ -45,8 +46,10 @@ def served(tmp_path_factory):
     """In a folder whose path no socket could hold, and that a URL or a shell would misread."""
     folder = tmp_path_factory.mktemp("serve")
     data = "Spring term #2? 100% für 'all'/" + "long" * 40
-    with Served(folder, "--trust-patches", data=data, **SECRETS) as stack:
-        yield stack
+    with MockUpstream() as upstream:
+        live = {"LABHOUR_UPSTREAM_URL": upstream.url, "LABHOUR_UPSTREAM_MODEL": MODEL}
+        with Served(folder, "--trust-patches", data=data, **SECRETS, **live) as stack:
+            yield stack
 
 
 def test_class_env_is_private_and_signs_the_instructor_in(served):

@@ -68,8 +68,11 @@ class Admission(RuleBasedStateMachine):
             self.admitted += 1
             self.running.append((asked, call))
 
-    @initialize(which=st.lists(anything, max_size=5))
-    def begin_with_a_rush(self, which):
+    @initialize(which=st.lists(anything, max_size=5), one_is_spent=st.booleans())
+    def begin_with_a_rush(self, which, one_is_spent):
+        if one_is_spent:
+            self.open_session("c", "ex", 1)
+            self.loop(len(self.sessions) - 1, "fixture", 250)
         self.admit(which, "live", 20, 20)
 
     @rule(
