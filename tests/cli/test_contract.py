@@ -6,7 +6,7 @@ import pytest
 
 from labhour import Refusal, output
 from labhour.main import COMMANDS
-from tests.gates.kit import reference
+from tests.gates.kit import CATALOG, reference
 from tests.helpers import free_ports
 
 # Without the server's code, and without what Windows lacks.
@@ -17,6 +17,7 @@ server = "redis rq gunicorn gevent labhour_console labhour_sandbox labhour_store
 posix = "fcntl grp pwd pty resource syslog termios tty"
 sys.modules.update(dict.fromkeys(f"{server} {posix}".split()))
 import subprocess
+subprocess.Popen.kill = subprocess.Popen.terminate  # as it is on Windows
 for module, names in {
     os: "fork getuid geteuid killpg setsid uname fchmod O_NOFOLLOW",
     signal: "SIGALRM SIGHUP SIGKILL SIGPIPE SIGPROF SIGQUIT SIGVTALRM alarm setitimer",
@@ -27,8 +28,11 @@ for module, names in {
 
 from labhour.main import command_parser, main
 
-statuses = {line: main(shlex.split(line)) for line in json.load(open("lines.json"))}
+lines = json.load(open("lines.json"))
+serving = [line for line in lines if line.startswith("replay") or "--offline" in line]
+statuses = {line: main(shlex.split(line)) for line in lines if line not in serving}
 assert not {"flask", "labhour_proxy", "labhour_tools"} & sys.modules.keys()
+statuses |= {line: main(shlex.split(line)) for line in serving}
 command_parser("tools")
 json.dump(statuses, open("statuses.json", "w"))
 """
@@ -36,12 +40,17 @@ json.dump(statuses, open("statuses.json", "w"))
 
 def at_every_command(course):
     """A student whose folder holds several labs' work, and a line for each command that ends well there."""
-    student, exercise = course.at_work("dual-run")
+    student, exercise = course.at_work("dual-run", "record=full")
     for lab in ("two-clock", "tool-receipt", "tryout-plate", "dual-run"):
         student.write(reference(lab))
     student.write(
         {"payload.json": {"sku": "WID-2044", "warehouse": "east"}, "t": "t=1 student=a state=start"}
     )
+    loop, plate = CATALOG.get("tool-loop"), CATALOG.get("tryout-plate")
+    student.write({"loop.py": loop.files("private/reference")["agent.py"]})
+    student.write({f"tree/{name}": data for name, data in plate.files("starter").items()})
+    student.edit("tree/clamp_span.py", "def ", "# Read.\ndef ")
+    world = course.open("tool-loop")
     session = student.session("python agent_runner.py")
     lines = [
         "status",
@@ -49,6 +58,12 @@ def at_every_command(course):
         "run -- python agent_runner.py",
         "dual-run -- python agent_runner.py",
         f"trace {session} --as run",
+        f"transcript {session}",
+        f"compare {session} {session}",
+        f"replay {session} -- python agent_runner.py",
+        f"eval {world} --task one_call -- python loop.py",
+        "eval tool-loop --offline --task one_call -- python loop.py",
+        "collect tree --lab tryout-plate --stop-reason done --out collected",
         "gate shape payload.json",
         "gate ledger two_clock_ledger.jsonl",
         f"gate envelope envelope.json {exercise}",

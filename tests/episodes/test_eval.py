@@ -242,4 +242,5 @@ def unpacked(reply):
     if reply.content.startswith(b"PK"):
         archive = zipfile.ZipFile(io.BytesIO(reply.content))
         return map(archive.read, archive.namelist())
-    return map(base64.b64decode, reply.json().values()) if "/api/labs/" in reply.url else ()
+    files = reply.json() if "/api/labs/" in reply.url and reply.ok else {}
+    return map(base64.b64decode, files.values())

@@ -1,5 +1,6 @@
 """The README's example and the walk to a first class, typed as they are printed."""
 
+import csv
 import re
 
 from deploy import ROOT
@@ -32,6 +33,7 @@ def test_the_walk_ends_with_a_score_in_the_gradebook(stack, laptop):  # noqa: F8
         scored = line.startswith(("labhour eval", "labhour submit"))
         assert ("score 0.50" in student(typed, expect=int(scored)).out) == scored
     export, backup = commands_in(after)
-    assert re.search(r"^s1,Test Student,.*,0.5,fail", instructor(export).out, re.MULTILINE)
+    rows = csv.DictReader(instructor(export).out.splitlines())
+    assert [(row["name"], row["week-1"]) for row in rows if row["id"] == "s1"] == [("Test Student", "0.5")]
     assert "Replaced" not in instructor(backup).out
     assert "Replaced" in instructor(backup).out
