@@ -146,3 +146,15 @@ def test_bad_times_change_nothing(course, cast, given, code):
 def test_the_rest_are_paired_within_their_sections_and_a_late_joiner_can_have_one(course):
     roster.add_student(course, id="thu2", name="Di Test", section="thu")
     assert exercises.pair_the_rest(course, exercise="ex") == [["mon1", "mon2"], ["thu1", "thu2"]]
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [("Mon", "Thu"), ("Thu", "Mon")])
+def test_a_pair_or_a_student_of_two_sections_has_the_widest_times_in_either_order(course, wide, narrow):
+    def windows(*students):
+        return set(course.store.windows.of(course.store.exercises.get("ex"), students).values())
+
+    time_for(course, wide, opens_at=EARLIER, closes_at=LATER)
+    time_for(course, narrow, opens_at=PAST, closes_at=SOON)
+    widest = {course.store.exercises.get("ex").sections[wide]}
+    exercises.pair(course, exercise="ex", students=["mon1", "thu1"])
+    assert windows("both") == windows("mon1", "thu1") == widest

@@ -152,7 +152,14 @@ def test_the_pages_show_spend_warnings_and_upstreams_own_code(spent, store, cast
 
 @pytest.mark.parametrize(
     ("dollars", "text"),
-    [(0, "$0.00"), (0.000412, "$0.00041"), (0.05, "$0.05"), (0.0999, "$0.10"), (1234.5, "$1,234.50")],
+    [
+        (0, "$0.00"),
+        (0.000412, "$0.00041"),
+        (0.05, "$0.05"),
+        (0.0999, "$0.10"),
+        (1.05, "$1.05"),
+        (1234.5, "$1,234.50"),
+    ],
 )
 def test_dollars_are_written_so_that_nothing_paid_reads_as_free(dollars, text):
     assert dollars_text(dollars) == text

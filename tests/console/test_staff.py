@@ -225,3 +225,34 @@ def test_a_login_made_without_the_store_is_worth_nothing_once_it_is_back(console
     away = console(redis_url=f"unix://{tmp_path}/none")
     assert copy_of(Browser(away, KEY), console()).get("/doctor").status_code == 303
     assert copy_of(Browser(console(), cast.student()), away).get("/doctor").status_code == 503
+
+
+def test_the_staff_are_listed_by_id(course):
+    for one in ("zed", "abe", "moe"):
+        staff.add_staff(course, id=one, name="Tam Test", role="ta")
+    assert [one.id for one in staff.list_staff(course)] == ["abe", "moe", "zed"]
+
+
+@pytest.mark.parametrize(
+    ("role", "audience", "code", "words"),
+    [
+        ("instructor", "student", "student_only", "signed in with the instructor's"),
+        ("ta", "student", "student_only", "signed in with a TA's"),
+        ("student", "staff", "instructor_only", "signed in with a student's"),
+        ("ta", "instructor", "instructor_only", "signed in as a TA"),
+        ("ta", "staff of every section", "instructor_only", "a TA for only some"),
+    ],
+)
+def test_a_refusal_for_the_wrong_role_is_a_403_that_names_the_cause(role, audience, code, words):
+    with pytest.raises(Refusal, match=words) as caught:
+        Principal("someone", role).require(audience)
+    assert (caught.value.code, caught.value.status) == (code, 403)
+
+
+def test_the_api_asks_for_an_operations_role_before_it_reads_the_body(console, cast):
+    def status(api_key):
+        headers = {"Authorization": f"Bearer {api_key}"}
+        return client.post("/api/instructor/add_staff", data="not JSON", headers=headers).status_code
+
+    client = console().test_client()
+    assert (status(cast.student()), status(KEY)) == (403, 400)

@@ -22,6 +22,7 @@ def attempt(*grades, **more):
         (Grade((ScoredCheck.required("a"), ScoredCheck.required("b", [WRONG]))), "fail", 0),
         (Grade((ScoredCheck.worth("a", 4), ScoredCheck.worth("b", 1, [WRONG]))), "fail", 0.8),
         (THREE_OF_FOUR._replace(pass_mark=0.75), "pass", 0.75),
+        (THREE_OF_FOUR.with_checks(ScoredCheck.required("met")), "fail", 0.75),
         (FULL.with_checks(ScoredCheck.required("never", [WRONG])), "fail", 0),
         (attempt(FULL, THREE_OF_FOUR, Grade(), FULL), "fail", 0.6875),
         (attempt(FULL, FULL, Grade(), pass_mark=2 / 3), "pass", 0.666667),
@@ -49,7 +50,9 @@ def test_an_attempts_json_has_each_episodes_checks():
     ]
 
 
-@pytest.mark.parametrize("grade", [ERRED, FULL.with_checks(ScoredCheck.required("n", [WRONG], "Don't."))])
+@pytest.mark.parametrize(
+    "grade", [ERRED, FULL, FULL.with_checks(ScoredCheck.required("n", [WRONG], "Don't."))]
+)
 def test_an_episode_is_read_back_from_its_json(grade):
     shown = GradedEpisode("damaged", "s", grade.with_extra(tokens=9)).to_json()
     assert GradedEpisode.from_json(shown).to_json() == shown
@@ -57,3 +60,9 @@ def test_an_episode_is_read_back_from_its_json(grade):
 
 def test_a_verdict_stored_without_a_score_was_all_or_nothing():
     assert [score_of({"verdict": each}) for each in ("pass", "fail", "error")] == [1, 0, None]
+
+
+def test_a_grade_gives_each_finding_once_or_else_only_why_it_could_not_be_scored():
+    missed = Grade((ScoredCheck.worth("a", 1, [WRONG]),))
+    assert missed.findings == attempt(missed, FULL, missed).findings == (WRONG,)
+    assert attempt(missed, ERRED).findings == (ERRED.error,)

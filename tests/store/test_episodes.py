@@ -1,5 +1,7 @@
 """Episodes and attempts in the store, with no world behind them."""
 
+from dataclasses import replace
+
 import pytest
 
 from labhour_core.grades import Grade, ScoredCheck
@@ -108,3 +110,48 @@ def test_an_idle_attempt_joins_the_line_by_itself(store, cast, begin):
     store.attempts.end_idle()
     assert store.grading.claim("student").submission == attempt
     assert begin(attempt=attempt) is None
+
+
+@pytest.mark.parametrize("change", [{"open": False}, {"opens_at": 2**42}], ids=["closed", "not yet open"])
+def test_no_attempt_and_no_practice_begins_unless_the_exercise_is_open(store, begin, change):
+    store.exercises.save(replace(store.exercises.get("ex"), **change), "set")
+    assert refusal_of(begin) == refusal_of(started, store) == "exercise_closed"
+    assert store.accounts.get("ex", "student").attempts == 0
+
+
+def test_an_episode_that_has_ended_gets_no_more_model_calls(store, begin):
+    session = begin()
+    store.episodes.end(session.session_id, EpisodeEnding())
+    assert refusal_of(call, store, session) == "invalid_key"
+
+
+def test_a_slot_that_is_reopened_is_run_only_once_more(store, cast, begin):
+    cast.student()
+    attempt = started(store)
+    begin(attempt=attempt)
+    first_try = store.attempts.get(attempt).slots[:1]
+    store.attempts.reopen(attempt, first_try)
+    assert begin(attempt=attempt)
+    assert begin(attempt=attempt) is None
+    store.attempts.reopen(attempt, first_try)  # as a request that was sent twice would
+    assert begin(attempt=attempt) is None
+
+
+def test_an_attempt_cannot_be_reopened_while_it_waits_for_its_verdict(store, cast):
+    cast.exercise()
+    cast.student()
+    attempt = started(store)
+    store.attempts.end(attempt)
+    assert refusal_of(store.attempts.reopen, attempt, []) == "attempt_running"
+    cast.grade("student", "error")
+    store.attempts.reopen(attempt, [])
+    assert store.attempts.get(attempt).is_open
+
+
+def test_an_attempt_that_goes_on_is_not_ended_as_idle(store, cast, begin):
+    cast.student()
+    attempt = started(store)
+    store.db.redis.zadd(key("attempt_ends"), {attempt: 0})
+    begin(attempt=attempt)
+    store.attempts.end_idle()
+    assert store.attempts.get(attempt).is_open

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from labhour_core.limits import MIB, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
+from labhour_core.limits import MIB, PENDING_SUBMISSIONS, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
 from labhour_grader.worker import job, service
 from labhour_store.keys import key
 from tests.helpers import eventually, verdict
@@ -188,3 +188,34 @@ def test_a_slow_patch_gives_way_to_quick_work_but_not_for_ever(store, submit, mo
     waiting.enqueued_at -= timedelta(minutes=1)
     waiting.save()
     assert service._wanted(Counter(quick=4)) == ["slow"]
+
+
+def test_a_students_line_has_a_limit_however_slowly_it_was_filled(store, submit):
+    store.db.redis.rpush(key("todo", "student"), *(f"earlier{n}" for n in range(PENDING_SUBMISSIONS - 1)))
+    submit()
+    assert refusal_of(submit) == "too_many_submissions"
+
+
+@pytest.mark.parametrize("results", [("fail", "pass"), ("pass", "fail")])
+def test_one_pass_among_a_students_submissions_counts_in_the_room(store, cast, submit, results):
+    for result in results:
+        submit()
+        cast.grade("student", result)
+    assert (store.room.passed("ex"), store.room.stuck("ex")) == ({"student"}, {})
+
+
+def test_a_regrade_gets_a_job_and_costs_the_student_nothing(store, cast, submit):
+    def charged():
+        return store.db.redis.hget(key("account", "ex", "student"), "packet_bytes"), store.room.board(
+            "ex"
+        ).codes
+
+    submission = submit()
+    cast.grade("student", "fail")
+    store.grading.queues["quick"].empty()
+    before = charged()
+    store.submissions.regrade("ex", [submission], "the lab was wrong")
+    time_passes(store)
+    assert jobs(store) == ["student"]
+    cast.grade("student", "fail")
+    assert charged() == before
