@@ -1,6 +1,6 @@
 BIN := .venv/bin
 .DEFAULT_GOAL := help
-.PHONY: help up down logs demo test test-faults test-live test-clients test-upgrade lint bench base-image venv dev-venv test-tools
+.PHONY: help up down logs demo test test-slow test-faults test-live test-clients test-upgrade lint bench base-image venv dev-venv test-tools
 .NOTPARALLEL:
 # The tests start Python some thousand times, and each start would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,11 +21,14 @@ demo: up ## Start the class, and take simulated students through every lab
 	@$(BIN)/python -m deploy demo
 
 test: test-tools ## Set up what is missing and run the tests; ARGS go to pytest
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+
+test-slow: test-tools ## Run the tests that take minutes each: fresh installs, TLS, an LMS in a browser
+	$(BIN)/pytest -m slow $(ARGS)
 
 test-faults: dev-venv ## Kill each container while 60 simulated students work
 	@$(BIN)/python -m deploy container-tools
-	$(BIN)/pytest -m faults tests/faults $(ARGS)
+	$(BIN)/pytest -m 'faults and not slow' tests/faults $(ARGS)
 
 test-live: test-tools ## Test against a real model
 	$(BIN)/pytest -m live tests/live $(ARGS)

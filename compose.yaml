@@ -53,7 +53,8 @@ x-settings: &settings
   LABHOUR_TOOLS_HOST: tools
 
 x-health: &health
-  interval: 5s
+  # Each check starts a Python in its container, which a small machine feels.
+  interval: 10s
   timeout: 15s
   retries: 3
   start_period: 120s

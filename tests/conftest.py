@@ -19,6 +19,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "containers" if item.get_closest_marker("containers") else item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(group))
+    # They are few and long, so left to the end they would keep one worker idle.
+    items.sort(
+        key=lambda item: not (item.get_closest_marker("containers") or item.path.parent.name == "worlds")
+    )
 
 
 @pytest.fixture(scope="session")

@@ -70,6 +70,7 @@ def test_without_an_engine_the_class_runs_as_processes_and_stays_that_way(checko
         requests.get(f"{checkout.stack.url}/healthz")
 
 
+@pytest.mark.slow
 @pytest.mark.containers
 def test_make_up_builds_starts_and_follows_changes_to_its_settings(checkout):
     require_engine()

@@ -158,6 +158,7 @@ def use_everything(url, authority, instructor_key, student_key, model):
         eventually(lambda: model.stats["hung_up"] == 1)
 
 
+@pytest.mark.slow
 @pytest.mark.containers
 @pytest.mark.timeout(1200)
 def test_a_class_works_on_one_address_with_caddys_certificate_and_then_the_instructors(campus, tmp_path):

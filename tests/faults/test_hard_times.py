@@ -79,6 +79,7 @@ def test_a_full_redis_refuses_clearly_finishes_what_it_took_and_drops_nothing(co
     containers.labhour("audit")
 
 
+@pytest.mark.slow
 def test_make_down_lets_a_call_finish_and_make_demo_finds_it_on_record(tmp_path):
     require_engine()
     with checkout_in(tmp_path / "class") as checkout, ThreadPoolExecutor() as pool:

@@ -39,6 +39,7 @@ def opened(page, path):
     return popup.value
 
 
+@pytest.mark.slow
 def test_from_registering_to_a_score_in_the_lms(tmp_path, visit):
     with Served(tmp_path) as served, Lms(served.url.replace("127.0.0.1", "localhost"), people()) as lms:
         served.open("two-clock", "week-1", "points = 10")

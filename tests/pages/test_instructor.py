@@ -39,6 +39,7 @@ def test_from_a_roster_to_slips_and_a_mail_merge(served, visit, tmp_path):
     file.write_text(ROSTER + "001;Ada Again;\n")
     send(page, "Import", {"Roster file": file})
     expect(page.get_by_role("alert").first).to_contain_text("Row 5 repeats the id 001 of row 3")
+    follow(page, "Choose another file")
     expect(page.get_by_text("No one is enrolled yet")).to_be_visible()
 
     file.write_text(ROSTER)

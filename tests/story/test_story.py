@@ -142,6 +142,7 @@ def from_git_with_pip(venv, checkout):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("install", [from_the_wheel, from_git_with_pip])
 def test_an_installed_command_serves_the_same_class_without_the_checkout(install, tmp_path):

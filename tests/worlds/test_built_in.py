@@ -35,6 +35,7 @@ def test_a_handout_names_each_task_and_route_and_its_first_command_works(course,
     assert tools and all(f"`/{tool}`" in handout for tool in tools)
 
 
+@pytest.mark.slow
 def test_each_reference_scores_1_and_each_wrong_agent_loses_what_it_should(stack):
     most = max(len(scenarios_of(Catalog().get(name))) for name in WORLDS)
     report = json.loads(
