@@ -21,7 +21,7 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group))
     # They are few and long, so left to the end they would keep one worker idle.
     items.sort(
-        key=lambda item: not (item.get_closest_marker("containers") or item.path.parent.name == "worlds")
+        key=lambda item: (not item.get_closest_marker("containers"), item.path.parent.name != "worlds")
     )
 
 

@@ -5,7 +5,7 @@ import os
 import secrets
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,6 +16,7 @@ from tests import stand_in_model
 from tests.helpers import eventually, free_ports
 
 SERVICES = ("redis", "proxy", "tools", "console", "grader", "sandbox")
+_shared = ExitStack()
 
 
 def require_engine():
@@ -163,5 +164,19 @@ def running_containers(folder, **settings):
 @pytest.fixture(scope="session")
 def containers(tmp_path_factory):
     """One class for all tests. Use ids of your own in it, and leave every service running."""
-    with running_containers(tmp_path_factory.mktemp("containers")) as stack:
-        yield stack
+    with _shared:
+        yield _shared.enter_context(running_containers(tmp_path_factory.mktemp("containers")))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """The container tests run in a row. Left up after them, the class's health checks would slow the rest."""
+    try:
+        return (yield)
+    finally:
+        if (
+            item.get_closest_marker("containers")
+            and nextitem
+            and not nextitem.get_closest_marker("containers")
+        ):
+            _shared.close()
