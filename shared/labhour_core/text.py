@@ -11,7 +11,7 @@ from labhour_core.errors import Unchecked
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = "\x1b\\[[0-9;]*m"
 
-logging.getLogger("bs4.dammit").disabled = True  # it warns of every empty file
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
 
 
 class Decoded(NamedTuple):
