@@ -8,6 +8,7 @@ import pytest
 
 from labhour_core.errors import Unchecked
 from labhour_core.limits import GRADING_ATTEMPTS, MIB
+from labhour_store.keys import key as store_key
 from tests.containers import port_settings, require_engine
 from tests.deploy.classes import SLOW_LAB, checkout_in, open_session, write_slow_lab
 from tests.faults import crowd
@@ -25,6 +26,9 @@ def test_a_packet_whose_grader_always_dies_ends_as_error_and_blocks_no_one(conta
 
     doomed = crowd.submit(containers, keys["doomed"], "deadly-plate", crowd.slow_patch(4))
     behind = crowd.submit(containers, keys["doomed"], "deadly-clocks", clocks)
+    # A first, brief run only finds that the patch is slow. It is not one of the tries.
+    is_slow = ("redis", "redis-cli", "hexists", store_key("submission", doomed), "slow")
+    eventually(lambda: containers.exec(*is_slow).stdout.strip() == b"1", seconds=120)
     others = []
     for _ in range(GRADING_ATTEMPTS):
         eventually(is_being_graded, seconds=120)
