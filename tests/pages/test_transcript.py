@@ -41,7 +41,7 @@ def test_the_page_follows_a_session_marks_its_slips_and_keeps_text_as_text(serve
     served.labhour("exercise", "pair", exercise, own, partner)
     client = Client(served.url, key)
     session = client.open_session(envelope(exercise, local_token_budget=30000, max_turns=3))
-    image = {"type": "image_url", "image_url": {"url": f"{served.url}/healthz?fetched"}}
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}  # a URL is refused
     messages = [
         {"role": "system", "content": HOSTILE + "W" * 3000},
         {"role": "user", "content": [{"type": "text", "text": PROMPT}, image]},
@@ -83,6 +83,7 @@ def test_the_page_follows_a_session_marks_its_slips_and_keeps_text_as_text(serve
     assert HOSTILE in page.locator(".said.system").inner_text()
     assert (page.locator("#clocks li").count(), page.locator("#tokens g").count()) == (4, 3)
     assert fits_a_phone(page) and not [url for url in fetched if "fetched" in url]
+    assert page.locator("main img").count() == 0
     assert visit(others_key).goto(page.url).status == 404
 
 
