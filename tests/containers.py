@@ -174,9 +174,9 @@ def pytest_runtest_teardown(item, nextitem):
     try:
         return (yield)
     finally:
-        if (
-            item.get_closest_marker("containers")
-            and nextitem
-            and not nextitem.get_closest_marker("containers")
-        ):
+        if _wants_containers(item) and nextitem and not _wants_containers(nextitem):
             _shared.close()
+
+
+def _wants_containers(item):
+    return item.get_closest_marker("containers") or item.get_closest_marker("faults")
