@@ -108,6 +108,11 @@ class Task:
         """A new copy of the state at first."""
         return self._read(self._start)
 
+    @property
+    def plain_start(self) -> bytes | None:
+        """The state at first, packed, unless it holds objects of classes that are one run's own."""
+        return self._start if self._read is marshal.loads else None
+
     def rewind(self) -> None:
         """Put `db` and `rng` back. Few scripts read `db`, so it is copied only when one does."""
         self._db = _UNREAD

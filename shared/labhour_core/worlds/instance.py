@@ -2,9 +2,8 @@
 
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import islice, zip_longest
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,15 +11,14 @@ from pydantic_core import to_json
 
 from labhour_core.grades import ScoredCheck
 from labhour_core.jsonio import compact
-from labhour_core.limits import MIB, STATE_CHANGES, WORLD_RESULT_BYTES
+from labhour_core.limits import MIB, WORLD_RESULT_BYTES
 from labhour_core.script import as_offered
-from labhour_core.values import ABSENT, path_text, shown
 from labhour_core.verdict import Finding
 from labhour_core.worlds.authoring import Mistake, Task, TaskCheck, ToolError
-from labhour_core.worlds.episode import Episode, same
+from labhour_core.worlds.episode import Episode
 from labhour_core.worlds.loading import WorldFile
 from labhour_core.worlds.tool import BadArguments
-from labhour_core.worlds.values import Asked, Change, Executed
+from labhour_core.worlds.values import Asked, Executed
 
 
 class Instance:
@@ -50,11 +48,6 @@ class Instance:
         """A copy, so that a check which closes over the task's own variables sees them as they were."""
         return self.task.start()
 
-    @cached_property
-    def _start(self) -> Any:
-        """One copy serves the list of changes, which only reads it, and then the checks."""
-        return self.task.start()
-
     def seed_random(self, step: object) -> None:
         """For a world that uses the `random` module, where it should use `t.rng`."""
         random.seed(f"{self._seed}:{step}")
@@ -81,10 +74,16 @@ class Instance:
         return Executed(name, args, status, _as_json(value, name))
 
     def score(
-        self, calls: Sequence[Executed], asked: Sequence[Asked], answer: str, turns: int, tokens: int
+        self,
+        start: Callable[[], Any],
+        calls: Sequence[Executed],
+        asked: Sequence[Asked],
+        answer: str,
+        turns: int,
+        tokens: int,
     ) -> tuple[ScoredCheck, ...]:
         named = [Asked(self.own_name(each.name), each.args) for each in asked]
-        episode = Episode(self.db, lambda: self._start, calls, named, answer, turns, tokens)
+        episode = Episode(self.db, start, calls, named, answer, turns, tokens)
         self.task.rewind()
         self.seed_random("checks")
         return tuple(filter(None, (_scored(check, episode) for check in self.task.checks)))
@@ -93,9 +92,6 @@ class Instance:
         """The world's name for a tool that a framework has renamed."""
         longest_first = sorted(self.world.tools, key=len, reverse=True)
         return next((name for name in longest_first if name == said or as_offered(name, [said])), said)
-
-    def changes(self) -> tuple[Change, ...]:
-        return tuple(islice(_changes(self._start, self.db, ()), STATE_CHANGES))
 
 
 def _as_json(value: Any, tool: str) -> Any:
@@ -118,20 +114,3 @@ def _scored(check: TaskCheck, episode: Episode) -> ScoredCheck | None:
     if not 0 <= share <= 1:
         raise Mistake(f"The check {check.name!r} gave {value!r}. A float must be from 0 to 1.")
     return ScoredCheck(check.name, round(check.points * share, 9), check.points, hint=check.hint)
-
-
-def _changes(before: Any, after: Any, path: tuple[str | int, ...]) -> Iterator[Change]:
-    if before == after and (isinstance(before, dict | list) or same(before, after)):
-        return
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
-            yield from _changes(before.get(key, ABSENT), after.get(key, ABSENT), (*path, str(key)))
-    elif isinstance(before, list) and isinstance(after, list):
-        for index, (old, new) in enumerate(zip_longest(before, after, fillvalue=ABSENT)):
-            yield from _changes(old, new, (*path, index))
-    else:
-        yield Change(path_text(path), _short(before), _short(after))
-
-
-def _short(value: Any) -> str:
-    return shown(value if value is ABSENT else json.loads(to_json(value, fallback=repr)))

@@ -1,6 +1,5 @@
 """Running a world's file, in a worker."""
 
-import marshal
 import os
 import pickle
 import random
@@ -8,6 +7,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, ModuleType
+
+import msgspec
 
 from labhour_core.limits import KIB
 from labhour_core.text import decode
@@ -48,10 +49,10 @@ class Loaded:
 
 
 def _written(value: object) -> bytes:
-    """marshal is far quicker, and its version 2 gives equal data equal bytes. It takes only plain data."""
+    """msgpack is far quicker than pickle, and gives equal data equal bytes. It takes only plain data."""
     try:
-        return marshal.dumps(value, 2)  # type: ignore[arg-type]
-    except ValueError:
+        return msgspec.msgpack.encode(value)
+    except (TypeError, ValueError, OverflowError, RecursionError):
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 

@@ -48,7 +48,9 @@ def play(
         state = hashlib.sha256(json.dumps(instance.db, allow_nan=False).encode()).hexdigest()
     except (TypeError, ValueError) as error:
         raise Mistake(f"The state must be JSON data: {error}") from None
-    checks = instance.score(executed, asked, answer, len(steps) or int(bool(asked or answer)), 0)
+    checks = instance.score(
+        instance.task.start, executed, asked, answer, len(steps) or int(bool(asked or answer)), 0
+    )
     return Played(instance.task.prompt, tuple(made), answer, checks, state)
 
 

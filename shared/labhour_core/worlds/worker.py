@@ -24,6 +24,7 @@ from labhour_core.worlds.channel import Job, Reply, receive, send
 from labhour_core.worlds.instance import Instance
 from labhour_core.worlds.loading import WorldFile
 from labhour_core.worlds.playing import play
+from labhour_core.worlds.states import FirstStates, changes
 from labhour_core.worlds.values import Asked, Executed, Outline, Played, Scored
 
 _INSTANCE_BYTES = 32 * KIB  # what an instance weighs beside its state
@@ -44,6 +45,7 @@ class Worker:
         self._stacks = stacks
         self._held: OrderedDict[tuple[Any, ...], tuple[Instance, str | None]] = OrderedDict()
         """By seeded task: its instance, and the episode whose calls it has had."""
+        self._first_states = FirstStates()
 
     def do(self, job: Job) -> Reply:
         if job.moved:
@@ -103,8 +105,10 @@ class Worker:
             instance = self._new(job)
         differs = "" if instance.done else self._replay(instance, calls)
         executed = [call for number, call in enumerate(calls, 1) if number in instance.reached]
-        changes = instance.changes()
-        return Scored(instance.score(executed, asked, answer, turns, tokens), changes, differs)
+        with self._first_states.lend(instance.task) as start:
+            changed = changes(start, instance.db)
+            checks = instance.score(lambda: start, executed, asked, answer, turns, tokens)
+        return Scored(checks, changed, differs)
 
     def play(self, job: Job, script: str | None, asked: Sequence[Asked], answer: str) -> Played:
         return play(self._new(job), script, asked, answer, self._allow_time)
