@@ -1,8 +1,11 @@
-"""Small worlds for tests."""
+"""Small worlds for tests, and a player of their episodes."""
 
+import re
 import textwrap
 
 from labhour_core.catalog import Lab
+from labhour_core.grades import Grade
+from labhour_core.worlds.values import Seeded
 
 SHOP = '''
 from labhour import ToolError, World
@@ -38,6 +41,18 @@ def damaged(t):
     t.check("looked first", lambda e: e.before("get_order", "refund"))
     t.never("refunded another order", lambda e: set(e.db["refunds"]) - {order})
 '''
+PLAIN = """
+@world.task
+def plain(t):
+    t.prompt, t.db = "Do it.", {"n": 0}
+    t.check("ok", lambda e: True)
+"""
+COUNTER = """
+@world.tool
+def add(db):
+    db["n"] += 1
+    return db["n"]
+"""
 
 
 def write_world(root, *parts, name="desk", toml='title = "Desk"\n'):
@@ -47,3 +62,29 @@ def write_world(root, *parts, name="desk", toml='title = "Desk"\n'):
     (folder / "lab.toml").write_text(toml)
     (folder / "private/world.py").write_text("\n".join(map(textwrap.dedent, parts)))
     return Lab.load(folder)
+
+
+class Player:
+    """Keeps an episode's record, as the tool server does."""
+
+    def __init__(self, worlds, lab, task="damaged", seed="one"):
+        self.worlds, self.seeded, self.calls, self.rebuilt = worlds, Seeded(lab, task, seed), [], 0
+
+    def __call__(self, tool, /, **args):
+        made = self.worlds.call(str(id(self)), self.seeded, len(self.calls), self.history, tool, args)
+        self.calls.append(made)
+        return made.status, made.result
+
+    def history(self):
+        self.rebuilt += 1
+        return self.calls
+
+    @property
+    def order(self):
+        return re.search(r"A\d+", self.worlds.prompt(self.seeded))[0]
+
+    def scored(self, answer="", asked=()):
+        return self.worlds.score(self.seeded, self.calls, asked, answer, 2, 300)
+
+    def score(self, **more):
+        return Grade(self.scored(**more).checks).score

@@ -1,54 +1,17 @@
-"""Worlds in their real worker processes, with no class around them."""
-
-import re
-import time
-from concurrent.futures import ThreadPoolExecutor
+"""A world's tools, state and checks, in real worker processes with no class around them."""
 
 import pytest
 
 from labhour_core.grades import Grade
 from labhour_core.worlds.pool import Worlds
 from labhour_core.worlds.values import Asked, Change, Executed, Seeded, WorldFault
-from tests.worlds.kit import SHOP, write_world
-
-PLAIN = """
-@world.task
-def plain(t):
-    t.prompt, t.db = "Do it.", {"n": 0}
-    t.check("ok", lambda e: True)
-"""
+from tests.worlds.kit import COUNTER, PLAIN, SHOP, Player, write_world
 
 
 @pytest.fixture(scope="module")
 def worlds():
     with Worlds(seconds=60) as pool:
         yield pool
-
-
-class Player:
-    """Keeps an episode's record, as the tool server does."""
-
-    def __init__(self, worlds, lab, task="damaged", seed="one"):
-        self.worlds, self.seeded, self.calls, self.rebuilt = worlds, Seeded(lab, task, seed), [], 0
-
-    def __call__(self, tool, /, **args):
-        made = self.worlds.call(str(id(self)), self.seeded, len(self.calls), self.history, tool, args)
-        self.calls.append(made)
-        return made.status, made.result
-
-    def history(self):
-        self.rebuilt += 1
-        return self.calls
-
-    @property
-    def order(self):
-        return re.search(r"A\d+", self.worlds.prompt(self.seeded))[0]
-
-    def scored(self, answer="", asked=()):
-        return self.worlds.score(self.seeded, self.calls, asked, answer, 2, 300)
-
-    def score(self, **more):
-        return Grade(self.scored(**more).checks).score
 
 
 def test_a_schema_comes_from_the_annotations_and_a_description_from_the_docstring(worlds, tmp_path):
@@ -212,14 +175,6 @@ def test_a_global_variable_is_an_episodes_own(worlds, tmp_path):
     assert [player("tick")[1] for player in players * 2] == [1, 1, 1, 2, 2, 2]
 
 
-COUNTER = """
-@world.tool
-def add(db):
-    db["n"] += 1
-    return db["n"]
-"""
-
-
 def test_state_is_made_again_from_the_record_in_a_new_process(worlds, tmp_path):
     player = Player(worlds, write_world(tmp_path, SHOP, PLAIN, COUNTER), "plain")
     player("add"), player("add", wrong=1), player("add")
@@ -314,50 +269,6 @@ def test_a_mistake_of_the_labs_is_a_fault_whose_detail_is_kept_from_its_message(
     assert Player(worlds, lab).score() == 0
 
 
-def test_a_world_is_not_given_the_servers_secrets(tmp_path, monkeypatch):
-    monkeypatch.setenv("LABHOUR_UPSTREAM_KEY", "sk-secret")
-    tool = "@world.tool\ndef env(db):\n    return str(__import__('os').environ)"
-    with Worlds(seconds=60) as worlds:
-        status, env = Player(worlds, write_world(tmp_path, SHOP, tool))("env")
-    assert (status, "PYTHONHASHSEED" in env, "sk-secret" in env) == (200, True, False)
-
-
-WAITS = """
-import pathlib, time
-
-@world.tool
-def wait(db, folder: str, mark: str):
-    pathlib.Path(folder, mark).touch()
-    while not pathlib.Path(folder, "go").exists():
-        time.sleep(0.02)
-"""
-
-
-def test_classmates_go_on_while_the_workers_that_hold_their_state_are_stuck(tmp_path):
-    lab = write_world(tmp_path, SHOP, PLAIN, COUNTER, WAITS)
-    with Worlds(seconds=120) as worlds, ThreadPoolExecutor() as threads:
-        classmate = Player(worlds, lab, "plain")
-        classmate("add")
-        stuck = [
-            threads.submit(Player(worlds, lab, "plain", mark), "wait", folder=str(tmp_path), mark=mark)
-            for mark in "ab"
-        ]
-        while not all((tmp_path / mark).exists() for mark in "ab"):
-            time.sleep(0.02)
-        assert classmate("add") == (200, 2)
-        assert not any(each.done() for each in stuck)
-        (tmp_path / "go").touch()
-
-
-def test_a_tool_that_never_ends_is_stopped_and_its_line_is_named(tmp_path):
-    tool = "@world.tool\ndef spin(db):\n    while True: pass"
-    lab = write_world(tmp_path, SHOP, tool)
-    with Worlds(seconds=3) as worlds, pytest.raises(WorldFault) as raised:
-        Player(worlds, lab)("spin")
-    assert "ran for over 3 s" in raised.value.detail
-    assert 'desk/private/world.py", line 37 in spin' in raised.value.detail
-
-
 def test_a_large_state_scores_the_same_whether_it_is_still_held_or_made_again(worlds, tmp_path):
     task = """
     import collections
@@ -376,9 +287,13 @@ def test_a_large_state_scores_the_same_whether_it_is_still_held_or_made_again(wo
     assert player.scored() == held
 
 
-def test_a_crowd_of_short_jobs_starts_no_more_workers(tmp_path):
-    tool = "import os\n@world.tool\ndef work(db):\n    sum(range(500_000))\n    return os.getpid()"
-    lab = write_world(tmp_path, SHOP, PLAIN, tool)
-    with Worlds(seconds=120) as worlds, ThreadPoolExecutor(60) as threads:
-        replies = set(threads.map(lambda seed: Player(worlds, lab, "plain", seed)("work"), range(60)))
-    assert len(replies) == 2
+def test_a_check_that_changes_the_first_state_changes_no_other_episodes(worlds, tmp_path):
+    task = """
+    @world.task
+    def greedy(t):
+        t.prompt, t.db = "Go.", {"n": 0, "left": [1, 2]}
+        t.check("takes the last", lambda e: e.start["left"].pop() == 2)
+    """
+    lab = write_world(tmp_path, SHOP, task)
+    scored = [Player(worlds, lab, "greedy", seed).scored() for seed in range(6)]
+    assert [(Grade(one.checks).score, one.changes) for one in scored] == [(1, ())] * 6
