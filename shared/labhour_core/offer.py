@@ -1,6 +1,5 @@
 """The live models that a class offers, with their prices. It holds no address and no key."""
 
-from decimal import Decimal
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -34,16 +33,6 @@ class Price(Table):
     output: PerMillion
     cached_input: PerMillion
     cache_write: PerMillion
-
-    def dollars(self, usage: Usage) -> Decimal:
-        fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
-        parts = (
-            (fresh, self.input),
-            (usage.cached_tokens, self.cached_input),
-            (usage.cache_write_tokens, self.cache_write),
-            (usage.output_tokens, self.output),
-        )
-        return sum((tokens * Decimal(str(price)) for tokens, price in parts), Decimal()) / 10**6
 
 
 class LiveModel(Table):

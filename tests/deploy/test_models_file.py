@@ -1,13 +1,12 @@
 """LABHOUR_MODELS, from the instructor's file to what each service is told."""
 
 import json
-from decimal import Decimal
 
 import pytest
 
 from deploy import config, docker_mode, live
 from labhour_core.errors import Refusal
-from labhour_core.offer import Usage
+from labhour_core.offer import Price
 from labhour_core.settings import Settings
 from labhour_core.upstreams import ModelsFile, outbound_proxy
 from labhour_ops.serving import children
@@ -51,7 +50,7 @@ def test_the_file_gives_models_in_order_with_their_prices_and_slots(path):
         "embeddings",
         None,
     )
-    assert small.price.dollars(Usage(1000, 100, cached_tokens=400)) == Decimal("0.00044")
+    assert small.price == Price(input=0.40, cached_input=0.10, cache_write=0.40, output=1.60)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
