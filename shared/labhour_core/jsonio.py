@@ -10,6 +10,7 @@ from labhour_core.limits import JSON_DEPTH, JSON_DIGITS
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _TOO_LONG = 10**JSON_DIGITS
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 # What people leave in a file, by the text from where the parser stopped.
 _USUAL_SLIPS = {
@@ -115,7 +116,7 @@ def canonical(value: Any) -> str:
 
 def compact(value: Any) -> str:
     """No spaces, keys in their order, non-ASCII escaped."""
-    return json.dumps(value, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def is_integer(value: Any) -> bool:

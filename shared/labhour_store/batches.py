@@ -1,10 +1,12 @@
 """Scripts that are asked for at the same time go to Redis in one write, and share one sync of its log."""
 
+import os
 import threading
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from hiredis import pack_command
 from redis import RedisError, ResponseError
 from redis.commands.core import Script
 from redis.exceptions import NoScriptError
@@ -28,11 +30,13 @@ class Batches:
         self._client = client
         self._asked: SimpleQueue[_Request | None] = SimpleQueue()
         self._sender: threading.Thread | None = None
+        self._sending_in: int | None = None
+        """A process id, since a fork has no sender. Under gevent, `is_alive` would cost a round of the loop."""
         self._starting = threading.Lock()
 
     def send(self, script: Script, args: list[Any]) -> _Request:
         """Ask, and do not wait."""
-        if self._sender is None or not self._sender.is_alive():
+        if self._sending_in != os.getpid():
             self._start()
         request = _Request(script, args)
         self._asked.put(request)
@@ -52,22 +56,28 @@ class Batches:
 
     def _start(self) -> None:
         with self._starting:
-            if self._sender is None or not self._sender.is_alive():
+            if self._sending_in != os.getpid():
                 self._sender = threading.Thread(target=self._serve, daemon=True)
                 self._sender.start()
+                self._sending_in = os.getpid()
 
     def _serve(self) -> None:
-        while first := self._asked.get():
-            batch = [first, *self._waiting()]
-            try:
-                self._exchange(batch)
-            except Exception as error:
-                # Those who came meanwhile would only wait out the same timeout again.
-                batch += self._waiting() if isinstance(error, RedisError) else []
-                for request in batch:
-                    request.reply = error
+        try:
+            while first := self._asked.get():
+                self._answer([first, *self._waiting()])
+        finally:
+            self._sending_in = None
+
+    def _answer(self, batch: list[_Request]) -> None:
+        try:
+            self._exchange(batch)
+        except Exception as error:
+            # Those who came meanwhile would only wait out the same timeout again.
+            batch += self._waiting() if isinstance(error, RedisError) else []
             for request in batch:
-                request.done.release()
+                request.reply = error
+        for request in batch:
+            request.done.release()
 
     def _waiting(self) -> list[_Request]:
         found: list[_Request] = []
@@ -87,7 +97,7 @@ class Batches:
         pool = self._client.connection_pool
         connection = pool.get_connection()
         try:
-            connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+            connection.send_packed_command([b"".join(map(pack_command, commands))], check_health=False)
             for request in batch:
                 try:
                     request.reply = connection.read_response()
