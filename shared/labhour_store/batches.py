@@ -31,7 +31,7 @@ class Batches:
         self._asked: SimpleQueue[_Request | None] = SimpleQueue()
         self._sender: threading.Thread | None = None
         self._sending_in: int | None = None
-        """A process id, since a fork has no sender. Under gevent, `is_alive` would cost a round of the loop."""
+        """A process id, since a fork has no sender. Under gevent, `is_alive` costs a round of the loop."""
         self._starting = threading.Lock()
 
     def send(self, script: Script, args: list[Any]) -> _Request:

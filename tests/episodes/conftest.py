@@ -17,6 +17,7 @@ from tests.worlds.kit import write_world
 class Room:
     def __init__(self, store, cast, folder):
         self.store, self.cast, self.folder = store, cast, folder
+        self.proxy_is_up = True
         self.write(*DESK)
         self.open()
         self.restart()
@@ -62,5 +63,8 @@ def room(store, cast, tmp_path, worlds, monkeypatch):
     monkeypatch.setattr(worlds, "close", lambda: None)
     for module in ("labhour_tools.app", "labhour_grader.episodes.attempts"):
         monkeypatch.setattr(f"{module}.Worlds", lambda: worlds)
-    yield Room(store, cast, tmp_path)
+    room = Room(store, cast, tmp_path)
+    # These tests have no proxy. tests/faults kills a real one.
+    monkeypatch.setattr("labhour_tools.outages._proxy_answers", lambda _: room.proxy_is_up)
+    yield room
     assert audit(store.db, store.ledger).mismatches == []

@@ -159,6 +159,14 @@ def test_a_restart_is_an_error_only_for_an_agent_that_it_stopped(room):
     assert stopped.end()["error"]["code"] == "episode_interrupted"
 
 
+def test_an_episode_that_ends_while_the_proxy_is_away_is_an_error_unless_it_scored_1(room):
+    stopped, finished = room.student().practise(), room.student().practise()
+    answer = finished.solve()
+    room.proxy_is_up = False
+    assert stopped.end()["error"]["code"] == "episode_interrupted"
+    assert finished.end(answer)["score"] == 1
+
+
 def test_an_attempt_that_the_stack_cut_short_is_an_error_and_can_be_finished_later(room):
     student = room.student()
     attempt = student.hand_in()

@@ -78,7 +78,8 @@ def create_app(settings: Settings | None = None) -> Flask:
         message = " ".join(proof.message for proof in proofs)
         return {"status": "ok" if proofs[0].works else "failed", "message": message}
 
-    gevent.spawn(_reap, store)
+    # The first reaping notes this start as an outage, before /healthz can say that all is well.
+    gevent.spawn(_keep_reaping, store, _reap(store, was_away=True))
     return app
 
 
@@ -101,18 +102,23 @@ def _add_session_routes(app: Flask, store: Store, settings: Settings) -> None:
         return {"status": "closed"}
 
 
-def _reap(store: Store) -> NoReturn:
-    """Settle the leases of any proxy that died. An outage is logged once, and noted when it ends."""
-    failing, was_away = False, True
+def _reap(store: Store, *, was_away: bool) -> StoreError | None:
+    """Settle the leases of any proxy that died, and note an outage that has ended."""
+    try:
+        store.calls.reap()
+        if was_away:
+            store.episodes.note_outage()
+    except StoreError as error:
+        return error
+    return None
+
+
+def _keep_reaping(store: Store, error: StoreError | None) -> NoReturn:
+    """An outage is logged once."""
+    logged = False
     while True:
-        try:
-            store.calls.reap()
-            if was_away:
-                store.episodes.note_outage()
-        except StoreError as error:
-            if not failing:
-                log.warning("cannot reap leases", extra={"fields": {"cause": type(error).__name__}})
-            failing = was_away = True
-        else:
-            failing = was_away = False
+        if error and not logged:
+            log.warning("cannot reap leases", extra={"fields": {"cause": type(error).__name__}})
+        logged = error is not None
         gevent.sleep(_REAP_EVERY_SECONDS)
+        error = _reap(store, was_away=logged)

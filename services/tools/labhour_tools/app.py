@@ -5,20 +5,21 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from flask import Flask, Response, request
+from flask import Flask, request
 
 from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_core.settings import Settings
 from labhour_core.worlds.pool import Worlds
 from labhour_grader.episodes import Referee
-from labhour_store import Store, StoreError, as_refusal
+from labhour_store import Store
 from labhour_store.labs import Labs
 from labhour_store.sessions import Admitted
 from labhour_store.transcripts import Whose
 from labhour_tools.episodes import episode_routes
 from labhour_tools.fixtures import Result
-from labhour_tools.routes import AnyScope, Scope, refusal_reply, session_in_path, tools_app
+from labhour_tools.outages import note_own_outages
+from labhour_tools.routes import AnyScope, Scope, session_in_path, tools_app
 from labhour_tools.worlds import RunningWorlds, StudentLocks
 from labhour_web.app import bearer_key
 from labhour_web.pace import Lane, pace_requests
@@ -59,7 +60,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     app = tools_app(scope_of, store.check)
     app.register_blueprint(episode_routes(store, settings, referee, locks, running))
-    _note_outages(app, store)
+    note_own_outages(app, store)
     pace_requests(app, lane)
     return app
 
@@ -73,22 +74,3 @@ def _record(
             Whose(*admitted.recorded_for, session), {"args": args, "result": result.body}
         )
     store.sessions.record_tool_call(session, name, args, result.status, ms, entry)
-
-
-def _note_outages(app: Flask, store: Store) -> None:
-    """So that an episode which this server let down, by being away or by losing Redis, is an `error`."""
-    was_away = True
-
-    @app.before_request
-    def note_return() -> None:
-        nonlocal was_away
-        with suppress(StoreError):
-            if was_away:
-                store.episodes.note_outage()
-                was_away = False
-
-    @app.errorhandler(StoreError)
-    def store_is_away(error: StoreError) -> Response:
-        nonlocal was_away
-        was_away = True
-        return refusal_reply(as_refusal(error))

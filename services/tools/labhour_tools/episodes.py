@@ -17,6 +17,7 @@ from labhour_store.attempts import Attempt, unknown_attempt
 from labhour_store.episodes import unknown_episode
 from labhour_store.exercises import Exercise
 from labhour_store.students import Holder
+from labhour_tools.outages import note_absent_proxy
 from labhour_tools.worlds import RunningWorlds, StudentLocks
 from labhour_web.app import bearer_key, note, read_utf8_json
 
@@ -63,6 +64,8 @@ class _Routes:
             raise unknown_episode()
         body = read_utf8_json(EPISODE_ANSWER_BYTES * _ESCAPED + KIB)
         answer = validated(_Ending, body, "invalid_request", "The request").answer
+        if episode.ending is None:
+            note_absent_proxy(self._store, self._settings)
         with self._locks.of(holder.student):
             return self._referee.end_episode(session_id, answer).to_json()
 

@@ -1,0 +1,46 @@
+"""Noting that the stack was away, so that an episode which it let down is an `error` and not a low score."""
+
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+
+from flask import Flask, Response
+
+from labhour_core.settings import Settings
+from labhour_store import Store, StoreError, as_refusal
+from labhour_tools.routes import refusal_reply
+
+_PROXY_SECONDS = 10
+
+
+def note_own_outages(app: Flask, store: Store) -> None:
+    """This server's start, and each time that it reaches Redis again."""
+    was_away = True
+
+    @app.before_request
+    def note_return() -> None:
+        nonlocal was_away
+        with suppress(StoreError):
+            if was_away:
+                store.episodes.note_outage()
+                was_away = False
+
+    @app.errorhandler(StoreError)
+    def store_is_away(error: StoreError) -> Response:
+        nonlocal was_away
+        was_away = True
+        return refusal_reply(as_refusal(error))
+
+
+def note_absent_proxy(store: Store, settings: Settings) -> None:
+    """A proxy notes its own outage only once it is back. An agent that it let down may have ended by then."""
+    if not _proxy_answers(settings):
+        store.episodes.note_outage()
+
+
+def _proxy_answers(settings: Settings) -> bool:
+    try:
+        with closing(HTTPConnection(settings.proxy_host, settings.proxy_port, _PROXY_SECONDS)) as proxy:
+            proxy.request("GET", "/healthz")
+            return proxy.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
