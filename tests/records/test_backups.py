@@ -1,7 +1,7 @@
 """Backup, restore and purge, as the instructor runs them.
 
-format-1.backup was written by the first release, and format-1.json is what that class held. Its students
-and keys are invented. Every later release must open it whole, so neither file is ever changed.
+Each format-N.backup was written by the release that began format N, and format-N.json is what that class
+held. Its students and keys are invented. Every later release must open it whole, so it is never changed.
 """
 
 import csv
@@ -46,26 +46,54 @@ def assert_kept(found, held):
         assert {field: now.get(field, "gone") for field in then} == then
 
 
-def assert_holds_the_first_class(stack):
-    assert_kept(stack.ledger(), HELD["ledger"])
-    for layout, rows in HELD["exports"].items():
+def assert_holds(stack, held):
+    assert_kept(stack.ledger(), held["ledger"])
+    for layout, rows in held["exports"].items():
         assert_kept(export(stack, layout), rows)
     with closing(Client(stack.url, stack.key)) as client:
-        for submission, verdict in HELD["verdicts"].items():
+        for submission, verdict in held["verdicts"].items():
             assert_kept([client.submission(submission)["verdict"]], [verdict])
-            packet = b"".join(client.download("submissions", submission, "packet"))
-            assert hashlib.sha256(packet).hexdigest() == verdict["packet_sha256"]
-    for key in HELD["keys"].values():
+            if verdict.get("ran_on") != "laptop":
+                packet = b"".join(client.download("submissions", submission, "packet"))
+                assert hashlib.sha256(packet).hexdigest() == verdict["packet_sha256"]
+    for key in held["keys"].values():
         stack.labhour("status", key=key)
-    stack.labhour("status", key=HELD["revoked_key"], expect=1)
+    stack.labhour("status", key=held["revoked_key"], expect=1)
     stack.labhour("audit")
 
 
 def test_a_format_1_backup_opens_whole_and_its_class_goes_on(restored):
-    assert_holds_the_first_class(restored)
+    assert_holds(restored, HELD)
     session = Session(f"{restored.proxy_url}/v1", {"Authorization": f"Bearer {HELD['session']['key']}"})
     assert_kept([session.status()], [HELD["session"]["status"]])
     assert [session.call().status_code for _ in range(2)] == [200, 400]
+
+
+def test_a_format_2_backup_opens_whole_and_its_world_runs_without_the_labs_folder(served):
+    backup = BACKUP.with_stem("format-2")
+    held = json.loads(backup.with_suffix(".json").read_bytes())
+    served.labhour("purge", "--yes")
+    served.labhour("restore", backup)
+
+    def printed(*command):
+        return json.loads(served.labhour(*command).stdout)
+
+    assert_holds(served, held)
+    session = Session(f"{served.proxy_url}/v1", {"Authorization": f"Bearer {held['session']['key']}"})
+    assert_kept([session.status()], [held["session"]["status"]])
+    assert_kept(printed("staff", "list", "--json"), held["staff"])
+    assert_kept(list(csv.DictReader(io.StringIO(served.labhour("spend", "export").stdout))), held["spend"])
+    for now, then in zip(
+        printed("grades", "list", "--json")["students"], held["grades"]["students"], strict=True
+    ):
+        assert_kept(now["cells"].values(), then["cells"].values())
+    for session_id, messages in held["transcripts"].items():
+        assert_kept(printed("transcript", session_id, "--format", "messages"), messages)
+    with (
+        closing(Client(served.url, held["keys"]["s4"])) as client,
+        client.episode("desk", "damaged") as episode,
+    ):
+        assert episode.finish()["verdict"] == "fail"
 
 
 @pytest.mark.containers
@@ -76,7 +104,7 @@ def test_a_class_moves_into_containers_and_back(restored, containers, tmp_path):
     try:
         containers.labhour("purge", "--yes")
         containers.labhour("restore", moved)
-        assert_holds_the_first_class(containers)
+        assert_holds(containers, HELD)
         containers.labhour("backup", moved)
     finally:
         containers.labhour("purge", "--yes")
