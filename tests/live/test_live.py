@@ -10,7 +10,7 @@ from labhour_proxy.estimate import estimate_text
 from tests.helpers import eventually
 from tests.proxy.rig import APIS, CLASS_KEY, bearer, code_of
 from tests.proxy.samples import SAMPLES
-from tests.proxy.sdks import ask
+from tests.proxy.sdks import BARE_EVENTS, ask
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]
 
@@ -18,8 +18,9 @@ CHAT = APIS[0]
 STORY = "Tell me a very long story about a lighthouse."
 
 
+# llama.cpp's Responses events have no `content_index`, so the SDK's helper fails on them even with no proxy.
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("stream", [False, BARE_EVENTS])
 def test_each_sdk_gets_an_answer_and_the_ledger_has_the_servers_own_usage(proxy, key, cast, api, stream):
     exact = {"extra_body": {"temperature": 0}}
     said = ask(proxy, key, api, stream, "What is the capital of France?", cap=30, **exact)

@@ -10,6 +10,8 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from tests.proxy.rig import body_for
 
 SDK_ERRORS = (openai.APIError, anthropic.APIError)
+BARE_EVENTS = "bare events"
+"""For `stream`: read a Responses stream without the SDK's helper that adds its events up."""
 
 
 class Said(NamedTuple):
@@ -50,7 +52,9 @@ def _chat(client, body, stream):
 
 
 def _responses(client, body, stream):
-    if stream:
+    if stream == BARE_EVENTS:
+        reply = list(client.responses.create(**body, stream=True))[-1].response
+    elif stream:
         with client.responses.stream(**body) as events:
             reply = list(events)[-1].response
     else:
