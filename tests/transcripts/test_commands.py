@@ -164,7 +164,15 @@ def test_a_replay_ends_in_the_refusal_that_the_session_met():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", '{"labhour_recording": 2}', '{"labhour_recording": 1, "steps": [{}]}', "[" * 10**5]
+    "text",
+    [
+        "",
+        "[]",
+        '{"labhour_recording": 2}',
+        '{"labhour_recording": 1, "steps": [{}]}',
+        '{"labhour_recording": 1, "episode": {"grade": {"score": "n/a"}}}',
+        "[" * 10**5,
+    ],
 )
 def test_a_file_that_is_no_recording_is_named(laptop, text):
     student = laptop()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from labhour_core.lab import Tool
 from labhour_core.limits import TRANSCRIPT_READ_CHARS
@@ -120,6 +120,19 @@ class ServedTool(_Part):
         return tuple(cls.model_validate(tool, from_attributes=True) for tool in tools if tool.route)
 
 
+class _ShownCheck(_Part):
+    name: str
+    earned: float
+    possible: float
+
+
+class _ShownGrade(_Part):
+    task: str
+    verdict: str
+    score: float | None
+    checks: list[_ShownCheck]
+
+
 class EpisodeRecord(_Part):
     prompt: str = ""
     answer: str | None = None
@@ -127,6 +140,13 @@ class EpisodeRecord(_Part):
     """As in `labhour eval --json`. None until the episode is graded."""
     changes: tuple[tuple[str, str, str], ...] = ()
     """Each place in the state that changed, with its value before and after."""
+
+    @field_validator("grade")
+    @classmethod
+    def _can_be_shown(cls, grade: dict[str, Any] | None) -> dict[str, Any] | None:
+        if grade is not None:
+            _ShownGrade.model_validate(grade, strict=True)
+        return grade
 
 
 class Recording(_Part):
