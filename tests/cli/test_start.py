@@ -18,6 +18,13 @@ def test_a_student_gets_the_starter_and_the_handout_and_nothing_private(course, 
         student("cd ..")
 
 
+def test_an_exercises_id_stands_for_its_lab(course):
+    student, exercise = course.student(), course.open("two-clock")
+    course.open("two-clock")
+    started = student("labhour start --json", exercise).json
+    assert (started["lab"], started["folder"], started["exercise_id"]) == ("two-clock", "two-clock", exercise)
+
+
 def test_a_link_in_the_starter_hands_out_no_private_file(laptop):
     author = laptop()
     author.env["LABHOUR_LABS"] = str(author.folder)

@@ -3,7 +3,7 @@
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,13 +20,15 @@ Files = Mapping[str, bytes]
 
 
 def define_start(parser: ArgumentParser) -> None:
-    parser.add_argument("lab", metavar="LAB")
+    parser.add_argument("lab", metavar="LAB", help="a lab's name, or an open exercise's id")
     parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help="default: a folder named LAB")
     parser.add_argument("--exercise", metavar="ID", help="default: the lab's newest open exercise")
     runs(parser, start)
 
 
 def start(args: Namespace) -> int:
+    if not args.exercise and (lab_name := _lab_of_exercise(args.lab, args.folder or Path(args.lab))):
+        args.lab, args.exercise = lab_name, args.lab
     folder = args.folder or Path(args.lab)
     served, exercise = _from_class(args.lab, args.exercise, folder)
     with TemporaryDirectory() as scratch:
@@ -51,6 +53,16 @@ def start(args: Namespace) -> int:
         "kept": kept,
     }
     return output.done(args.json, result, _summary(result, "handout.md" in students, lab.is_world))
+
+
+def _lab_of_exercise(name: str, folder: Path) -> str | None:
+    """The other commands take an exercise's id, so students type one here too. A lab's name comes first."""
+    if _is_here(name, folder) or (client := Client.if_signed_in()) is None:
+        return None
+    with closing(client), suppress(Refusal, Unchecked):
+        labs: dict[str, str] = {one["id"]: one["lab"] for one in client.status()["exercises"]}
+        return None if name in labs.values() else labs.get(name)
+    return None
 
 
 def _from_class(lab: str, wanted: str | None, folder: Path) -> tuple[Files | None, Json | None]:
