@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from deploy import ROOT
 from tests.laptop import course, laptop  # noqa: F401
 
 LOOPS = sorted(Path(__file__).with_name("loops").glob("with_*.py"))
@@ -22,3 +24,12 @@ def test_a_framework_scores_1_on_every_task_of_tool_loop(course, program):  # no
     results = json.loads(ran.stdout.splitlines()[-1])
     assert len(results) >= 5
     assert {name: result for name, result in results.items() if result["score"] != 1} == {}
+
+
+def test_the_students_page_has_a_langgraph_agent_that_solves_a_plain_task(laptop):  # noqa: F811
+    programs = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tasks.md").read_text(), re.DOTALL)
+    [program] = [one for one in programs if "langchain" in one]
+    student = laptop()
+    student.write({"agent.py": program})
+    line = "labhour eval tool-loop --offline --json --task chained_calls -- python agent.py"
+    assert student(line).json["score"] == 1
