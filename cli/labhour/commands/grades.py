@@ -1,5 +1,5 @@
 import base64
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from labhour import output
@@ -166,7 +166,7 @@ def score(text: str) -> float | None:
     if text.lower() == "none":
         return None
     if not 0 <= (value := float(text.replace(",", "."))) <= 1:
-        raise ValueError(text)
+        raise ArgumentTypeError("must be from 0 to 1, the share of the exercise's points, or none")
     return value
 
 

@@ -12,7 +12,7 @@ from labhour_console.addresses import is_local
 from labhour_core.limits import ROSTER_BYTES
 
 _LOST = "A key is shown only once; `labhour roster reissue --unconnected --slips` replaces unused ones."
-_CHANGE = "To change that, use --column id=HEADER, --header-row N or --leave-out WHO."
+_CHANGE = "To read it another way, use --column id=HEADER, --header-row N or --leave-out WHO."
 
 
 def define_roster(parser: ArgumentParser) -> None:
@@ -106,7 +106,7 @@ def _preview_text(preview: Json) -> str:
         [
             records_table(columns, "number", "header", "read as", "example"),
             preview["fault"]["message"] if preview["fault"] else records_table(students, *fields),
-            "\n".join([*_notes(preview), f"Nothing was imported. {_CHANGE}"]),
+            "\n".join([*_notes(preview), "Nothing was imported: for that, leave out --preview.", _CHANGE]),
         ]
     )
 

@@ -56,7 +56,7 @@ def _drawing(*, brief: bool) -> Callable[[Cell], Markup]:
 
 def regrade() -> str:
     begun = regrading.regrade(current_course(), **fields("exercise", "reason"), rerun="rerun" in request.form)
-    return f"Every packet of {begun.exercise} is being graded again. Reload to see the new verdicts."
+    return f"Every submission of {begun.exercise} is being graded again. Reload to see the new verdicts."
 
 
 def import_marks() -> str | Response:
