@@ -62,7 +62,8 @@ def test_from_registering_to_a_score_in_the_lms(tmp_path, visit):
         probe = "document.cookie = 'third=party; SameSite=None; Secure', document.cookie"
         assert teacher.frames[1].evaluate(probe) == ""
         picker.get_by_role("button", name="week-1").click()
-        expect(picker.get_by_text("The link is added.")).to_be_visible()
+        # Asked of the LMS itself, since the browser's driver can lose a frame that moves between sites.
+        eventually(lambda: "week-1" in lms.links)
         expect(opened(teacher, "/course/u-teacher/week-1")).to_have_url(f"{lms.tool}/exercises/week-1")
 
         window = opened(student, "/course/u-ida/week-1")
