@@ -297,3 +297,17 @@ def test_a_check_that_changes_the_first_state_changes_no_other_episodes(worlds, 
     lab = write_world(tmp_path, SHOP, task)
     scored = [Player(worlds, lab, "greedy", seed).scored() for seed in range(6)]
     assert [(Grade(one.checks).score, one.changes) for one in scored] == [(1, ())] * 6
+
+
+def test_a_task_that_changes_only_the_type_of_much_shared_data_changes_no_other_episodes(worlds, tmp_path):
+    task = """
+    BASE = {"seen": [1], "padding": list(range(200_000))}
+
+    @world.task
+    def freezes(t):
+        t.prompt = type(BASE["seen"]).__name__
+        BASE["seen"] = tuple(BASE["seen"])
+        t.check("ok", lambda e: True)
+    """
+    lab = write_world(tmp_path, SHOP, task)
+    assert [worlds.prompt(Seeded(lab, "freezes", seed)) for seed in range(6)] == ["list"] * 6

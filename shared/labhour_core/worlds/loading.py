@@ -1,5 +1,6 @@
 """Running a world's file, in a worker."""
 
+import marshal
 import os
 import pickle
 import random
@@ -7,8 +8,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, ModuleType
-
-import msgspec
 
 from labhour_core.limits import KIB
 from labhour_core.text import decode
@@ -49,10 +48,10 @@ class Loaded:
 
 
 def _written(value: object) -> bytes:
-    """msgpack is far quicker than pickle, and gives equal data equal bytes. It takes only plain data."""
+    """marshal is far quicker, and its version 2 gives equal data equal bytes. It takes only plain data."""
     try:
-        return msgspec.msgpack.encode(value)
-    except (TypeError, ValueError, OverflowError, RecursionError):
+        return marshal.dumps(value, 2)  # type: ignore[arg-type]
+    except ValueError:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
