@@ -11,11 +11,11 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from labhour_core.upstreams import wiring
 from labhour_ops.serving.host import SERVICES, StackSettings, redis_server
+from labhour_web.health import answers
 
 REDIS_CONF = Path(__file__).with_name("redis.conf")
 _INHERITED = ("PATH", "HOME", "LANG", "LC_", "TZ", "TMPDIR", "PYTHON", "SSL_CERT_", "LD_LIBRARY_PATH")
@@ -63,7 +63,7 @@ def tiers(settings: StackSettings, folder: Path, key: str, trust_patches: bool) 
     if trust_patches:
         base.append(checks_itself("sandbox", plain, "--socket", "sandbox.sock", "--trusted"))
     web = [
-        Child(name, _module(name), env(name), partial(_answers, settings.local_host, settings.port(name)))
+        Child(name, _module(name), env(name), partial(answers, settings.local_host, settings.port(name), 5))
         for name in SERVICES
     ]
     return [base, [*web, *(checks_itself("grader", env("grader")) for _ in range(settings.graders))]]
@@ -89,17 +89,6 @@ def _pongs(folder: Path) -> bool:
             return connection.recv(64).startswith(b"+PONG")
         except OSError:
             return False
-
-
-def _answers(host: str, port: int) -> bool:
-    connection = HTTPConnection(host, port, timeout=5)
-    try:
-        connection.request("GET", "/healthz")
-        return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-    finally:
-        connection.close()
 
 
 def _succeeds(command: Sequence[str], env: Mapping[str, str], folder: Path) -> bool:

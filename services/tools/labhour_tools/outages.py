@@ -1,13 +1,13 @@
 """Noting that the stack was away, so that an episode which it let down is an `error` and not a low score."""
 
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException
+from contextlib import suppress
 
 from flask import Flask, Response
 
 from labhour_core.settings import Settings
 from labhour_store import Store, StoreError, as_refusal
 from labhour_tools.routes import refusal_reply
+from labhour_web.health import answers
 
 _PROXY_SECONDS = 10
 
@@ -33,14 +33,5 @@ def note_own_outages(app: Flask, store: Store) -> None:
 
 def note_absent_proxy(store: Store, settings: Settings) -> None:
     """A proxy notes its own outage only once it is back. An agent that it let down may have ended by then."""
-    if not _proxy_answers(settings):
+    if not answers(settings.proxy_host, settings.proxy_port, _PROXY_SECONDS):
         store.episodes.note_outage()
-
-
-def _proxy_answers(settings: Settings) -> bool:
-    try:
-        with closing(HTTPConnection(settings.proxy_host, settings.proxy_port, _PROXY_SECONDS)) as proxy:
-            proxy.request("GET", "/healthz")
-            return proxy.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
