@@ -65,6 +65,6 @@ def room(store, cast, tmp_path, worlds, monkeypatch):
         monkeypatch.setattr(f"{module}.Worlds", lambda: worlds)
     room = Room(store, cast, tmp_path)
     # These tests have no proxy. tests/faults kills a real one.
-    monkeypatch.setattr("labhour_tools.outages.answers", lambda *_: room.proxy_is_up)
+    monkeypatch.setattr("labhour_grader.episodes.presence.answers", lambda *_: room.proxy_is_up)
     yield room
     assert audit(store.db, store.ledger).mismatches == []

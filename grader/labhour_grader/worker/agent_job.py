@@ -18,6 +18,7 @@ from labhour_core.worlds.pool import Worlds
 from labhour_grader.agents.relay import Address, Relay, Target
 from labhour_grader.agents.running import CROWDED, folder_for, run_agent
 from labhour_grader.episodes import Referee
+from labhour_grader.episodes.presence import note_outages_of
 from labhour_grader.worker.job import holding, surroundings
 from labhour_store import Store, StoreError
 from labhour_store.attempts import Attempt, Slot
@@ -103,6 +104,7 @@ def _run_episode(referee: Referee, attempt: Attempt) -> int:
     ending = run_agent(
         lab, files, begun.prompt, relay, settings.sandbox_socket, alone=_was_crowded(store, slot)
     )
+    note_outages_of(store, *_services(settings))
     graded = referee.end_episode(begun.session_id, *ending)
     fields = {"submission": attempt.id, "session": begun.session_id, "verdict": graded.grade.verdict}
     log.info("ran an episode", extra={"fields": fields})

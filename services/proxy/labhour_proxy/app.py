@@ -1,8 +1,6 @@
 """The proxy's routes. calls.py has the life of a call."""
 
-import logging
 from functools import partial
-from typing import NoReturn
 from wsgiref.types import WSGIApplication
 
 import gevent
@@ -18,6 +16,7 @@ from labhour_proxy.backends.probe import prove_all
 from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.calls import Gateway
 from labhour_proxy.errors import handle_errors, refusal_reply
+from labhour_proxy.reaper import Reaper
 from labhour_proxy.wire import APIS, Messages, Metered
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
@@ -25,10 +24,6 @@ from labhour_store import Store, StoreError, as_refusal
 from labhour_store.labs import Labs
 from labhour_web.app import base_app, bearer_key, note, read_json
 from labhour_web.pace import pace_requests
-
-log = logging.getLogger(__name__)
-
-_REAP_EVERY_SECONDS = 0.5
 
 
 def create_app(settings: Settings | None = None) -> Flask:
@@ -38,7 +33,8 @@ def create_app(settings: Settings | None = None) -> Flask:
     live, offer = Live(settings), settings.offer
     gateway = Gateway(store, catalog, live, WorldModel(store, settings), offer)
 
-    app = base_app("proxy", store.check)
+    reaper = Reaper(store)
+    app = base_app("proxy", reaper.check_health)
     keep_pace = pace_requests(app, lambda: store.lanes.of_key(bearer_key()))
     handle_errors(app)
     _add_session_routes(app, store, settings)
@@ -52,6 +48,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     @app.errorhandler(StoreError)
     def store_is_away(error: StoreError) -> Response:
+        reaper.was_away = True
         return refusal_reply(as_refusal(error))
 
     @app.get("/v1/models")
@@ -78,8 +75,7 @@ def create_app(settings: Settings | None = None) -> Flask:
         message = " ".join(proof.message for proof in proofs)
         return {"status": "ok" if proofs[0].works else "failed", "message": message}
 
-    # The first reaping notes this start as an outage, before /healthz can say that all is well.
-    gevent.spawn(_keep_reaping, store, _reap(store, was_away=True))
+    gevent.spawn(reaper.run)
     return app
 
 
@@ -100,25 +96,3 @@ def _add_session_routes(app: Flask, store: Store, settings: Settings) -> None:
     def close_session() -> Json:
         store.sessions.close(bearer_key())
         return {"status": "closed"}
-
-
-def _reap(store: Store, *, was_away: bool) -> StoreError | None:
-    """Settle the leases of any proxy that died, and note an outage that has ended."""
-    try:
-        store.calls.reap()
-        if was_away:
-            store.episodes.note_outage()
-    except StoreError as error:
-        return error
-    return None
-
-
-def _keep_reaping(store: Store, error: StoreError | None) -> NoReturn:
-    """An outage is logged once."""
-    logged = False
-    while True:
-        if error and not logged:
-            log.warning("cannot reap leases", extra={"fields": {"cause": type(error).__name__}})
-        logged = error is not None
-        gevent.sleep(_REAP_EVERY_SECONDS)
-        error = _reap(store, was_away=logged)

@@ -12,12 +12,12 @@ from labhour_core.models import Table, validated
 from labhour_core.settings import Settings
 from labhour_core.simulated import together
 from labhour_grader.episodes import Begun, Referee
+from labhour_grader.episodes.presence import note_outages_of
 from labhour_store import Store
 from labhour_store.attempts import Attempt, unknown_attempt
 from labhour_store.episodes import unknown_episode
 from labhour_store.exercises import Exercise
 from labhour_store.students import Holder
-from labhour_tools.outages import note_absent_proxy
 from labhour_tools.worlds import RunningWorlds, StudentLocks
 from labhour_web.app import bearer_key, note, read_utf8_json
 
@@ -65,7 +65,7 @@ class _Routes:
         body = read_utf8_json(EPISODE_ANSWER_BYTES * _ESCAPED + KIB)
         answer = validated(_Ending, body, "invalid_request", "The request").answer
         if episode.ending is None:
-            note_absent_proxy(self._store, self._settings)
+            note_outages_of(self._store, (self._settings.proxy_host, self._settings.proxy_port))
         with self._locks.of(holder.student):
             return self._referee.end_episode(session_id, answer).to_json()
 

@@ -4,12 +4,8 @@ from contextlib import suppress
 
 from flask import Flask, Response
 
-from labhour_core.settings import Settings
 from labhour_store import Store, StoreError, as_refusal
 from labhour_tools.routes import refusal_reply
-from labhour_web.health import answers
-
-_PROXY_SECONDS = 10
 
 
 def note_own_outages(app: Flask, store: Store) -> None:
@@ -29,9 +25,3 @@ def note_own_outages(app: Flask, store: Store) -> None:
         nonlocal was_away
         was_away = True
         return refusal_reply(as_refusal(error))
-
-
-def note_absent_proxy(store: Store, settings: Settings) -> None:
-    """A proxy notes its own outage only once it is back. An agent that it let down may have ended by then."""
-    if not answers(settings.proxy_host, settings.proxy_port, _PROXY_SECONDS):
-        store.episodes.note_outage()
