@@ -22,6 +22,7 @@ from labhour_store.keys import key
 Entry = tuple[str, Mapping[str, str]]
 
 _BATCH = 500
+_FEW = 25
 _order = attrgetter("place")
 _actor = ContextVar("actor", default=STACK_ID)
 
@@ -109,6 +110,11 @@ class Ledger:
             ):
                 if flat:
                     yield _event(entry_id, dict(zip(flat[::2], flat[1::2], strict=True)))
+
+    def trail_backwards(self, exercise: str, student: str) -> Iterator[Event]:
+        """Newest first, a few at a time, for finding what is most likely recent."""
+        for end in range(self.trail_length(exercise, student), 0, -_FEW):
+            yield from reversed(list(self.trail(exercise, student, end, max(end - _FEW, 0))))
 
     def last_id(self) -> str:
         newest = self._db.redis.xrevrange(key("ledger"), count=1)

@@ -116,7 +116,7 @@ class Submissions:
         return self._team_at(submission, self._place(submission))
 
     def _place(self, submission: Submission) -> tuple[int, ...]:
-        own = self._ledger.trail(submission.exercise, submission.student)
+        own = self._ledger.trail_backwards(submission.exercise, submission.student)
         return next(e.place for e in own if isinstance(e, SubmissionEvent) and e.submission == submission.id)
 
     def _team_at(self, submission: Submission, place: tuple[int, ...]) -> list[str]:

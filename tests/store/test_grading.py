@@ -145,6 +145,18 @@ def test_evidence_rests_on_the_team_at_the_time_of_submission(store, cast, submi
     assert store.submissions.team(store.submissions.get(submit())) == ["student", "second"]
 
 
+@pytest.mark.parametrize("later", [0, 24, 25, 26, 60])
+def test_evidence_ends_at_the_submission_however_much_came_after(store, cast, submit, later):
+    def note(count, action):
+        for _ in range(count):
+            store.ledger.note(None, action, student="student", exercise="ex")
+
+    note(30, "before")
+    submission = store.submissions.get(submit())
+    note(later, "after")
+    assert [event.action for event in store.submissions.evidence(submission)] == ["before"] * 30
+
+
 def test_a_grader_that_only_stalled_uses_up_no_try(store, submit):
     submit()
     for _ in range(5):
