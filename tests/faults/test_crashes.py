@@ -80,11 +80,14 @@ def aftermath(containers):
             timeline[name] = SimpleNamespace(began=began, back=back, served=time.time())
             # A machine that grades more slowly than they hand in would otherwise never catch up.
             with no_handing_in:
-                while_grading(partial(is_settled, stack, slow))
+                while_grading(partial(is_settled, stack, slow, slow.acknowledged))
     students.append(slow)
     assert len(slow.acknowledged) == len(faults)
+    # One whose reply a fault swallowed is recorded too. It has no job, and waits for the sweep.
+    recorded = [event for event in stack.ledger() if event["kind"] == "submission"]
     for student in students:
-        while_grading(partial(is_settled, stack, student))
+        ids = [event["submission"] for event in recorded if event["student"] == student.id]
+        while_grading(partial(is_settled, stack, student, ids))
     eventually(lambda: not any(s.session and s.session.status()["in_flight"] for s in students))
     events = defaultdict(list)
     for event in stack.ledger():
@@ -93,9 +96,9 @@ def aftermath(containers):
     return SimpleNamespace(students=students, timeline=timeline, events=events)
 
 
-def is_settled(stack, student):
+def is_settled(stack, student, ids):
     with closing(Client(stack.url, student.key)) as client:
-        found = [client.submission(id) for id in student.acknowledged]
+        found = [client.submission(id) for id in ids]
     return all(not one["pending"] and "sandbox_unavailable" not in one["verdict"]["reasons"] for one in found)
 
 
