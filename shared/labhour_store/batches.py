@@ -1,20 +1,24 @@
-"""Scripts that are asked for at the same time go to Redis in one write, and share one sync of its log."""
+"""Scripts that are asked for together run in Redis as one, lua/batch.lua, and share one sync of its log."""
 
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from hiredis import pack_command
-from redis import RedisError, ResponseError
+from redis import ConnectionError, RedisError, ResponseError
 from redis.commands.core import Script
 from redis.exceptions import NoScriptError
 
+BATCHED = ("admit", "settle", "withdraw", "defer", "reap")
+"""The scripts of a call, which a busy proxy asks for many at a time."""
+
 
 class _Request:
-    def __init__(self, script: Script, args: list[Any]) -> None:
-        self.script, self.args = script, args
+    def __init__(self, name: str, given: bytes, more: str | bytes = "") -> None:
+        self.name, self.args = name, (given, more)
         self.reply: Any = None
         self.done = threading.Lock()
         self.done.acquire()
@@ -26,24 +30,25 @@ class Batches:
     Under gevent that thread is a greenlet.
     """
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, pool: Any, script: Callable[[str], Script]) -> None:
+        self._pool = pool
+        self._script = script
         self._asked: SimpleQueue[_Request | None] = SimpleQueue()
         self._sender: threading.Thread | None = None
         self._sending_in: int | None = None
         """A process id, since a fork has no sender. Under gevent, `is_alive` costs a round of the loop."""
         self._starting = threading.Lock()
 
-    def send(self, script: Script, args: list[Any]) -> _Request:
+    def send(self, name: str, given: bytes, *more: str | bytes) -> _Request:
         """Ask, and do not wait."""
         if self._sending_in != os.getpid():
             self._start()
-        request = _Request(script, args)
+        request = _Request(name, given, *more)
         self._asked.put(request)
         return request
 
-    def run(self, script: Script, args: list[Any]) -> Any:
-        request = self.send(script, args)
+    def run(self, name: str, given: bytes, *more: str | bytes) -> Any:
+        request = self.send(name, given, *more)
         request.done.acquire()
         if isinstance(request.reply, Exception):
             raise request.reply
@@ -62,21 +67,27 @@ class Batches:
                 self._sending_in = os.getpid()
 
     def _serve(self) -> None:
+        """On a connection of its own, since the pool's bookkeeping costs more than the exchange."""
+        connection = self._pool.connection_class(**self._pool.connection_kwargs)
         try:
             while first := self._asked.get():
-                self._answer([first, *self._waiting()])
+                self._answer(connection, [first, *self._waiting()])
         finally:
             self._sending_in = None
+            connection.disconnect()
 
-    def _answer(self, batch: list[_Request]) -> None:
+    def _answer(self, connection: Any, batch: list[_Request]) -> None:
         try:
-            self._exchange(batch)
+            replies = self._exchange(connection, batch)
+        except ResponseError as error:
+            replies = [error] * len(batch)
         except Exception as error:
+            connection.disconnect()  # or the next batch would read this one's replies
             # Those who came meanwhile would only wait out the same timeout again.
             batch += self._waiting() if isinstance(error, RedisError) else []
-            for request in batch:
-                request.reply = error
-        for request in batch:
+            replies = [error] * len(batch)
+        for request, reply in zip(batch, replies, strict=True):
+            request.reply = reply
             request.done.release()
 
     def _waiting(self) -> list[_Request]:
@@ -87,24 +98,32 @@ class Batches:
             self._asked.put(None)
         return found
 
-    def _exchange(self, batch: list[_Request]) -> None:
-        """A script that Redis did not know has not run, so it alone may be sent again."""
-        self._pipe(batch, [("EVALSHA", one.script.sha, 0, *one.args) for one in batch])
-        if unknown := [one for one in batch if isinstance(one.reply, NoScriptError)]:
-            self._pipe(unknown, [("EVAL", one.script.script, 0, *one.args) for one in unknown])
+    def _exchange(self, connection: Any, batch: list[_Request]) -> Any:
+        if len(batch) == 1:
+            return [_evaluate(connection, self._script(batch[0].name), *batch[0].args)]
+        script = self._script("batch")
+        args = [arg for one in batch for arg in (one.name, *one.args)]
+        return _evaluate(connection, script, script.sha, *args)
 
-    def _pipe(self, batch: list[_Request], commands: list[tuple[Any, ...]]) -> None:
-        pool = self._client.connection_pool
-        connection = pool.get_connection()
-        try:
-            connection.send_packed_command([b"".join(map(pack_command, commands))], check_health=False)
-            for request in batch:
-                try:
-                    request.reply = connection.read_response()
-                except ResponseError as error:
-                    request.reply = error
-        except BaseException:
-            connection.disconnect()  # or the next batch would read this one's replies
-            raise
-        finally:
-            pool.release(connection)
+
+def _evaluate(connection: Any, script: Script, *args: str | bytes) -> Any:
+    """A script that Redis did not know has not run, so only then is it sent again."""
+    if _was_closed(connection):
+        connection.disconnect()
+    try:
+        return _command(connection, "EVALSHA", script.sha, 0, *args)
+    except NoScriptError:
+        return _command(connection, "EVAL", script.script, 0, *args)
+
+
+def _was_closed(connection: Any) -> bool:
+    """By a Redis that has since restarted."""
+    try:
+        return bool(connection.can_read())
+    except ConnectionError:
+        return True
+
+
+def _command(connection: Any, *words: Any) -> Any:
+    connection.send_packed_command([pack_command(words)], check_health=False)
+    return connection.read_response()

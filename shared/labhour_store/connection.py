@@ -1,10 +1,10 @@
 """Connections to Redis, and the Lua scripts in lua/."""
 
-import json
 import logging
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.json import decode, encode
 from redis import BlockingConnectionPool, Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.commands.core import Script
@@ -12,9 +12,8 @@ from redis.exceptions import DataError, OutOfMemoryError, ResponseError
 from redis.retry import Retry
 
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact
 from labhour_core.redaction import without_keys
-from labhour_store.batches import Batches
+from labhour_store.batches import BATCHED, Batches
 from labhour_store.refusals import refusal
 from labhour_store.scripts import link, place_of
 
@@ -24,9 +23,6 @@ StoreError = RedisError
 
 # Redis's words for when it is there and cannot serve: a long script runs, or its disk has failed.
 _AWAY = ("BUSY", "MISCONF")
-
-# The scripts of a call, which a busy proxy asks for many at a time.
-_BATCHED = ("admit", "settle", "withdraw", "defer", "reap")
 
 
 def client(url: str, connections: int, *, text: bool = True, timeout: float = 5) -> Any:
@@ -52,7 +48,7 @@ class Connection:
     def __init__(self, url: str, timeout: float = 5) -> None:
         self.url = url
         self.redis = client(url, 32, timeout=timeout)
-        self._batches = Batches(self.redis)
+        self._batches = Batches(self.redis.connection_pool, self._script)
         self.binary = client(url, 32, text=False, timeout=30)
         self.waiting = client(url, 8192)
         """For blocking reads, which hold a connection each."""
@@ -62,13 +58,13 @@ class Connection:
 
     def run(self, name: str, given: Mapping[str, Any], *more: str | bytes, on: Any = None) -> Any:
         """Run a script, `on` a transaction or another client if one is given."""
-        if on is None and name in _BATCHED:
-            return self._batches.run(self._script(name), _args(given, *more))
-        return self._script(name)(args=_args(given, *more), client=on)
+        if on is None and name in BATCHED:
+            return self._batches.run(name, _inputs(given), *more)
+        return self._script(name)(args=[_inputs(given), *more], client=on)
 
     def send(self, name: str, given: Mapping[str, Any]) -> None:
         """Run a script without waiting for it, or learning whether it ran."""
-        self._batches.send(self._script(name), _args(given))
+        self._batches.send(name, _inputs(given))
 
     def _script(self, name: str) -> Script:
         if name not in self._scripts:
@@ -78,7 +74,7 @@ class Connection:
     def decide(self, name: str, given: Mapping[str, Any], *more: str | bytes) -> Any:
         """Run a script that answers in JSON, and raise its refusal if it gives one."""
         reply = self.run(name, given, *more)
-        answer = json.loads(reply) if isinstance(reply, str) else reply
+        answer = decode(reply) if isinstance(reply, str) else reply
         if isinstance(answer, dict) and "refused" in answer:
             raise refusal(answer["refused"], **answer.get("details", {}))
         return answer
@@ -97,8 +93,11 @@ class Connection:
             one.connection_pool.disconnect()
 
 
-def _args(given: Mapping[str, Any], *more: str | bytes) -> list[str | bytes]:
-    return [compact({field: value for field, value in given.items() if value is not None}), *more]
+def _inputs(given: Mapping[str, Any]) -> bytes:
+    try:
+        return encode({field: value for field, value in given.items() if value is not None})
+    except UnicodeEncodeError as error:
+        raise DataError(f"a script's input is not text: {error.reason}") from None
 
 
 def as_refusal(error: StoreError) -> Refusal:

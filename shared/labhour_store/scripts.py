@@ -2,6 +2,7 @@
 
 A script says what it does, requires its modules, and declares its inputs with `store.inputs`. A module
 returns a table and shares nothing else. `require('constants')` has CONSTANTS, always as `const.NAME`.
+`include('name')` is another script, as a function that reads whatever ARGV then is.
 """
 
 import hashlib
@@ -42,6 +43,8 @@ CONSTANTS = {
 } | {name: value for name, value in vars(limits).items() if name.isupper()}
 
 _REQUIRE = re.compile(r"require\('(\w+)'\)")
+_PLACE = re.compile(r"(?:script: |call to f_)(\w{40})(?:, on|\):) @user_script:(\d+)")  # Redis 7, or 6
+_INCLUDE = re.compile(r"include\('(\w+)'\)")
 
 
 class Linked(NamedTuple):
@@ -56,20 +59,22 @@ def link(name: str) -> Linked:
     _gather(name, files)
     used = sorted(set(re.findall(r"\bconst\.([A-Z]\w*)", "".join(files.values()))))
     constants = ", ".join(f"{word} = {json.dumps(CONSTANTS[word])}" for word in used)
-    lines = [(f"local lib_constants = {{{constants}}}", "constants")]
+    lines = [(f"local ARGV, lib_constants = ARGV, {{{constants}}}", "constants")]
     for path, text in files.items():
-        own = _REQUIRE.sub(r"lib_\1", text).splitlines()
+        own = _INCLUDE.sub(r"script_\1", _REQUIRE.sub(r"lib_\1", text)).splitlines()
         numbered = [(line, f"{path}.lua:{number}") for number, line in enumerate(own, 1)]
-        if path != name:
+        if path.startswith("lib/"):
             opening = f"local {path.replace('/', '_')} = (function()"
             numbered = [(opening, path), *numbered, ("end)()", path)]
+        elif path != name:
+            numbered = [(f"local function script_{path}()", path), *numbered, ("end", path)]
         lines += numbered
     return Linked("\n".join(line for line, _ in lines), [origin for _, origin in lines])
 
 
 def place_of(error: str) -> str | None:
     """The file and line that Redis's error speaks of, if it came from a script."""
-    found = re.search(r"script: (\w{40}), on @user_script:(\d+)", error)
+    found = _PLACE.search(error)
     for path in FOLDER.glob("*.lua") if found else ():
         linked = link(path.stem)
         if found and hashlib.sha1(linked.source.encode(), usedforsecurity=False).hexdigest() == found[1]:
@@ -83,4 +88,6 @@ def _gather(path: str, files: dict[str, str]) -> None:
     for module in _REQUIRE.findall(text):
         if module != "constants" and f"lib/{module}" not in files:
             _gather(f"lib/{module}", files)
+    for script in _INCLUDE.findall(text):
+        _gather(script, files)
     files[path] = text

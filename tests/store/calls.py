@@ -1,6 +1,9 @@
 """Making calls straight at the store."""
 
 import json
+import os
+import signal
+from contextlib import contextmanager
 
 import pytest
 
@@ -42,3 +45,13 @@ def expire(store, call_id):
 def state(store, call_id):
     lease = store.db.redis.hget(key("leases"), call_id)
     return lease and json.loads(lease)["state"]
+
+
+@contextmanager
+def standing_still(store):
+    redis = store.db.redis.info("server")["process_id"]
+    os.kill(redis, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(redis, signal.SIGCONT)

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -304,9 +305,10 @@ def test_a_full_store_refuses_new_calls_and_still_settles_running_ones(store, ca
 def test_an_ending_that_redis_missed_is_settled_by_the_next_reaping(store, cast, redis_url):
     cast.exercise()
     running = store.calls.admit(ask(cast.session()))
-    away = Store.connect(redis_url + ".gone")
+    socket = Path(redis_url.removeprefix("unix://"))
+    away = Store.connect(redis_url + ".late")
     away.calls.settle(running.id, OK)
-    away.db.redis.connection_pool = store.db.redis.connection_pool
+    socket.with_name(socket.name + ".late").symlink_to(socket)
     store.db.redis.zadd(key("lease_ends"), {running.id: 0})
     away.calls.reap()
     assert [event["outcome"] for event in cast.events("call")] == ["ok"]

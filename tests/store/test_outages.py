@@ -1,9 +1,7 @@
 """Redis that stands still, restarts or is asked for much at once, and the guards on students' writes."""
 
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
@@ -15,7 +13,7 @@ from labhour_store import Ending, Store, StoreError
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from tests.helpers import eventually
-from tests.store.calls import ask, call, refusal_of, state
+from tests.store.calls import ask, call, refusal_of, standing_still, state
 
 
 @pytest.fixture
@@ -23,16 +21,6 @@ def impatient(store):
     """Another proxy's store, which gives up on Redis after a moment."""
     with closing(Store(Connection(store.db.url, timeout=0.3))) as other:
         yield other
-
-
-@contextmanager
-def standing_still(store):
-    redis = store.db.redis.info("server")["process_id"]
-    os.kill(redis, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(redis, signal.SIGCONT)
 
 
 def persist(action):

@@ -40,9 +40,9 @@ if not held and rate.exceeded('calls', lane, at.policy.calls_per_minute) then re
 if at.ended then return refuse('exercise_closed') end
 if at.record_full then return refuse('record_full') end
 
-local class = redis.call('HMGET', store.key('class'), 'paused', 'fixture_only')
-if class[1] == '1' then return refuse('class_paused') end
-local model, barred, allowed = models.choose(at, given, cjson.decode(offered_json), class[2] == '1')
+local class = store.settings(store.key('class'))
+if class.paused == '1' then return refuse('class_paused') end
+local model, barred, allowed = models.choose(at, given, store.decoded(offered_json), class.fixture_only == '1')
 if barred then return refuse(barred, allowed) end
 if given.min_output > at.policy.max_output_tokens then
   return refuse('invalid_request', {max_output_tokens = at.policy.max_output_tokens})

@@ -4,11 +4,16 @@ local const = require('constants')
 
 local space = {}
 
+local limit, used
+
 -- Whether students must stop adding to the store. `bytes` is what this write would add, if it is large.
+-- Memory is read once in a run. A batch adds far less than is kept.
 function space.is_short(bytes)
-  local memory = redis.call('INFO', 'memory')
-  local limit = tonumber(string.match(memory, '\nmaxmemory:(%d+)'))
-  local used = tonumber(string.match(memory, '\nused_memory:(%d+)'))
+  if not limit then
+    local memory = redis.call('INFO', 'memory')
+    limit = tonumber(string.match(memory, '\nmaxmemory:(%d+)'))
+    used = tonumber(string.match(memory, '\nused_memory:(%d+)'))
+  end
   local kept = math.max(limit * const.STORE_RESERVE_PERCENT / 100, const.STORE_RESERVE_BYTES)
   return limit > 0 and used + (bytes or 0) > limit - kept
 end

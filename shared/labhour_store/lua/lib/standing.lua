@@ -8,9 +8,9 @@ local count, key = store.count, store.key
 local standing = {}
 
 function standing.of_student(who)
-  local exercise, account = store.hash(key('exercise', who.exercise)), store.hash(store.account_key(who))
+  local exercise, account = store.settings(key('exercise', who.exercise)), store.hash(store.account_key(who))
   if not exercise.lab then return nil end
-  local policy = cjson.decode(exercise.policy)
+  local policy = store.decoded(exercise.policy)
   local early, overdue = window.outside(who, exercise, policy)
   -- An instructor who allows more calls a minute expects a longer record.
   local room = const.STORED_EVENT_BYTES * math.max(1, policy.calls_per_minute / const.USUAL_CALLS_PER_MINUTE)
