@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -137,6 +138,12 @@ def joined(files: Mapping[str, bytes]) -> bytes:
     return b"".join(os.fsencode(f"{name}\0{len(data)}\0") + data for name, data in sorted(files.items()))
 
 
+@lru_cache(maxsize=256)
+def _paths(root: Path, name: str) -> tuple[Path, Path]:
+    """Every model call looks at its lab, and joining paths takes longer than the looking."""
+    return root / name, root / name / "lab.toml"
+
+
 class Catalog:
     """The labs in some folders, then the built-in ones. An edited `lab.toml` is read again at once."""
 
@@ -158,7 +165,8 @@ class Catalog:
     def find(self, name: str) -> tuple[Path, tuple[int, int]]:
         """The lab's folder, and a value that changes with its lab.toml."""
         for root in self._roots if LAB_NAME.fullmatch(name) else ():
+            folder, toml = _paths(root, name)
             with suppress(OSError):
-                stat = (root / name / "lab.toml").stat()
-                return root / name, (stat.st_mtime_ns, stat.st_size)
+                stat = toml.stat()
+                return folder, (stat.st_mtime_ns, stat.st_size)
         raise Refusal("unknown_lab", f"No lab is named {name!r}. There are: {', '.join(self.names())}.", 404)

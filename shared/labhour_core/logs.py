@@ -7,6 +7,8 @@ from typing import Any
 
 from labhour_core.redaction import without_keys
 
+_ENCODER = json.JSONEncoder(default=str)
+
 
 class JsonFormatter(logging.Formatter):
     """Adds what a caller passed as `extra={"fields": {...}}`."""
@@ -21,7 +23,7 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return without_keys(json.dumps(line, default=str))
+        return without_keys(_ENCODER.encode(line))
 
 
 CONFIG: dict[str, Any] = {

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from typing import IO, Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -40,7 +41,11 @@ def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
                     "ms": round((time.monotonic() - started) * 1000, 1),
                     **environ.get("labhour.log", {}),
                 }
-                log.info("request", extra={"fields": fields})
+                write_line = partial(log.info, "request", extra={"fields": fields})
+                if "gunicorn.socket" in environ:
+                    environ["labhour.write_line"] = write_line  # for worker.py
+                else:
+                    write_line()
             added = environ.get("labhour.headers", {}).items()
             return start_response(status, [*headers, *added, ("X-Request-Id", request_id)], exc_info)
 
@@ -114,7 +119,7 @@ def read_body(limit: int) -> bytes:
     if (length or 0) <= limit:
         try:
             with _body_deadline():
-                body = _read_up_to(get_input_stream(environ), limit + 1)
+                body = _read_up_to(get_input_stream(environ), limit + 1 if length is None else length)
         except (OSError, ValueError):
             raise ClientDisconnected from None
     if length is None and (charge := environ.get("labhour.charge_for_bytes")):

@@ -7,6 +7,7 @@ tests/proxy/test_estimate.py holds it against real tokenizers.
 import math
 import random
 import string
+from operator import mul
 
 IMAGE_TOKENS = 1600
 """A large image, at the hosted providers. Its base64 text says nothing of its cost."""
@@ -53,9 +54,9 @@ def estimate(text: bytes) -> int:
     if len(text) > _SAMPLED_FROM_BYTES:
         sample = _sample(text)
         return math.ceil(estimate(sample) * len(text) / len(sample))
-    count = text.translate(_KINDS).count
+    counts = map(text.translate(_KINDS).count, _WEIGHTS)
     unpronounceable = text.translate(_CONSONANTS).count(b"cccc")
-    return math.ceil(sum(count(kinds) * weight for kinds, weight in _WEIGHTS.items()) + 3 * unpronounceable)
+    return math.ceil(sum(map(mul, counts, _WEIGHTS.values())) + 3 * unpronounceable)
 
 
 def _sample(text: bytes) -> bytes:

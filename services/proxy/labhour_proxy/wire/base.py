@@ -84,7 +84,6 @@ class Wire(Metered):
         self._not_text: list[tuple[Json, str]] = []
         self.cue = self._read_request(body)
         self.said = self.cue.message
-        self.demand = self._read_demand(body)
         forwarded = {key: body[key] for key in body if key in self.forwarded}
         self._fields = encode(forwarded)
         text = self._text_only(forwarded) if self._not_text else self._fields
@@ -92,6 +91,11 @@ class Wire(Metered):
         self.tally = Tally(self.prompt_estimate)
         self.finished = False
         """Whether the stream has said why it stops. A client may take that for its end."""
+
+    @property
+    def demand(self) -> Demand:
+        """Only a scripted model asks."""
+        return self._read_demand(self.body)
 
     def _note_image(self, holder: Json, field: str) -> None:
         self._images += 1

@@ -13,8 +13,11 @@ _BELIEVABLE = 10**9
 
 def count_of(usage: Json | None, *fields: str) -> int:
     """The sum of some fields of upstream's usage. What is no count is nothing."""
-    counts = (usage.get(field) for field in fields) if isinstance(usage, dict) else ()
-    return sum(count for count in counts if type(count) is int and 0 < count < _BELIEVABLE)
+    total = 0
+    for field in fields:
+        count = usage.get(field) if isinstance(usage, dict) else None
+        total += count if type(count) is int and 0 < count < _BELIEVABLE else 0
+    return total
 
 
 class Tally:
