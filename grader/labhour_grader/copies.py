@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from labhour_core.catalog import Lab
 from labhour_core.errors import Unchecked
@@ -25,11 +26,10 @@ _DOCSTRING = re.compile(r"""^[ \t]*("{3}|'{3})(?s:.*?)(\1|\Z)""", re.MULTILINE)
 
 def digests(lab: Lab, files: Files) -> dict[str, str]:
     """By path. Files that hold little but what every student was given are left out."""
-    given = {line for path, data in _given(lab) if len(data) <= FILE_BYTES for line in _lines(path, data)}
-    found = {}
+    given, found = given_lines(lab), {}
     for path, data in files.items():
         lines = _lines(path, data) if _is_compared(lab, path) else []
-        if sum(len(line) for line in lines if line not in given) >= LEAST_OWN_TOKENS:
+        if sum(len(line) for line in lines if hash(line) not in given) >= LEAST_OWN_TOKENS:
             text = " ".join(token for line in lines for token in line)
             found[path] = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
     return found
@@ -38,6 +38,16 @@ def digests(lab: Lab, files: Files) -> dict[str, str]:
 def reference_digests(lab: Lab) -> dict[str, str]:
     reference = lab.files("private/reference")
     return digests(lab, {path: data for path, data in reference.items() if lab.spec.packet.wants(path)})
+
+
+def given_lines(lab: Lab) -> set[int]:
+    """Their hashes. Finding them takes longer than most gradings, so each file's are remembered."""
+    return {line for path, data in _given(lab) if len(data) <= FILE_BYTES for line in _hashes(path, data)}
+
+
+@lru_cache(maxsize=512)
+def _hashes(path: str, data: bytes) -> frozenset[int]:
+    return frozenset(map(hash, _lines(path, data)))
 
 
 def _given(lab: Lab) -> Iterator[tuple[str, bytes]]:

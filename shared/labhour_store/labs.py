@@ -12,6 +12,7 @@ from typing import NamedTuple
 from labhour_core.catalog import BUILT_IN, Catalog, Lab, joined, read_files
 from labhour_core.errors import Refusal
 from labhour_core.lab_version import LabVersion, Stamp, split, stamp
+from labhour_core.limits import MIB
 from labhour_store import Store, StoreError
 from labhour_store.keys import key
 
@@ -20,6 +21,8 @@ Mistakes = Callable[[Lab], Sequence[str]]
 _GLANCE_SECONDS = 1
 # A lab can be found at fault only because the machine stalled, so that finding does not stand for long.
 _FAULT_SECONDS = 30
+# What a fork inherits counts against its memory limit.
+_READ_AHEAD_BYTES = MIB
 
 
 class _Entry(NamedTuple):
@@ -87,6 +90,15 @@ class Labs(Catalog):
             for name, (lab, fault) in seen.items()
             if fault
         }
+
+    def read_ahead(self) -> list[LabVersion]:
+        """Reads the small labs now, so that a fork need not. Nothing is vetted, and Redis is not asked."""
+        found = []
+        for name in self.names():
+            with suppress(Refusal, OSError):
+                if sum(size for *_, size in stamp(self.find(name)[0])) <= _READ_AHEAD_BYTES:
+                    found.append(self._from_folder(name))
+        return found
 
     def _glance(self, name: str) -> _Seen:
         toml = None

@@ -109,3 +109,16 @@ def test_a_lab_that_was_never_good_is_refused(start, folder):
     edit(folder, "title = ", "title ")
     assert [refusal_of(service.get, "mine") for service in start()] == ["invalid_lab"] * 2
     assert refusal_of(start()[0].get, "../mine") == "unknown_lab"
+
+
+def test_reading_ahead_needs_no_redis_and_hides_no_later_edit(store, folder, monkeypatch):
+    large = shutil.copytree(folder, folder.with_name("large"))
+    (large / "starter/data.csv").write_bytes(b"1," * 600_000)
+    grader = Labs(store, folder.parent, lab_mistakes)
+    with monkeypatch.context() as patch:
+        patch.delattr(store.db, "redis")
+        read = {lab.name: lab for lab in grader.read_ahead()}
+    assert "large" not in read
+    assert grader.get("mine").spec is read["mine"].spec
+    edit(folder, 'title = "', 'title = "New ')
+    assert grader.get("mine").spec.title.startswith("New ")

@@ -15,10 +15,10 @@ from rq import SimpleWorker, Worker
 from rq.serializers import JSONSerializer
 
 from labhour_core import logs
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_grader.code.packages import provided
+from labhour_grader.copies import given_lines
 from labhour_grader.worker import heartbeat
 from labhour_grader.worker.job import surroundings
 from labhour_grader.worker.upkeep import Upkeep
@@ -71,10 +71,11 @@ def serve() -> None:
 
 def _preload() -> None:
     """What is loaded here need not be loaded again in each job's fork."""
-    catalog = Catalog(surroundings()[0].labs)
-    for name in catalog.names():
+    for lab in surroundings()[2].read_ahead():
         with suppress(Refusal):
-            lab_mistakes(catalog.get(name))  # imports its gates and compiles its schemas
+            lab_mistakes(lab)  # imports its gates and compiles its schemas
+            if lab.spec.packet.files:
+                given_lines(lab)
     gc.freeze()
 
 
