@@ -193,7 +193,8 @@ class Check(Table):
         return self
 
 
-Needs = tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,99}$")], ...]
+# Not `{0,99}`: pydantic's engine would compile 99 copies of Unicode's `\w`, which takes megabytes.
+Needs = tuple[Annotated[str, Field(max_length=100, pattern=r"^[A-Za-z0-9][\w.-]*$")], ...]
 """Packages that the sandbox must have, by their names on PyPI or in `import`."""
 Tolerance = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 
