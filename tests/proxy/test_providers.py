@@ -2,9 +2,9 @@
 
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
-import psutil
 import pytest
 
 from labhour_core.upstreams import Upstream
@@ -13,7 +13,7 @@ from labhour_proxy.backends.manners import Manners
 from labhour_proxy.wire import Chat, Messages
 from tests.helpers import eventually
 from tests.mock_upstream import event
-from tests.proxy.rig import APIS, CLASS_KEY, Service, body_for, code_of
+from tests.proxy.rig import APIS, CLASS_KEY, body_for, code_of
 from tests.proxy.sdks import SDK_ERRORS, ask
 from tests.proxy.test_upstream import sends, up_to_the_first_word
 
@@ -217,19 +217,19 @@ def test_a_streams_error_keeps_its_reason(proxy, key, cast, upstream, api):
 def test_a_class_waits_out_a_retry_after_for_one_turn_each(proxy, cast, store, upstream, pool):
     """The pause is longer than a call may take, so waiting must not count towards that."""
     cast.exercise(live="all", bands={"timeout_seconds": [1, 120]})
-    keys = [cast.session(f"s{number}", timeout_seconds=3).api_key for number in range(20)]
+    keys = [cast.session(f"s{number}", timeout_seconds=8).api_key for number in range(60)]
     refusals = []
 
     async def script(exchange):
-        if refusals and time.monotonic() > refusals[0] + 3.4:
+        if refusals and time.monotonic() > refusals[0] + 9.9:
             return await upstream.usual(exchange)
         refusals.append(time.monotonic())
-        return exchange.send({"error": {"code": "rate_limit_exceeded"}}, 429, retry_after=3.5)
+        return exchange.send({"error": {"code": "rate_limit_exceeded"}}, 429, retry_after=10)
 
     upstream.script = script
-    assert all(pool.map(lambda key: proxy.call(key, model="small").ok, keys))
-    assert [store.sessions.status(key)["turns_used"] for key in keys] == [1] * 20
-    assert [call["outcome"] for call in cast.events("call")] == ["ok"] * 20
+    assert all(pool.map(lambda key: ask(proxy, key, CHAT, False, model="small").text, keys))
+    assert [store.sessions.status(key)["turns_used"] for key in keys] == [1] * 60
+    assert [call["outcome"] for call in cast.events("call")] == ["ok"] * 60
     assert 1 <= len(refusals) <= 2  # the upstream's slots
 
 
@@ -253,14 +253,20 @@ def test_doctor_names_the_keys_variable_and_never_quotes_the_key(proxy, store, u
     assert "Check FIRST_KEY" in told and CLASS_KEY[:12] not in told
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="reads another process's limits")
-def test_a_service_raises_a_low_limit_of_open_files(redis_server, tmp_path):
+def test_a_class_is_served_by_a_proxy_started_with_few_open_files(start_proxy, cast, upstream, hold):
+    """256 is macOS's limit, and each call in flight holds two sockets."""
+    cast.exercise(live="all")
+    keys = [cast.session(f"s{number}").api_key for number in range(150)]
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
     try:
-        started = Service("proxy", redis_server.db.url, tmp_path)
+        started = start_proxy(upstream_slots=len(keys))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-    with started:
-        [worker] = psutil.Process(started.process.pid).children()
-        assert worker.rlimit(resource.RLIMIT_NOFILE)[0] == min(hard, 20_000)
+    with started, ThreadPoolExecutor(len(keys)) as students:
+        replies = students.map(started.call, keys)
+        try:
+            eventually(lambda: upstream.stats["active"] == len(keys))
+        finally:
+            hold.release()
+        assert [reply.status_code for reply in replies] == [200] * len(keys)
