@@ -22,7 +22,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         for seconds in (1, 0.25):
             runs = [_rush(store, target, seconds) for _ in range(rounds)]
             busy, asks = map(median, zip(*runs, strict=True))
-            figures = f"{busy:.1%} busy; {asks:.1f} Redis scripts a second for each waiter"
+            figures = f"{busy:.1%} busy; {asks:.1f} trips to Redis a second for each waiter"
             yield Row(
                 f"300 students waiting on 8 slots, {seconds} s calls", figures, "95% or more", busy >= 0.95
             )
@@ -32,5 +32,5 @@ def _rush(store: Store, target: load.Target, seconds: float) -> tuple[float, flo
     """Only the time for which the mock was told to work counts as busy."""
     store.db.redis.config_resetstat()
     run = load.run(target, _STUDENTS, calls=2, reply_seconds=seconds)
-    scripts = store.db.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
-    return len(run.latencies) * seconds / _SLOTS / run.seconds, scripts / sum(run.latencies)
+    trips = store.db.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
+    return len(run.latencies) * seconds / _SLOTS / run.seconds, trips / sum(run.latencies)
