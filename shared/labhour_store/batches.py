@@ -12,7 +12,7 @@ from redis import ConnectionError, RedisError, ResponseError
 from redis.commands.core import Script
 from redis.exceptions import NoScriptError
 
-BATCHED = ("admit", "settle", "withdraw", "defer", "reap")
+BATCHED = ("screen", "admit", "settle", "withdraw", "defer", "reap")
 """The scripts of a call, which a busy proxy asks for many at a time."""
 
 

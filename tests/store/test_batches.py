@@ -4,6 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from labhour_core.limits import LARGE_REQUEST_BYTES_PER_MINUTE
 from labhour_core.offer import Usage
 from labhour_store import Call, Ending, as_refusal
 from labhour_store.batches import BATCHED
@@ -50,6 +51,14 @@ def test_each_sees_what_those_before_it_did(store, cast, agrees):
     assert (second.student, state(store, second.id)) == ("two", "running")
     assert isinstance(third, float)
     agrees()
+
+
+def test_large_requests_that_coincide_are_counted_together(store, cast):
+    cast.exercise()
+    size = LARGE_REQUEST_BYTES_PER_MINUTE // 2 + 1
+    one, two = (partial(store.calls.screen, cast.session(name).api_key, size) for name in ("one", "two"))
+    first, second, other = together(store, one, one, two)
+    assert (first, second.status, other) == (None, 429, None)
 
 
 def test_each_is_held_to_its_own_exercise_and_to_todays_policy(store, cast):

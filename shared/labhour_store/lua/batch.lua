@@ -3,8 +3,8 @@
 -- its own two arguments. One that fails has an error in its place among the replies, and stops no other.
 
 local scripts = {
-  admit = include('admit'), settle = include('settle'), withdraw = include('withdraw'),
-  defer = include('defer'), reap = include('reap'),
+  screen = include('screen'), admit = include('admit'), settle = include('settle'),
+  withdraw = include('withdraw'), defer = include('defer'), reap = include('reap'),
 }
 local asked, replies = ARGV, {}
 
