@@ -37,7 +37,6 @@ CONSTANTS = {
     "EVENT_OVERHEAD_BYTES": 300,
     "STORE_RESERVE_PERCENT": 10,
     "STORE_RESERVE_BYTES": 2 * limits.MIB,
-    "LARGE_REQUEST_BYTES_PER_MINUTE": 32 * limits.MIB,
     "BOARD_POINTS": 300,
     "USUAL_CALLS_PER_MINUTE": Policy().calls_per_minute,
 } | {name: value for name, value in vars(limits).items() if name.isupper()}
