@@ -39,6 +39,16 @@ def test_of_fifty_simultaneous_calls_from_one_student_one_reaches_upstream(
     assert upstream.stats["requests"] == 1
 
 
+def test_a_parallel_branch_is_told_the_cause_and_the_policy(proxy, cast, pool, hold, upstream):
+    key = cast.session().api_key
+    first = pool.submit(proxy.call, key)
+    eventually(lambda: upstream.stats["active"] == 1)
+    told = proxy.call(key).json()["error"]["message"]
+    hold.release()
+    assert first.result().ok
+    assert "Parallel branches" in told and "second_call=wait" in told
+
+
 def test_calls_that_may_wait_reach_upstream_one_at_a_time(proxy, proxies, cast, pool, upstream):
     cast.exercise(live="all", second_call="wait")
     keys = [cast.session().api_key for _ in range(2)]
