@@ -11,7 +11,7 @@ from typing import Any
 from bench import Row, rig
 from deploy import docker_mode
 from labhour.client import Client
-from labhour_core.packets import pack
+from labhour_core.labs.packets import pack
 from tests.agents.kit import LAB
 from tests.containers import running_containers
 from tests.faults.crowd import reference_packet, submit

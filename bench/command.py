@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import Row, rig
-from labhour_core.catalog import Catalog
+from labhour_core.labs.catalog import Catalog
 from tests.helpers import envelope
 
 

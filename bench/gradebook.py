@@ -11,11 +11,11 @@ from pathlib import Path
 import requests
 
 from bench import Row, rig
-from labhour_core.lateness import DAY_MS, Window
-from labhour_core.policy import Policy
+from labhour_core.course.lateness import DAY_MS, Window
+from labhour_core.course.policy import Policy
 from labhour_store import Store
-from labhour_store.exercises import Exercise
-from labhour_store.students import Student
+from labhour_store.people.students import Student
+from labhour_store.work.exercises import Exercise
 from tests.deploy.classes import Served
 from tests.helpers import verdict
 

@@ -12,7 +12,7 @@ from typing import Any
 from bench import Row, rig
 from deploy import docker_mode
 from labhour.client import Client
-from labhour_core.catalog import Catalog
+from labhour_core.labs.catalog import Catalog
 from tests.containers import running_containers
 from tests.faults.crowd import reference_packet, submit
 

@@ -14,8 +14,8 @@ import requests
 
 from bench import Row, load, rig
 from labhour.client import Client
-from labhour_core.offer import Offer, Usage
-from labhour_store import Ask, Ending, Store
+from labhour_core.models.offer import Offer, Usage
+from labhour_store import Ask, Settlement, Store
 from tests.faults.crowd import reference_packet
 from tests.helpers import envelope
 
@@ -100,7 +100,7 @@ def _record_session(store: Store, student_key: str) -> None:
             key=session.api_key, model="live", prompt_tokens=200, prompt_sha256="0" * 64, offer=_OFFER
         )
         call = store.calls.admit(asked)
-        store.calls.settle(call.id, Ending("ok", Usage(200, 40), 812.5, _REPLY, [_TOOL_CALL]))
+        store.calls.settle(call.id, Settlement("ok", Usage(200, 40), 812.5, _REPLY, [_TOOL_CALL]))
         store.sessions.record_tool_call(session.session_id, "lookup_sku", _TOOL_CALL["args"], 200, 1.5)
 
 

@@ -10,7 +10,7 @@ from deploy import STATE, config, docker_mode, images, live, local_mode, tls, to
 from deploy.config import Values
 from deploy.shell import say
 from deploy.welcome import welcome
-from labhour import output
+from labhour.printing import output
 from labhour_core.errors import Refusal, Unchecked
 from labhour_ops.serving.host import check_labs
 

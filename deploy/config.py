@@ -15,7 +15,7 @@ from pydantic_settings import PydanticBaseSettingsSource, SettingsConfigDict
 
 from deploy import ROOT
 from labhour_core.errors import Refusal
-from labhour_core.text import decode
+from labhour_core.inputs.text import decode
 from labhour_ops.serving.host import StackSettings, new_instructor_key, write_private
 
 ENV_FILE = ROOT / ".env"

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from deploy import config
 from deploy.config import Values
 from labhour_core.errors import Refusal
-from labhour_core.upstreams import DOCKER_HOST, LOOPBACK, Upstream, Upstreams, wiring
+from labhour_core.models.upstreams import DOCKER_HOST, LOOPBACK, Upstream, Upstreams, wiring
 from labhour_ops.serving.host import check_certificates
 
 

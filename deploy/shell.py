@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from deploy import ROOT, STATE
-from labhour import output
+from labhour.printing import output
 from labhour_core.errors import Refusal
 
 

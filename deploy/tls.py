@@ -22,7 +22,7 @@ from deploy import ROOT, STATE, config, images, tools
 from deploy.config import Config, Values
 from deploy.shell import run, say
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.inputs import plain_text, read_doc, read_file
+from labhour_core.inputs.files import plain_text, read_doc, read_file
 from labhour_ops.serving.host import SERVICES
 
 FOLDER = ROOT / "deploy" / "caddy"

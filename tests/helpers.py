@@ -4,10 +4,10 @@ import socket
 import time
 from contextlib import ExitStack
 
-from labhour_core.catalog import Catalog
-from labhour_core.verdict import Finding, Verdict
-from labhour_store.exercises import Exercise
-from labhour_store.students import Student
+from labhour_core.labs.catalog import Catalog
+from labhour_core.results.verdict import Finding, Verdict
+from labhour_store.people.students import Student
+from labhour_store.work.exercises import Exercise
 
 
 def eventually(condition, seconds=60, ignoring=()):

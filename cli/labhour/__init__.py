@@ -15,10 +15,10 @@ if TYPE_CHECKING:
         gate_stable,
     )
     from labhour.client import Client
-    from labhour.episodes import Episode
+    from labhour.runs.episodes import Episode
     from labhour_core.errors import Refusal, Unchecked
-    from labhour_core.verdict import Finding, Verdict
-    from labhour_core.worlds.authoring import ToolError, World
+    from labhour_core.results.verdict import Finding, Verdict
+    from labhour_episodes.authoring.world import ToolError, World
     from labhour_ops.rehearsal.scenario import Scenario
 
 __all__ = [
@@ -43,14 +43,14 @@ __all__ = [
 
 _HOMES = {
     "Client": "labhour.client",
-    "Episode": "labhour.episodes",
-    "Finding": "labhour_core.verdict",
+    "Episode": "labhour.runs.episodes",
+    "Finding": "labhour_core.results.verdict",
     "Refusal": "labhour_core.errors",
     "Scenario": "labhour_ops.rehearsal.scenario",
-    "ToolError": "labhour_core.worlds.authoring",
+    "ToolError": "labhour_episodes.authoring.world",
     "Unchecked": "labhour_core.errors",
-    "Verdict": "labhour_core.verdict",
-    "World": "labhour_core.worlds.authoring",
+    "Verdict": "labhour_core.results.verdict",
+    "World": "labhour_episodes.authoring.world",
 }
 
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from labhour import gating
-from labhour.gating import AnyPath
-from labhour.today import envelope_bands, read_today
-from labhour_core.envelope import check_envelope
+from labhour.offline import gating
+from labhour.offline.gating import AnyPath
+from labhour.offline.today import envelope_bands, read_today
+from labhour_core.course.envelope import check_envelope
 from labhour_core.errors import Unchecked
-from labhour_core.inputs import read_doc
-from labhour_core.verdict import Verdict
+from labhour_core.inputs.files import read_doc
+from labhour_core.results.verdict import Verdict
 from labhour_grader.formats import runs
 
 

@@ -16,7 +16,7 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import KIB
 
 if TYPE_CHECKING:
-    from labhour.episodes import Episode
+    from labhour.runs.episodes import Episode
 
 Json = dict[str, Any]
 
@@ -77,7 +77,7 @@ class Client:
 
     def episode(self, exercise: str, task: str, envelope: Any = None) -> "Episode":
         """Begin a practice episode of a world lab, under the lab's envelope unless one is given."""
-        from labhour.episodes import practise
+        from labhour.runs.episodes import practise
 
         return practise(self, exercise, task, envelope)
 

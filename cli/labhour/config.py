@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from labhour_core import jsonio
-from labhour_core.text import decode
+from labhour_core.inputs import jsonio
+from labhour_core.inputs.text import decode
 
 URL, KEY = "LABHOUR_URL", "LABHOUR_KEY"
 

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from labhour import output
 from labhour.commands import Parser
+from labhour.printing import output
 from labhour_core.errors import Refusal, Unchecked
 
 # Each command is `define_<name>(parser)` in its module under labhour.commands.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from labhour.main import COMMANDS, command_parser
-from labhour_core.hints import GROUPS
+from labhour_core.results.hints import GROUPS
 from labhour_grader.checking.gate import gate_names, load_gate
 
 REGENERATE = ".venv/bin/python -m labhour.reference docs/reference"
@@ -38,7 +38,9 @@ stand for a name from the student's files. [The gates](gates.md) say when each c
 def pages() -> dict[str, str]:
     return {
         "commands.md": _page("Commands", "the command's parsers", _COMMANDS, _commands()),
-        "codes.md": _page("Reason codes", "each gate's `HINTS` and `labhour_core.hints`", _CODES, _codes()),
+        "codes.md": _page(
+            "Reason codes", "each gate's `HINTS` and `labhour_core.results.hints`", _CODES, _codes()
+        ),
     }
 
 

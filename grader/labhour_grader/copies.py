@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Unchecked
-from labhour_core.lab import glob
+from labhour_core.inputs.text import decode
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.lab import glob
+from labhour_core.labs.packets import Files
 from labhour_core.limits import FILE_BYTES
-from labhour_core.packets import Files
-from labhour_core.text import decode
 
 # Honest students arrive at the same few words.
 LEAST_OWN_TOKENS = 20

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from labhour_core.catalog import Lab
+from labhour_core.course.policy import Policy
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.events import Event
-from labhour_core.inputs import read_doc
-from labhour_core.packets import Files
-from labhour_core.policy import Policy
+from labhour_core.inputs.files import read_doc
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.packets import Files
+from labhour_core.results.events import Event
 from labhour_grader.checking.checks import ReadyCheck
-from labhour_grader.checking.claims import Claim, Record
+from labhour_grader.checking.claims import Claim, Claimed
 from labhour_grader.checking.grading import inputs_in
 
 
@@ -23,7 +23,7 @@ def witness(lab: Lab, files: Files, events: Sequence[Event]) -> Evidence:
     """`events` are those of the student and any teammates in this exercise, oldest first."""
     matched = 0
     try:
-        for claim in _claims(lab, files, Record(lab.spec, events)):
+        for claim in _claims(lab, files, Claimed(lab.spec, events)):
             if not claim.recorded:
                 return Evidence(False, f"{claim.where}: the ledger has no record of {claim.what}.")
             matched += 1
@@ -52,7 +52,7 @@ def why_never_witnessed(lab: Lab, policy: Policy) -> str | None:
     return None
 
 
-def _claims(lab: Lab, files: Files, record: Record) -> Iterator[Claim]:
+def _claims(lab: Lab, files: Files, record: Claimed) -> Iterator[Claim]:
     """Only a check's own files are read, so its negative controls claim nothing."""
     for index, check in enumerate(lab.spec.checks):
         ready = ReadyCheck.of(lab, check, f"checks[{index}]")

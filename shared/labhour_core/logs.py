@@ -5,7 +5,7 @@ import logging
 from datetime import UTC, datetime
 from typing import Any
 
-from labhour_core.redaction import without_keys
+from labhour_core.inputs.redaction import without_keys
 
 _ENCODER = json.JSONEncoder(default=str)
 

@@ -10,8 +10,16 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from labhour_core.errors import Refusal
-from labhour_core.offer import ONLY_UPSTREAM, Offer
-from labhour_core.upstreams import UPSTREAMS, CapField, ModelsFile, Upstream, Upstreams, Url, outbound_proxy
+from labhour_core.models.offer import ONLY_UPSTREAM, Offer
+from labhour_core.models.upstreams import (
+    UPSTREAMS,
+    CapField,
+    ModelsFile,
+    Upstream,
+    Upstreams,
+    Url,
+    outbound_proxy,
+)
 
 Service = Literal["console", "proxy", "tools"]
 

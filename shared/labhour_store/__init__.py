@@ -3,34 +3,34 @@
 from pathlib import Path
 
 from labhour_core.settings import Settings
-from labhour_store.accounts import Accounts
-from labhour_store.attempts import Attempts
-from labhour_store.blobs import Blobs
-from labhour_store.calls import Ask, Call, Calls, Ending, Failure, Outcome
+from labhour_store.blobs.owned import Blobs
+from labhour_store.blobs.transcripts import Transcripts
+from labhour_store.calls.accounts import Accounts
+from labhour_store.calls.admission import Ask, Call, Calls, Failure, Outcome, Settlement
+from labhour_store.calls.pacing import Pacing
+from labhour_store.calls.probes import Probes
+from labhour_store.calls.room import Room
+from labhour_store.calls.sessions import Sessions
+from labhour_store.calls.spending import Spending
+from labhour_store.calls.upstreams import Upstreams
 from labhour_store.connection import Connection, StoreError, as_refusal
-from labhour_store.copies import Copies
-from labhour_store.episodes import Episodes
-from labhour_store.exercises import Exercises
-from labhour_store.grading import Grading
-from labhour_store.lanes import Lanes
-from labhour_store.ledger import Ledger
-from labhour_store.lms import Lms
-from labhour_store.logins import Logins
-from labhour_store.marks import Marks
-from labhour_store.migrations import migrate
-from labhour_store.probes import Probes
-from labhour_store.results import Results
-from labhour_store.room import Room
-from labhour_store.sessions import Sessions
-from labhour_store.spending import Spending
-from labhour_store.staff import Staff
-from labhour_store.students import Students
-from labhour_store.submissions import Submissions
-from labhour_store.transcripts import Transcripts
-from labhour_store.upstreams import Upstreams
-from labhour_store.windows import Windows
+from labhour_store.people.lms import Lms
+from labhour_store.people.logins import Logins
+from labhour_store.people.staff import Staff
+from labhour_store.people.students import Students
+from labhour_store.records.ledger import Ledger
+from labhour_store.records.migrations import migrate
+from labhour_store.work.attempts import Attempts
+from labhour_store.work.copies import Copies
+from labhour_store.work.episodes import Episodes
+from labhour_store.work.exercises import Exercises
+from labhour_store.work.grading import Grading
+from labhour_store.work.marks import Marks
+from labhour_store.work.results import Results
+from labhour_store.work.submissions import Submissions
+from labhour_store.work.windows import Windows
 
-__all__ = ["Ask", "Call", "Ending", "Failure", "Outcome", "Store", "StoreError", "as_refusal"]
+__all__ = ["Ask", "Call", "Failure", "Outcome", "Settlement", "Store", "StoreError", "as_refusal"]
 
 
 class Store:
@@ -51,7 +51,7 @@ class Store:
         self.windows = Windows(db)
         self.sessions = Sessions(db, self.students, self.exercises, self.windows)
         self.calls = Calls(db, self.sessions)
-        self.lanes = Lanes(db)
+        self.pacing = Pacing(db)
         self.spending = Spending(db, self.ledger)
         self.upstreams = Upstreams(db)
         self.grading = Grading(db)

@@ -12,7 +12,7 @@ from redis.exceptions import DataError, OutOfMemoryError, ResponseError
 from redis.retry import Retry
 
 from labhour_core.errors import Refusal
-from labhour_core.redaction import without_keys
+from labhour_core.inputs.redaction import without_keys
 from labhour_store.batches import BATCHED, Batches
 from labhour_store.refusals import refusal
 from labhour_store.scripts import link, place_of

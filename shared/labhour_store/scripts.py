@@ -13,15 +13,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from labhour_core import limits
-from labhour_core.offer import ONLY_UPSTREAM
-from labhour_core.policy import Policy
-from labhour_core.simulated import PREFIX
+from labhour_core.course.policy import Policy
+from labhour_core.course.rehearsal import PREFIX
+from labhour_core.models.offer import ONLY_UPSTREAM
 from labhour_store.keys import FORMAT
 
 WAITER_LASTS_MS = 6000
 CLAIM_LASTS_MS = 10_000
 
-FOLDER = Path(__file__).parent / "lua"
+FILES = {
+    path.relative_to(folder).as_posix().removesuffix(".lua"): path
+    for folder in Path(__file__).parent.glob("**/lua")
+    for path in folder.rglob("*.lua")
+}
+"""Each lies in the lua/ beside its Python, and is known by its name alone: `admit`, or `lib/budget`."""
+SCRIPTS = sorted(name for name in FILES if not name.startswith("lib/"))
 CONSTANTS = {
     "FORMAT": FORMAT,
     "SIMULATED": PREFIX,
@@ -74,16 +80,16 @@ def link(name: str) -> Linked:
 def place_of(error: str) -> str | None:
     """The file and line that Redis's error speaks of, if it came from a script."""
     found = _PLACE.search(error)
-    for path in FOLDER.glob("*.lua") if found else ():
-        linked = link(path.stem)
+    for name in SCRIPTS if found else ():
+        linked = link(name)
         if found and hashlib.sha1(linked.source.encode(), usedforsecurity=False).hexdigest() == found[1]:
-            return f"{linked.origins[int(found[2]) - 1]}, run by {path.name}"
+            return f"{linked.origins[int(found[2]) - 1]}, run by {name}.lua"
     return None
 
 
 def _gather(path: str, files: dict[str, str]) -> None:
     """Add a file after all that it requires."""
-    text = (FOLDER / f"{path}.lua").read_text()
+    text = FILES[path].read_text()
     for module in _REQUIRE.findall(text):
         if module != "constants" and f"lib/{module}" not in files:
             _gather(f"lib/{module}", files)

@@ -14,10 +14,10 @@ from flask import request
 from werkzeug.exceptions import ClientDisconnected
 from werkzeug.wsgi import get_content_length, get_input_stream
 
-from labhour_core import jsonio
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs import jsonio
+from labhour_core.inputs.text import decode
 from labhour_core.limits import BODY_READ_SECONDS, KIB
-from labhour_core.text import decode
 from labhour_web.direct import App, current_environ
 
 log = logging.getLogger("labhour.request")

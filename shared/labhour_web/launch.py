@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 from labhour_core.errors import Refusal
+from labhour_core.models.upstreams import ModelsFile
 from labhour_core.settings import Service, Settings, bracketed
-from labhour_core.upstreams import ModelsFile
 
 # A call has connections to its client, its upstream and Redis. macOS allows at most the second figure.
 _OPEN_FILES = (20_000, 10_240)

@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from labhour.client import Client
-from labhour_core.packets import pack
+from labhour_core.labs.packets import pack
 from labhour_core.settings import Settings
 from tests.access.table import SIGN_IN, TABLE, Answers
 from tests.helpers import envelope

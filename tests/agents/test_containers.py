@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from labhour import Client
-from labhour_core.catalog import Catalog
-from labhour_core.packets import pack
+from labhour_core.labs.catalog import Catalog
+from labhour_core.labs.packets import pack
 from tests.agents.kit import LAB, LOOP, TWO_TASKS, WITH_SDKS
 from tests.deploy.classes import open_session
 from tests.helpers import eventually

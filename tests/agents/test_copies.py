@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from labhour_core.catalog import Catalog, Lab
+from labhour_core.labs.catalog import Catalog, Lab
 from labhour_grader.copies import digests, reference_digests
 from tests.agents.kit import LAB, LOOP
 from tests.sandbox.patches import REFERENCE, diff_to

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from labhour_core.limits import MODEL_REQUEST_BYTES
-from labhour_grader.agents.relay import CONNECTIONS, Relay, Target
+from labhour_grader.agents.relay import CONNECTIONS, AgentRelay, Target
 from tests.helpers import eventually, free_ports
 
 
@@ -32,7 +32,7 @@ def server():
 @pytest.fixture
 def relay(server):
     server.seen = []
-    relay = Relay(Target("own", "the-key", server.server_address, server.server_address), lambda: 7.0)
+    relay = AgentRelay(Target("own", "the-key", server.server_address, server.server_address), lambda: 7.0)
     yield relay
     relay.close()
 
@@ -110,6 +110,6 @@ def test_a_call_in_flight_stops_the_clock_and_then_only_its_queueing_is_left_out
 
 def test_a_service_that_is_away_is_our_fault():
     nobody = ("127.0.0.1", *free_ports(1))
-    relay = Relay(Target("own", "the-key", nobody, nobody), float)
+    relay = AgentRelay(Target("own", "the-key", nobody, nobody), float)
     assert b" 503 " in post(relay, "/v1/messages")
     assert relay.was_cut_off

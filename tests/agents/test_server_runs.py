@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from labhour import Client
-from labhour_core.packets import pack
+from labhour_core.labs.packets import pack
 from tests.agents.kit import LAB, LOOP, WITH_SDKS, after_waiting
 from tests.helpers import envelope, eventually
 from tests.worlds.kit import SHOP, write_world

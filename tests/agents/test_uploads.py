@@ -1,6 +1,6 @@
 import pytest
 
-from labhour_core.packets import pack, read_zip, select
+from labhour_core.labs.packets import pack, read_zip, select
 from tests.agents.kit import LAB
 from tests.worlds.kit import SHOP, write_world
 

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from labhour import Refusal, output
+from labhour import Refusal
 from labhour.main import COMMANDS
+from labhour.printing import output
 from tests.gates.kit import CATALOG, reference
 from tests.helpers import free_ports
 

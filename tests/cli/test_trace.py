@@ -3,7 +3,7 @@ import json
 import pytest
 
 from labhour import Unchecked, gate_shape
-from labhour_core.events import read_event
+from labhour_core.results.events import read_event
 from labhour_grader.formats import traces
 from labhour_grader.formats.turns import prompt_hash
 from tests.gates.kit import CATALOG, reference

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from labhour_core.agent_env import agent_variables
+from labhour_core.labs.agent_env import agent_variables
 from tests.embedding import PASSAGES, QUESTIONS
 from tests.proxy.rig import Service, without_settings
 

@@ -3,13 +3,13 @@ import pytest
 from labhour_console.app import create_app
 from labhour_console.auth import principal_of_key
 from labhour_console.course import Course
-from labhour_console.operations import roster
-from labhour_core.people import Principal
+from labhour_console.operations.people import roster
+from labhour_core.course.people import Principal
 from labhour_core.settings import Settings
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_store.keys import key
-from labhour_store.labs import Labs
-from labhour_store.students import Student
+from labhour_store.people.students import Student
+from labhour_store.work.labs import Labs
 from tests.console.browser import KEY, Browser
 from tests.console.clock import CLOSES, MINUTE
 from tests.helpers import verdict

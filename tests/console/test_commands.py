@@ -11,7 +11,7 @@ import requests
 
 from labhour.client import Client
 from labhour.main import main
-from labhour_core.packets import pack
+from labhour_core.labs.packets import pack
 from tests.deploy.classes import Served, open_session
 
 

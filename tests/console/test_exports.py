@@ -7,9 +7,10 @@ from openpyxl import load_workbook
 
 from labhour import reference
 from labhour_console.exports import FORMATS
-from labhour_console.operations import exercises, grades, marking, roster
-from labhour_console.operations.browsing import browse
-from labhour_store.students import Student
+from labhour_console.operations.people import roster
+from labhour_console.operations.work import exercises, grades, marking
+from labhour_console.operations.work.browsing import browse
+from labhour_store.people.students import Student
 from tests.store.calls import refusal_of
 
 

@@ -2,7 +2,8 @@ import pytest
 
 from labhour_console.auth import principal_of_key
 from labhour_console.gradebook import gradebook
-from labhour_console.operations import exercises, grades, marking, work
+from labhour_console.operations.work import exercises, grades, marking
+from labhour_console.operations.work import submissions as work
 from labhour_store.keys import key
 from tests.store.calls import refusal_of
 

@@ -2,11 +2,12 @@
 
 import pytest
 
-from labhour.scores import grade_text
+from labhour.printing.scores import grade_text
 from labhour_console.gradebook import final_grade
-from labhour_console.operations import exercises, grades, marking, work
-from labhour_core.lateness import DAY_MS, Window
-from labhour_core.policy import Late, Policy
+from labhour_console.operations.work import exercises, grades, marking
+from labhour_console.operations.work import submissions as work
+from labhour_core.course.lateness import DAY_MS, Window
+from labhour_core.course.policy import Late, Policy
 from tests.console.clock import DAY_MINUTES as DAY
 from tests.store.calls import ask, refusal_of
 

@@ -5,7 +5,9 @@ import io
 import pytest
 from openpyxl import Workbook
 
-from labhour_console.operations import grades, marking, roster, work
+from labhour_console.operations.people import roster
+from labhour_console.operations.work import grades, marking
+from labhour_console.operations.work import submissions as work
 from labhour_core.errors import Refusal
 from tests.console.browser import Browser
 from tests.store.calls import refusal_of

@@ -11,10 +11,10 @@ import pytest
 
 from labhour_console.pages import charts
 from labhour_console.pages.shells import shell_lines
-from labhour_core.catalog import BUILT_IN
-from labhour_core.lab import Block
+from labhour_core.labs.catalog import BUILT_IN
+from labhour_core.labs.lab import Block
 from labhour_core.limits import ROSTER_BYTES
-from labhour_store.students import Student
+from labhour_store.people.students import Student
 from tests.console.browser import KEY, Browser
 from tests.helpers import free_ports
 

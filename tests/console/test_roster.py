@@ -2,7 +2,8 @@ from itertools import permutations
 
 import pytest
 
-from labhour_console.operations import grades, roster
+from labhour_console.operations.people import roster
+from labhour_console.operations.work import grades
 from labhour_core.errors import Refusal
 from tests.store.calls import refusal_of
 

@@ -7,11 +7,12 @@ from html import unescape
 import pytest
 
 from labhour_console.app import create_app
-from labhour_console.operations import grades, roster
-from labhour_console.operations.roster_preview import preview_roster
+from labhour_console.operations.people import roster
+from labhour_console.operations.people.roster_preview import preview_roster
+from labhour_console.operations.work import grades
 from labhour_core.limits import ROSTER_BYTES
 from labhour_core.settings import Settings
-from labhour_store.students import Student
+from labhour_store.people.students import Student
 from tests.console.test_pages import KEY, Browser
 from tests.store.calls import refusal_of
 

@@ -4,9 +4,12 @@ import shutil
 
 import pytest
 
-from labhour_console.operations import board, exercises, grades, roster, work
-from labhour_core.catalog import BUILT_IN
-from labhour_core.lateness import Window
+from labhour_console.operations.calls import board
+from labhour_console.operations.people import roster
+from labhour_console.operations.work import exercises, grades
+from labhour_console.operations.work import submissions as work
+from labhour_core.course.lateness import Window
+from labhour_core.labs.catalog import BUILT_IN
 from tests.console.browser import Browser
 from tests.store.calls import ask, refusal_of
 

@@ -9,15 +9,18 @@ from labhour.commands.exercise import _setting
 from labhour.commands.spend import _spend_text
 from labhour_console.app import create_app
 from labhour_console.auth import principal_of_key
-from labhour_console.operations import board, exercises, records, rescue, spend, work
+from labhour_console.operations.calls import board, rescue, spend
+from labhour_console.operations.records import ledger as records
+from labhour_console.operations.work import exercises
+from labhour_console.operations.work import submissions as work
 from labhour_console.pages.spend import chart
 from labhour_console.wire import reply
-from labhour_core.money import dollars_text
-from labhour_core.offer import Offer, Usage
+from labhour_core.models.money import dollars_text
+from labhour_core.models.offer import Offer, Usage
 from labhour_core.settings import Settings
-from labhour_store import Ending, Failure
+from labhour_store import Failure, Settlement
 from labhour_store.keys import key
-from labhour_store.students import Student
+from labhour_store.people.students import Student
 from tests.console.test_pages import KEY, Browser
 from tests.store.calls import refusal_of
 from tests.store.test_dollars import OFFER
@@ -55,7 +58,7 @@ def test_spend_is_summed_by_exercise_model_and_student(spent):
 
 def test_the_csv_has_exact_figures_and_runs_no_formula(spent, store, cast):
     [(_, cast.keys["eve"])] = store.students.enrol(lambda _: [Student("eve", "=1+1")])
-    pay(store, cast.session("eve", "a"), "small", Ending("ok", Usage(1_234_567, 1), 1))
+    pay(store, cast.session("eve", "a"), "small", Settlement("ok", Usage(1_234_567, 1), 1))
     rows = list(csv.DictReader(io.StringIO(spend.export_spend(spent).csv)))
     assert [(row["student"], row["input_tokens"], row["dollars"]) for row in rows] == [
         ("ana", "200", "0.4"),
@@ -132,7 +135,7 @@ def test_the_pages_show_spend_warnings_and_upstreams_own_code(spent, store, cast
     pay(
         store,
         cast.session("ana", "a"),
-        ending=Ending("upstream_error", Usage(), 1, produced=False, failure=failure),
+        ending=Settlement("upstream_error", Usage(), 1, produced=False, failure=failure),
     )
     app = create_app(Settings(redis_url=redis_url, key=KEY, wired_offer=PRICED, has_upstream=True))
     instructor = Browser(app, KEY)

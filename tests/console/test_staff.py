@@ -6,13 +6,17 @@ import re
 import pytest
 
 from labhour_console.auth import principal_of_staff, principal_of_student
-from labhour_console.operations import board, exercises, grades, marking, records, rescue, roster, staff, work
-from labhour_console.operations.timeline import timeline
+from labhour_console.operations.calls import board, rescue
+from labhour_console.operations.people import roster, staff
+from labhour_console.operations.records import ledger as records
+from labhour_console.operations.records.timeline import timeline
+from labhour_console.operations.work import exercises, grades, marking
+from labhour_console.operations.work import submissions as work
+from labhour_core.course.people import Principal
 from labhour_core.errors import Refusal
-from labhour_core.people import Principal
-from labhour_core.redaction import without_keys
-from labhour_store import backup
+from labhour_core.inputs.redaction import without_keys
 from labhour_store.keys import digest, key
+from labhour_store.records import backup
 from labhour_store.scripts import CONSTANTS
 from tests.console.browser import KEY, Browser
 from tests.store.calls import refusal_of
@@ -105,7 +109,7 @@ def test_a_bad_addition_changes_nothing(course, ta, given, code):
 
 
 def test_the_staff_has_a_limit_that_spares_those_who_come_back(course, ta, monkeypatch):
-    monkeypatch.setattr("labhour_store.staff.STAFF_MEMBERS", 1)
+    monkeypatch.setattr("labhour_store.people.staff.STAFF_MEMBERS", 1)
     staff.revoke_staff(course, id="tam")
     assert refusal_of(staff.add_staff, course, id="new", name="New", role="ta") == "too_many_staff"
     staff.add_staff(course, id="tam", name="Tam Test", role="ta")

@@ -5,8 +5,9 @@ import shutil
 import pytest
 from redis.client import Pipeline
 
-from labhour_console.operations import exercises, roster, staff
-from labhour_core.catalog import BUILT_IN
+from labhour_console.operations.people import roster, staff
+from labhour_console.operations.work import exercises
+from labhour_core.labs.catalog import BUILT_IN
 from tests.store.calls import refusal_of
 
 

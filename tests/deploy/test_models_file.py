@@ -6,9 +6,9 @@ import pytest
 
 from deploy import config, docker_mode, live
 from labhour_core.errors import Refusal
-from labhour_core.offer import Price
+from labhour_core.models.offer import Price
+from labhour_core.models.upstreams import ModelsFile, outbound_proxy
 from labhour_core.settings import Settings
-from labhour_core.upstreams import ModelsFile, outbound_proxy
 from labhour_ops.serving import children
 from labhour_ops.serving.host import StackSettings
 

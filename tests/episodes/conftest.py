@@ -2,13 +2,13 @@
 
 import pytest
 
-from labhour_core.catalog import Catalog
+from labhour_core.labs.catalog import Catalog
 from labhour_core.settings import Settings
-from labhour_core.worlds.pool import Worlds
+from labhour_episodes.host.pool import Worlds
 from labhour_grader.worker.submission import grade_submission
-from labhour_store.audit import audit
-from labhour_store.exercises import Exercise
-from labhour_store.labs import Labs
+from labhour_store.records.audit import audit
+from labhour_store.work.exercises import Exercise
+from labhour_store.work.labs import Labs
 from labhour_tools.app import create_app
 from tests.episodes.kit import DESK, Student
 from tests.worlds.kit import write_world

@@ -5,15 +5,16 @@ import io
 import pytest
 
 from labhour_core.errors import Refusal
-from labhour_core.offer import Usage
-from labhour_core.verdict import Finding
+from labhour_core.models.offer import Usage
+from labhour_core.results.verdict import Finding
 from labhour_grader.episodes import Referee
-from labhour_store import Ending, backup
-from labhour_store.audit import audit
-from labhour_store.calls import Failure
+from labhour_store import Settlement
+from labhour_store.calls.admission import Failure
 from labhour_store.keys import key
-from labhour_store.labs import Labs
-from labhour_store.removal import purge
+from labhour_store.records import backup
+from labhour_store.records.audit import audit
+from labhour_store.records.removal import purge
+from labhour_store.work.labs import Labs
 from tests.episodes.kit import DESK, Run
 from tests.helpers import envelope
 from tests.store.calls import call, refusal_of
@@ -114,7 +115,7 @@ def test_what_is_refused_costs_no_attempt(room):
 
 
 def failed(outcome, failure=None):
-    return Ending(outcome, Usage(), 1, produced=False, failure=failure)
+    return Settlement(outcome, Usage(), 1, produced=False, failure=failure)
 
 
 @pytest.mark.parametrize(

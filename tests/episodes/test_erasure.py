@@ -9,16 +9,20 @@ import pytest
 
 from labhour_console import gradebook
 from labhour_console.course import Course
-from labhour_console.operations import exercises, marking, personal, records, rescue, spend
+from labhour_console.operations.calls import rescue, spend
+from labhour_console.operations.people import personal
+from labhour_console.operations.records import ledger as records
+from labhour_console.operations.work import exercises, marking
+from labhour_core.course.lms import Delivery
+from labhour_core.course.people import Principal
 from labhour_core.errors import Refusal
-from labhour_core.lms import Delivery
-from labhour_core.offer import LiveModel, Offer, Price, Usage
-from labhour_core.people import Principal
+from labhour_core.models.offer import LiveModel, Offer, Price, Usage
 from labhour_core.settings import Settings
-from labhour_store import Ask, Ending, backup, erasure
+from labhour_store import Ask, Settlement
+from labhour_store.blobs.transcripts import Whose
 from labhour_store.keys import key
-from labhour_store.labs import Labs
-from labhour_store.transcripts import Whose
+from labhour_store.records import backup, erasure
+from labhour_store.work.labs import Labs
 
 # The others' ids begin and end as the first does.
 GONE, PARTNER, OTHER = "zq:41", "ana", "41"
@@ -64,7 +68,7 @@ def use_everything(course, room, cast, student):
 
     session = cast.session(student, "lab")
     store.transcripts.record(Whose("lab", student, session.session_id), {"reply": words})
-    store.calls.settle(store.calls.admit(ask(session)).id, Ending("ok", Usage(600, 400), 1, words))
+    store.calls.settle(store.calls.admit(ask(session)).id, Settlement("ok", Usage(600, 400), 1, words))
     for packet in (words.encode(), b"the starter, unchanged"):
         store.submissions.submit("lab", student, packet)
         cast.grade(student, "pass")
@@ -148,7 +152,7 @@ def test_erasing_leaves_no_trace_on_disk_and_changes_no_one_elses_record(course,
 
 
 def test_a_partner_keeps_the_score_that_rested_on_the_erased_work(course, store):
-    assert erase(course).kept == [personal.Kept("lab", PARTNER, 1)]
+    assert erase(course).kept == [personal.KeptRecord("lab", PARTNER, 1)]
     assert gradebook.final_grade(store, store.exercises.get("lab"), PARTNER).score == 1
     assert store.submissions.team(store.submissions.of("lab", [PARTNER])[0]) == [PARTNER]
 

@@ -12,9 +12,9 @@ from contextlib import closing, contextmanager
 import requests
 
 from labhour.client import Client
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.packets import pack, select
+from labhour_core.labs.catalog import Catalog
+from labhour_core.labs.packets import pack, select
 from tests.containers import docker
 from tests.deploy.classes import open_session
 

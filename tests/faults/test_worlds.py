@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from labhour.client import Client
-from labhour_core.packets import pack
+from labhour_core.labs.packets import pack
 from tests.agents.kit import LAB, LOOP
 from tests.faults import crowd
 from tests.helpers import eventually

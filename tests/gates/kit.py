@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hypothesis import HealthCheck, settings
 
-from labhour_core.catalog import Catalog
+from labhour_core.labs.catalog import Catalog
 from labhour_grader.checking.gate import usual_hint
 from labhour_grader.checking.grading import grade
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from labhour_core.text import decode
+from labhour_core.inputs.text import decode
 from labhour_grader.formats.diffs import MalformedPatch, read_diff
 
 NAMES = ["a.py", "dir/b c.py", "naïve 日本.py", 'q"uote.py', "tab\t.py", "back\\slash", "x b/y", "b/a"]

@@ -1,8 +1,8 @@
 import pytest
 
 from labhour_core.errors import Unchecked
-from labhour_core.grades import Grade, GradedEpisode, ScoredCheck, score_of
-from labhour_core.verdict import Finding
+from labhour_core.results.grades import Grade, GradedEpisode, ScoredCheck, score_of
+from labhour_core.results.verdict import Finding
 
 WRONG = Finding("file_missing", "note.md", "note.md does not exist.")
 THREE_OF_FOUR = Grade((ScoredCheck("refunded", 3, 3, hint="Unseen."), ScoredCheck("looked first", 0, 1)))

@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from labhour_core import schema_keywords
 from labhour_core.errors import Unchecked
+from labhour_core.inputs import schema_keywords
+from labhour_core.inputs.schemas import Schema
 from labhour_core.limits import FILE_BYTES, FINDINGS, KIB, LEDGER_LINES
-from labhour_core.schemas import Schema
 from labhour_grader.formats.secret_shapes import first_secret
 from tests.gates.kit import graded
 
@@ -103,7 +103,7 @@ SLOW, TEXT = "^(a|aa|aaa)+$", "a" * 90 + "!"
     ],
 )
 def test_a_pattern_that_backtracks_is_stopped(monkeypatch, schema, value):
-    monkeypatch.setattr("labhour_core.patterns.PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("labhour_core.inputs.patterns.PATTERN_SECONDS", 0.05)
     assert cause(schema, value).startswith("pattern_unusable")
 
 

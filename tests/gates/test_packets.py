@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from labhour_core.errors import Refusal
+from labhour_core.labs.packets import pack, read_packet, read_zip, select
 from labhour_core.limits import FILE_BYTES, MIB, PACKET_BYTES, PACKET_ENTRIES, PACKET_FILES
-from labhour_core.packets import pack, read_packet, read_zip, select
 from tests.gates.kit import CATALOG, GONE, LABS, graded, reference, write
 
 ENVELOPES = CATALOG.get("session-envelope")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import labhour
-from labhour_core.catalog import Lab
+from labhour_core.labs.catalog import Lab
 from labhour_grader.checking.grading import grade, lab_mistakes
 from labhour_grader.formats.answers import same_words
 from labhour_grader.witness import witness

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from labhour import fingerprint
 from labhour_core.errors import Unchecked
-from labhour_core.schemas import Schema
+from labhour_core.inputs.schemas import Schema
 from labhour_grader.formats.diffs import MalformedPatch, read_diff
 from labhour_grader.formats.runs import VOLATILE_KEYS
 from tests.gates.kit import LABS, graded, reference, seeded

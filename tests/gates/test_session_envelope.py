@@ -1,7 +1,7 @@
 import pytest
 
 from labhour import gate_envelope
-from labhour_core.policy import Policy
+from labhour_core.course.policy import Policy
 from tests.gates.kit import GONE, changed, graded, reference
 
 GOOD = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labhour_core.text import decode
+from labhour_core.inputs.text import decode
 from tests.gates.kit import changed, graded, reference
 
 PATCH = reference("tryout-plate")["run/diff.patch"].decode()

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from deploy import ROOT
-from labhour_core.catalog import BUILT_IN
+from labhour_core.labs.catalog import BUILT_IN
 from tests.gates.kit import LABS, write
 from tests.laptop import commands_in
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import labhour
-from labhour_core.events import read_event
+from labhour_core.results.events import read_event
 from labhour_grader.formats import traces
 from labhour_grader.formats.turns import prompt_hash
 from labhour_grader.witness import witness

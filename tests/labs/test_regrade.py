@@ -2,7 +2,7 @@ import shutil
 from contextlib import closing
 
 from labhour import Client
-from labhour_core.catalog import BUILT_IN
+from labhour_core.labs.catalog import BUILT_IN
 from tests.gates.kit import write
 
 

@@ -1,7 +1,7 @@
 import json
 import shutil
 
-from labhour_core.catalog import BUILT_IN
+from labhour_core.labs.catalog import BUILT_IN
 from labhour_ops.rehearsal.lesson import plan
 from labhour_ops.rehearsal.scenario import scenarios_of
 from tests.gates.kit import CATALOG

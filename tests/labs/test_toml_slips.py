@@ -3,7 +3,7 @@
 import pytest
 
 from labhour_core.errors import Refusal
-from labhour_core.models import parse_toml
+from labhour_core.inputs.tables import parse_toml
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labhour_core.events import read_event
+from labhour_core.results.events import read_event
 from labhour_grader.formats.turns import prompt_hash
 from labhour_grader.witness import witness
 from tests.gates.kit import CATALOG, as_bytes, reference

@@ -3,7 +3,7 @@
 import openai
 import pytest
 
-from labhour_core.agent_env import agent_variables
+from labhour_core.labs.agent_env import agent_variables
 from tests.embedding import PARAPHRASES, PASSAGES, found_by_langchain, tiktoken_cache
 from tests.proxy.rig import CLASS_KEY, Service
 

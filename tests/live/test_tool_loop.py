@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from labhour_core.catalog import BUILT_IN
+from labhour_core.labs.catalog import BUILT_IN
 from tests.deploy.classes import Served
 from tests.laptop import Course, laptop  # noqa: F401
 from tests.proxy.rig import CLASS_KEY

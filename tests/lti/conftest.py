@@ -8,8 +8,8 @@ import pytest
 
 from labhour_console.app import create_app
 from labhour_console.lti import launches
-from labhour_console.operations import lms as operations
-from labhour_core.people import Principal
+from labhour_console.operations.people import lms as operations
+from labhour_core.course.people import Principal
 from labhour_core.settings import Settings
 from tests.lti.lms import CLIENT, Lms, key, people
 

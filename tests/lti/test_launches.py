@@ -10,11 +10,11 @@ import jwt
 import pytest
 
 from labhour_console.lti import launches, tool
-from labhour_console.operations import lms as operations
-from labhour_console.operations import roster, staff
-from labhour_core.lms import LAUNCH_BYTES, LAUNCH_SECONDS
+from labhour_console.operations.people import lms as operations
+from labhour_console.operations.people import roster, staff
+from labhour_core.course.lms import LAUNCH_BYTES, LAUNCH_SECONDS
 from labhour_core.settings import Settings
-from labhour_store import backup, removal
+from labhour_store.records import backup, removal
 from tests.lti.conftest import Browser, fields
 from tests.lti.lms import CLAIM, CLIENT, LEARNER, TA, TEACHER, VOCABULARY, User
 from tests.store.calls import refusal_of

@@ -6,8 +6,8 @@ import pytest
 
 from labhour_console.lti import scores, services
 from labhour_console.lti.worker import attend_to
-from labhour_console.operations import lms as operations
-from labhour_console.operations import marking
+from labhour_console.operations.people import lms as operations
+from labhour_console.operations.work import marking
 from tests.lti.conftest import fields
 
 UMA = "uo@example.edu"

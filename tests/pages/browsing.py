@@ -4,7 +4,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from labhour_core.catalog import BUILT_IN
+from labhour_core.labs.catalog import BUILT_IN
 
 # Long, so that a busy machine fails no test. Nothing here measures speed.
 PATIENCE_MS = 30_000

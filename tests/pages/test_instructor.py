@@ -9,8 +9,8 @@ import requests
 from playwright.sync_api import expect
 
 from labhour.client import Client
-from labhour_core.catalog import Catalog
-from labhour_core.packets import pack, read_packet
+from labhour_core.labs.catalog import Catalog
+from labhour_core.labs.packets import pack, read_packet
 from tests.deploy.classes import open_session
 from tests.helpers import eventually
 from tests.pages.browsing import fits_a_phone, follow, reference, row, saved, send, slip_keys

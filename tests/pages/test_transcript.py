@@ -11,7 +11,7 @@ import requests
 from playwright.sync_api import expect
 
 from labhour import Client
-from labhour_core.catalog import BUILT_IN, Catalog
+from labhour_core.labs.catalog import BUILT_IN, Catalog
 from tests.helpers import envelope
 from tests.pages.browsing import fits_a_phone, follow
 from tests.proxy.rig import PROMPT, bearer

@@ -7,8 +7,8 @@ import struct
 import openai
 import pytest
 
-from labhour_core.agent_env import agent_variables
-from labhour_core.catalog import Catalog
+from labhour_core.labs.agent_env import agent_variables
+from labhour_core.labs.catalog import Catalog
 from labhour_proxy.backends.lexical import embed
 from labhour_proxy.offline import OfflineModel, create_offline_app
 from tests.embedding import PASSAGES, QUESTIONS, found_by_langchain, tiktoken_cache

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from labhour_core.examples import example
+from labhour_core.models.examples import example
 from tests.proxy.rig import APIS, PROMPT, tool_for
 from tests.proxy.sdks import ask
 

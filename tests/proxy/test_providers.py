@@ -7,7 +7,7 @@ from email.utils import formatdate
 
 import pytest
 
-from labhour_core.upstreams import Upstream
+from labhour_core.models.upstreams import Upstream
 from labhour_proxy.backends.faults import Complaint, refused
 from labhour_proxy.backends.manners import Manners
 from labhour_proxy.wire import Chat, Messages

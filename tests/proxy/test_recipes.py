@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from labhour_core.agent_env import agent_variables
-from labhour_core.catalog import Catalog
+from labhour_core.labs.agent_env import agent_variables
+from labhour_core.labs.catalog import Catalog
 from tests.proxy.rig import PROMPT, Service, without_settings
 from tests.recipes import HEAVY, IN_CI, PAGE, RECIPES
 

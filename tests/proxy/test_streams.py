@@ -9,7 +9,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from labhour_core.offer import Usage
+from labhour_core.models.offer import Usage
 from labhour_proxy.estimate import estimate_text
 from labhour_proxy.relay import Relay
 from labhour_proxy.wire import Chat, Messages, Responses

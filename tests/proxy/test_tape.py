@@ -6,7 +6,7 @@ import json
 import pytest
 
 from labhour_core.transcripts.replies import read_recorded_reply
-from labhour_store.transcripts import Whose
+from labhour_store.blobs.transcripts import Whose
 from tests.proxy.rig import APIS, body_for
 
 

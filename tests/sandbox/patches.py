@@ -3,7 +3,7 @@
 import difflib
 import textwrap
 
-from labhour_core.catalog import BUILT_IN
+from labhour_core.labs.catalog import BUILT_IN
 
 FOLDER = BUILT_IN / "tryout-plate"
 STARTER = (FOLDER / "starter/clamp_span.py").read_text()

@@ -16,7 +16,7 @@ EXERCISE = "sandboxed"
 CHECK = """
 import sys
 from labhour_grader.code import check_patch
-from labhour_core.catalog import Catalog
+from labhour_core.labs.catalog import Catalog
 from labhour_core.settings import Settings
 files = {"run/diff.patch": sys.stdin.buffer.read()}
 print(check_patch(Catalog().get("tryout-plate"), files, Settings().sandbox_socket).verdict)

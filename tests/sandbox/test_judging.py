@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from labhour_core.catalog import Catalog, Lab
 from labhour_core.errors import Refusal
+from labhour_core.labs.catalog import Catalog, Lab
 from labhour_grader.code import check_patch, has_patch, sandbox_mistakes
 from labhour_grader.code.cases import Case
 from tests.sandbox.patches import FOLDER, MAX_ZERO, REFERENCE, RIGHT, TRICKS, diff_to, right_after

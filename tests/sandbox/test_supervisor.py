@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from labhour_core.catalog import Lab
+from labhour_core.labs.catalog import Lab
 from labhour_grader.code import TakesLong, check_patch, sandbox_is_up
 from labhour_sandbox import meter, protocol
 from labhour_sandbox.seats import Seats

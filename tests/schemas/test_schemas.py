@@ -7,10 +7,10 @@ import pytest
 from pydantic import BaseModel, ConfigDict
 
 from labhour.main import main
-from labhour_core.catalog import BUILT_IN, Lab
 from labhour_core.errors import Refusal
-from labhour_core.lab import Tool
-from labhour_core.schemas import Schema, schema_faults
+from labhour_core.inputs.schemas import Schema, schema_faults
+from labhour_core.labs.catalog import BUILT_IN, Lab
+from labhour_core.labs.lab import Tool
 from labhour_grader.formats.turns import RawTurn, canonicalize
 from labhour_tools import fixtures
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from labhour_core.errors import Unchecked
-from labhour_core.schemas import Schema
+from labhour_core.inputs.schemas import Schema
 
 SUITE = json.loads(lzma.decompress(Path(__file__).with_name("suite.json.xz").read_bytes()))
 ANNOTATIONS = "draft7/optional/content.json"

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 
 from labhour_core.errors import Refusal
-from labhour_core.offer import Offer, Usage
-from labhour_store import Ask, Ending
+from labhour_core.models.offer import Offer, Usage
+from labhour_store import Ask, Settlement
 from labhour_store.keys import key
 
 
@@ -26,7 +26,7 @@ def ask(session, model="fixture", prompt_tokens=100, slots=2, **more):
 
 def call(store, session, tokens=150, ending=None, **asked):
     admitted = store.calls.admit(ask(session, **asked))
-    store.calls.settle(admitted.id, ending or Ending("ok", Usage(tokens), 12.5))
+    store.calls.settle(admitted.id, ending or Settlement("ok", Usage(tokens), 12.5))
     return admitted
 
 

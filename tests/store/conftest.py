@@ -1,6 +1,6 @@
 import pytest
 
-from labhour_store.audit import audit
+from labhour_store.records.audit import audit
 
 
 @pytest.fixture

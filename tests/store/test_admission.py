@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from labhour_core.errors import Refusal
-from labhour_core.offer import Offer, Usage
-from labhour_store import Ending, Store, StoreError, as_refusal
+from labhour_core.models.offer import Offer, Usage
+from labhour_store import Settlement, Store, StoreError, as_refusal
 from labhour_store.keys import FORMAT, key
 from tests.helpers import eventually
 from tests.store.calls import ask, call, expire, refusal_of, state
 
-OK = Ending("ok", Usage(150), 1)
+OK = Settlement("ok", Usage(150), 1)
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_a_top_up_lets_a_student_go_on(store, cast, agrees):
 def test_an_outage_costs_the_session_a_turn_and_the_allowance_nothing(store, cast, agrees):
     cast.exercise(live="all")
     session = cast.session()
-    call(store, session, model="live", ending=Ending("upstream_error", Usage(0), 3, produced=False))
+    call(store, session, model="live", ending=Settlement("upstream_error", Usage(0), 3, produced=False))
     assert store.sessions.status(session.api_key)["turns_used"] == 1
     assert store.accounts.get("ex", "student").turns == 0
     agrees()
@@ -275,7 +275,7 @@ def test_no_key_is_stored_even_if_the_model_echoes_it(store, cast):
         store,
         session,
         model=keys,
-        ending=Ending("ok", Usage(1), 1, keys, [{"name": "t", "args": {"k": keys}}]),
+        ending=Settlement("ok", Usage(1), 1, keys, [{"name": "t", "args": {"k": keys}}]),
     )
     [event] = cast.events("call")
     assert event["reply"] == event["model"] == event["tool_calls"][0]["args"]["k"] == "[key] [key]"
@@ -284,7 +284,7 @@ def test_no_key_is_stored_even_if_the_model_echoes_it(store, cast):
 def test_words_that_only_resemble_a_key_are_stored_as_they_are(store, cast):
     cast.exercise()
     calls = [{"name": "delhi_metro_station_timetable", "args": {"to": "delhi_indira_gandhi_international"}}]
-    call(store, cast.session(), ending=Ending("ok", Usage(1), 1, "", calls))
+    call(store, cast.session(), ending=Settlement("ok", Usage(1), 1, "", calls))
     assert cast.events("call")[0]["tool_calls"] == calls
 
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from labhour_core.limits import LARGE_REQUEST_BYTES_PER_MINUTE
-from labhour_core.offer import Usage
-from labhour_store import Call, Ending, as_refusal
+from labhour_core.models.offer import Usage
+from labhour_store import Call, Settlement, as_refusal
 from labhour_store.batches import BATCHED
 from labhour_store.keys import key
-from labhour_store.scripts import FOLDER
+from labhour_store.scripts import FILES
 from tests.helpers import eventually
 from tests.store.calls import ask, call, standing_still, state
 
@@ -32,7 +32,7 @@ def admitting(store, session, model="fixture", **more):
 
 
 def test_every_script_that_is_batched_is_in_the_batch():
-    included = re.findall(r"(\w+) = include\('\1'\)", (FOLDER / "batch.lua").read_text())
+    included = re.findall(r"(\w+) = include\('\1'\)", FILES["batch"].read_text())
     assert sorted(included) == sorted(BATCHED)
 
 
@@ -43,7 +43,7 @@ def test_each_sees_what_those_before_it_did(store, cast, agrees):
     again, _, second, third = together(
         store,
         admitting(store, one, "live", slots=1),
-        partial(store.calls.settle, running.id, Ending("ok", Usage(10), 1)),
+        partial(store.calls.settle, running.id, Settlement("ok", Usage(10), 1)),
         admitting(store, two, "live", slots=1),
         admitting(store, three, "live", slots=1),
     )
@@ -68,7 +68,7 @@ def test_each_is_held_to_its_own_exercise_and_to_todays_policy(store, cast):
     calls = together(store, admitting(store, short), admitting(store, long))
     assert [one.max_output_tokens for one in calls] == [50, 500]
     for one in calls:
-        store.calls.settle(one.id, Ending("ok", Usage(10), 1))
+        store.calls.settle(one.id, Settlement("ok", Usage(10), 1))
     store.db.redis.hset(key("class"), "paused", 1)
     refusals = together(store, admitting(store, short), admitting(store, long))
     assert [one.code for one in refusals] == ["class_paused"] * 2
@@ -84,7 +84,7 @@ def test_one_that_fails_stops_no_other_and_is_logged_with_its_file_and_line(stor
     fields = caplog.records[-1].fields
     file, line = re.fullmatch(r"(lib/rate\.lua):(\d+), run by batch\.lua", fields["place"]).groups()
     assert "WRONGTYPE" in fields["cause"]
-    assert "redis.call" in (FOLDER / file).read_text().splitlines()[int(line) - 1]
+    assert "redis.call" in FILES[file.removesuffix(".lua")].read_text().splitlines()[int(line) - 1]
     agrees()
 
 

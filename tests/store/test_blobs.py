@@ -93,7 +93,7 @@ def test_other_greenlets_run_while_one_waits_for_the_disk_and_no_lock_is_left_he
     script = """
 import gevent.monkey; gevent.monkey.patch_all()
 import os, pathlib, sys, gevent
-from labhour_store.blob_folder import BlobFolder
+from labhour_store.blobs.folder import BlobFolder
 ran, sleep = [], gevent.monkey.get_original("time", "sleep")
 def slow(_):
     while not ran: sleep(0.01)

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from labhour_core.course.policy import Policy
 from labhour_core.errors import Refusal
-from labhour_core.offer import LiveModel, Offer, Price, Usage
-from labhour_core.policy import Policy
-from labhour_store import Ending, Failure
-from labhour_store.audit import audit
+from labhour_core.models.offer import LiveModel, Offer, Price, Usage
+from labhour_store import Failure, Settlement
+from labhour_store.calls.spending import Bill
 from labhour_store.keys import key
-from labhour_store.spending import Bill
+from labhour_store.records.audit import audit
 from tests.store.calls import ask, call, expire, refusal_of, state
 
 SMALL = Price(input=0.4, output=1.6, cached_input=0.1, cache_write=0.5)
@@ -27,7 +27,7 @@ OFFER = Offer(
     slots={"campus": 1, "cloud": 50},
 )
 # With `strong`, a prompt of 100 tokens costs $0.10, and 50 of output as much again.
-TWENTY_CENTS = Ending("ok", Usage(100, 50), 1)
+TWENTY_CENTS = Settlement("ok", Usage(100, 50), 1)
 
 
 def asked(session, model="strong", **more):
@@ -108,7 +108,7 @@ def test_a_session_is_told_which_models_it_may_use(store, cast):
 )
 def test_a_calls_event_has_its_tokens_by_kind_and_its_dollars(store, cast, agrees, model, usage, dollars):
     cast.exercise(live="all")
-    spend(store, cast.session(), model, Ending("ok", usage, 1))
+    spend(store, cast.session(), model, Settlement("ok", usage, 1))
     [event] = cast.events("call")
     assert (event["input_tokens"], event["output_tokens"], event["cached_tokens"]) == usage[:3]
     assert (event["tokens"], event["dollars"]) == (usage.tokens, dollars)
@@ -246,7 +246,7 @@ def test_embeddings_cost_tokens_and_no_turn_and_wait_their_turn(store, cast, agr
     agrees()
     for one in (first, second):
         assert one is first or store.calls.attempt(second, again=True).id == second.id
-        store.calls.settle(one.id, Ending("ok", Usage(500), 1))
+        store.calls.settle(one.id, Settlement("ok", Usage(500), 1))
     status = store.sessions.status(session.api_key)
     assert (status["turns_used"], status["tokens_used"]) == (1, 1150)
     assert (cast.events("call")[-1]["dollars"], cast.events("call")[-1]["embeddings"]) == (0.00001, True)
@@ -300,12 +300,12 @@ def test_a_lasting_failure_costs_no_turn_and_is_shown_until_the_model_answers(st
     cast.exercise(live="all")
     session = cast.session()
     failure = Failure(429, "insufficient_quota", lasting=True)
-    spend(store, session, ending=Ending("upstream_error", Usage(), 1, produced=False, failure=failure))
+    spend(store, session, ending=Settlement("upstream_error", Usage(), 1, produced=False, failure=failure))
     [event] = cast.events("call")
     assert (event["upstream_status"], event["upstream_code"]) == (429, "insufficient_quota")
     assert store.sessions.status(session.api_key)["turns_used"] == 0
     spend(store, session, "small")
-    spend(store, session, ending=Ending("upstream_error", Usage(), 1, failure=Failure(500, "")))
+    spend(store, session, ending=Settlement("upstream_error", Usage(), 1, failure=Failure(500, "")))
     assert [trouble[:3] for trouble in store.upstreams.troubles()] == [("strong", 429, "insufficient_quota")]
     spend(store, session)
     assert store.upstreams.troubles() == []

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from labhour_core.grades import Grade, ScoredCheck
-from labhour_store.episodes import Draw, EpisodeEnding, Place, RecordedCall
+from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_store.keys import key
+from labhour_store.work.episodes import Draw, EpisodeEnding, Place, RecordedCall
 from tests.helpers import envelope
 from tests.store.calls import call, refusal_of
 

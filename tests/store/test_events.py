@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from labhour_core.events import CallEvent, Event, read_event
+from labhour_core.results.events import CallEvent, Event, read_event
 
 RELEASED = json.loads((Path(__file__).parents[1] / "records/format-1.json").read_text())["ledger"]
 

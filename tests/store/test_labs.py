@@ -6,12 +6,13 @@ from collections import namedtuple
 
 import pytest
 
-from labhour_core.catalog import BUILT_IN, Catalog
+from labhour_core.labs.catalog import BUILT_IN, Catalog
 from labhour_grader.checking.grading import lab_mistakes
-from labhour_store import Store, labs
-from labhour_store.exercises import Exercise
-from labhour_store.labs import Labs
-from labhour_store.removal import purge
+from labhour_store import Store
+from labhour_store.records.removal import purge
+from labhour_store.work import labs
+from labhour_store.work.exercises import Exercise
+from labhour_store.work.labs import Labs
 from tests.store.calls import refusal_of
 
 

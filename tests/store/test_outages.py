@@ -8,8 +8,8 @@ import pytest
 
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB, TOOL_CALLS_PER_MINUTE
-from labhour_core.offer import Usage
-from labhour_store import Ending, Store, StoreError
+from labhour_core.models.offer import Usage
+from labhour_store import Settlement, Store, StoreError
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from tests.helpers import eventually
@@ -37,7 +37,7 @@ def test_a_call_answered_while_redis_stood_still_is_recorded_as_answered(store, 
     with standing_still(store):
         with pytest.raises(StoreError):
             impatient.calls.reap()
-        impatient.calls.settle(running.id, Ending("ok", Usage(16, 889), 1))
+        impatient.calls.settle(running.id, Settlement("ok", Usage(16, 889), 1))
     store.calls.reap()
     persist(impatient.calls.reap)
     assert [(event["outcome"], event["tokens"]) for event in cast.events("call")] == [("ok", 905)]
@@ -91,7 +91,7 @@ def test_an_ending_that_breaks_its_script_stops_no_reaping(store, cast, caplog):
     cast.exercise()
     running = store.calls.admit(ask(cast.session()))
     store.db.redis.hset(key("leases"), running.id, "{")
-    store.calls.settle(running.id, Ending("ok", Usage(1), 1))
+    store.calls.settle(running.id, Settlement("ok", Usage(1), 1))
     assert "settle.lua" in caplog.records[-1].fields["place"]
     store.calls.reap()
 

@@ -17,10 +17,10 @@ from hypothesis.stateful import (
 )
 
 from labhour_core.errors import Refusal
-from labhour_core.offer import LiveModel, Offer, Price, Usage
-from labhour_store import Ending
-from labhour_store.audit import audit
+from labhour_core.models.offer import LiveModel, Offer, Price, Usage
+from labhour_store import Settlement
 from labhour_store.keys import key
+from labhour_store.records.audit import audit
 from tests.helpers import Cast
 from tests.store import calls
 from tests.store.calls import expire
@@ -126,7 +126,7 @@ class Admission(RuleBasedStateMachine):
             expire(self.store, call.id)
         tokens = asked.prompt_tokens + int(share * call.max_output_tokens) if produced else 0
         for _ in range(2):
-            self.store.calls.settle(call.id, Ending("ok", Usage(tokens), 1, produced=produced))
+            self.store.calls.settle(call.id, Settlement("ok", Usage(tokens), 1, produced=produced))
 
     @precondition(lambda self: self.running)
     @rule(which=anything)

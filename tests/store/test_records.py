@@ -7,12 +7,13 @@ import json
 
 import pytest
 
-from labhour_core.offer import Usage
-from labhour_store import Ending, StoreError, snapshot
-from labhour_store.audit import audit
-from labhour_store.backup import dump, restore
+from labhour_core.models.offer import Usage
+from labhour_store import Settlement, StoreError
 from labhour_store.keys import SHORT_LIVED, key
-from labhour_store.removal import purge, remove_rehearsal
+from labhour_store.records import snapshot
+from labhour_store.records.audit import audit
+from labhour_store.records.backup import dump, restore
+from labhour_store.records.removal import purge, remove_rehearsal
 from tests.store.calls import ask, call, expire, refusal_of
 
 
@@ -23,7 +24,7 @@ def work(store, cast, student="student", exercise="ex"):
     store.db.redis.zadd(key("marks", exercise, student), {b"\xff": 0.1, "b": float("inf")})
     store.db.redis.set(key("thing", session.session_id), "")
     store.db.redis.sadd(key("owned", exercise, student), key("thing", session.session_id))
-    said = Ending(
+    said = Settlement(
         "ok", Usage(150), 1.5, "Zoë said \U0001f600", [{"name": "t", "args": {"list": [], "n": 10**20}}]
     )
     call(store, session, model="live", ending=said)

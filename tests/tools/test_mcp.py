@@ -3,8 +3,8 @@
 import pytest
 from mcp_types.methods import validate_server_result
 
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
+from labhour_core.labs.catalog import Catalog
 from labhour_core.limits import MCP_BATCH_MESSAGES
 from labhour_tools import mcp
 from labhour_tools.routes import Scope, tools_app

@@ -7,11 +7,11 @@ import pytest
 import requests
 from mcp import Client, MCPError
 
-from labhour_core.catalog import BUILT_IN
-from labhour_core.lateness import DAY_MS, Window
+from labhour_core.course.lateness import DAY_MS, Window
+from labhour_core.course.policy import Policy
+from labhour_core.labs.catalog import BUILT_IN
 from labhour_core.limits import TOOL_REQUEST_BYTES
-from labhour_core.policy import Policy
-from labhour_store.exercises import Exercise
+from labhour_store.work.exercises import Exercise
 from tests.proxy.rig import Service
 
 EAST = {"sku": "WID-2044", "warehouse": "east"}

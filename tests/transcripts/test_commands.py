@@ -8,10 +8,10 @@ import pytest
 import requests
 
 from labhour import Client
-from labhour.local_server import serving
-from labhour.recordings import fetch_recording
-from labhour.replaying import Player, replay_apps
-from labhour_core.catalog import BUILT_IN, Catalog
+from labhour.offline.local_server import serving
+from labhour.offline.replaying import Player, replay_apps
+from labhour.runs.recordings import fetch_recording
+from labhour_core.labs.catalog import BUILT_IN, Catalog
 from labhour_core.transcripts.story import tell
 from tests.helpers import envelope
 from tests.proxy.rig import APIS, PROMPT, tool_for

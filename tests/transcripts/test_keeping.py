@@ -10,9 +10,9 @@ import pytest
 from labhour_core import limits
 from labhour_core.transcripts.recording import CallStep, Recording
 from labhour_store import Store
-from labhour_store.backup import dump, restore
-from labhour_store.removal import purge, remove_rehearsal
-from labhour_store.transcripts import Whose
+from labhour_store.blobs.transcripts import Whose
+from labhour_store.records.backup import dump, restore
+from labhour_store.records.removal import purge, remove_rehearsal
 
 NOISE = random.Random(14).randbytes(3000).hex()
 

@@ -3,9 +3,9 @@
 import re
 import textwrap
 
-from labhour_core.catalog import Lab
-from labhour_core.grades import Grade
-from labhour_core.worlds.values import Seeded
+from labhour_core.labs.catalog import Lab
+from labhour_core.results.grades import Grade
+from labhour_episodes.host.values import Seeded
 
 SHOP = '''
 from labhour import ToolError, World

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from labhour_core.catalog import BUILT_IN, Catalog
+from labhour_core.labs.catalog import BUILT_IN, Catalog
 from labhour_ops.rehearsal.scenario import scenarios_of
 from tests.laptop import commands_in, course, laptop  # noqa: F401
 

@@ -2,7 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labhour_core.conversation import Conversation, Message, OfferedTool, Request, read_reply, read_request
+from labhour_core.models.conversation import (
+    Conversation,
+    Message,
+    OfferedTool,
+    Request,
+    read_reply,
+    read_request,
+)
 
 SCHEMA = {"type": "object"}
 ASKS = Message("assistant", "Looking.", (Request("a", "get", '{"n":1}'), Request("b", "get", '{"n":2}')))

@@ -2,9 +2,9 @@
 
 import pytest
 
-from labhour_core.grades import Grade
-from labhour_core.worlds.pool import Worlds
-from labhour_core.worlds.values import Asked, Change, Executed, Seeded, WorldFault
+from labhour_core.results.grades import Grade
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import Asked, Change, Executed, Seeded, WorldFault
 from tests.worlds.kit import COUNTER, PLAIN, SHOP, Player, write_world
 
 

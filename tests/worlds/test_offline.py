@@ -1,6 +1,6 @@
 import pytest
 
-from labhour_core.catalog import BUILT_IN
+from labhour_core.labs.catalog import BUILT_IN
 from tests.laptop import laptop  # noqa: F401
 from tests.worlds.kit import SHOP, write_world
 

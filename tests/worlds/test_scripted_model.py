@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from labhour_core.conversation import Conversation, Message, OfferedTool, Request
-from labhour_core.worlds.pool import Worlds
-from labhour_core.worlds.values import Seeded, WorldFault
+from labhour_core.models.conversation import Conversation, Message, OfferedTool, Request
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import Seeded, WorldFault
 from tests.worlds.kit import SHOP, write_world
 
 TASKS = """

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from labhour_core.worlds.pool import Worlds
-from labhour_core.worlds.values import WorldFault
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import WorldFault
 from tests.worlds.kit import COUNTER, PLAIN, SHOP, Player, write_world
 
 

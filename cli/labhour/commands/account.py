@@ -6,11 +6,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from labhour import config, output
+from labhour import config
 from labhour.client import Client, Json
 from labhour.commands import runs
-from labhour.scores import grade_text
-from labhour_core.money import cost_text, dollars_text
+from labhour.printing import output
+from labhour.printing.scores import grade_text
+from labhour_core.models.money import cost_text, dollars_text
 
 _KEPT = {
     "hashes": "only hashes of prompts are kept",

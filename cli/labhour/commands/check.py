@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labhour import output
 from labhour.commands import runs
-from labhour.gating import check_packet
+from labhour.offline.gating import check_packet
+from labhour.printing import output
 
 
 def define_check(parser: ArgumentParser) -> None:

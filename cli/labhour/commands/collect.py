@@ -9,14 +9,14 @@ from argparse import ArgumentParser, Namespace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from labhour import output
 from labhour.commands import runs
-from labhour.gating import lab_for
-from labhour.running import find_program
-from labhour.worktree import changes, read_tree
-from labhour_core.catalog import Lab
+from labhour.offline.gating import lab_for
+from labhour.offline.worktree import changes, read_tree
+from labhour.printing import output
+from labhour.runs.running import find_program
 from labhour_core.errors import Refusal
-from labhour_core.inputs import missing
+from labhour_core.inputs.files import missing
+from labhour_core.labs.catalog import Lab
 
 _TEST_SECONDS = 120
 _TIMED_OUT = 124

@@ -4,11 +4,11 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labhour import output
 from labhour.client import Client
 from labhour.commands import subcommands
 from labhour.commands.instructor import records_table
-from labhour_core.inputs import json_object, read_doc, read_file
+from labhour.printing import output
+from labhour_core.inputs.files import json_object, read_doc, read_file
 
 
 def define_course(parser: ArgumentParser) -> None:

@@ -1,9 +1,9 @@
 from argparse import ArgumentParser, Namespace
 
-from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.commands.instructor import records_table
+from labhour.printing import output
 
 
 def define_doctor(parser: ArgumentParser) -> None:

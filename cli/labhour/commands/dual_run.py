@@ -6,14 +6,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs
-from labhour.gating import stable_in, stable_places
-from labhour.running import add_run_arguments, read_envelope, run_in_session
-from labhour.sessions import events_of, lab_of
+from labhour.offline.gating import stable_in, stable_places
+from labhour.printing import output
+from labhour.runs.running import add_run_arguments, read_envelope, run_in_session
+from labhour.runs.sessions import events_of, lab_of
 from labhour_core.errors import Unchecked
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.formats import traces
 from labhour_grader.formats.runs import fingerprint, first_difference, read_run
 from labhour_grader.gates.stable import CLASSES, HINTS, RUNS

@@ -6,12 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs
-from labhour.episodes import HandIn, Practice
-from labhour.evaluating import evaluate
-from labhour.running import find_program, read_envelope
+from labhour.printing import output
+from labhour.runs.episodes import HandIn, Practice
+from labhour.runs.evaluating import evaluate
+from labhour.runs.running import find_program, read_envelope
 from labhour_core.errors import Unchecked
 from labhour_core.limits import ATTEMPT_IDLE_SECONDS, PRACTICE_REPEATS
 
@@ -70,8 +70,8 @@ def _check_command(command: list[str]) -> None:
 
 def _offline(args: Namespace, envelope: Any) -> Json:
     # Here, since these imports are slow and a class's students don't need them.
-    from labhour.offline import OfflinePractice, find_world
-    from labhour_core.worlds.pool import Worlds
+    from labhour.offline.practice import OfflinePractice, find_world
+    from labhour_episodes.host.pool import Worlds
 
     with Worlds() as worlds:
         practice = OfflinePractice(

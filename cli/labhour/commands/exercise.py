@@ -9,9 +9,9 @@ from typing import Any
 from labhour.client import Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
-from labhour_core.models import parse_toml
-from labhour_core.policy import Policy
-from labhour_core.text import decode
+from labhour_core.course.policy import Policy
+from labhour_core.inputs.tables import parse_toml
+from labhour_core.inputs.text import decode
 
 _TIMES = ("opens_at", "closes_at", "section")
 

@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from labhour import output
 from labhour.commands import runs
-from labhour_core.inputs import read_doc, read_file
+from labhour.printing import output
+from labhour_core.inputs.files import read_doc, read_file
 from labhour_grader.formats.runs import fingerprint, read_run
 
 

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
 from functools import wraps
 
-from labhour import output
 from labhour.commands import Run, subcommands
-from labhour.today import envelope_bands, read_today
-from labhour_core.envelope import check_envelope
+from labhour.offline.today import envelope_bands, read_today
+from labhour.printing import output
+from labhour_core.course.envelope import check_envelope
 from labhour_core.errors import Unchecked
-from labhour_core.inputs import read_doc, read_file, read_stream
-from labhour_core.verdict import Verdict
+from labhour_core.inputs.files import read_doc, read_file, read_stream
+from labhour_core.results.verdict import Verdict
 
 ShortForm = Callable[[Verdict], Iterable[str]]
 """The lines for stdout, which teachers' scripts read. What is meant for people goes to stderr."""
@@ -79,7 +79,7 @@ def _bytes(file: str) -> tuple[str, bytes]:
 
 def _shape(args: Namespace) -> Verdict:
     """Check a tool's payload against the lab's card."""
-    from labhour.gating import run_gate
+    from labhour.offline.gating import run_gate
 
     return run_gate("shape", {"payload": _bytes(args.file)}, args.file, args.lab)
 
@@ -90,7 +90,7 @@ def _shape_form(verdict: Verdict) -> Iterable[str]:
 
 def _ledger(args: Namespace) -> Verdict:
     """Recompute each line of a two-clock file, and name its row of the failure matrix."""
-    from labhour.gating import run_gate
+    from labhour.offline.gating import run_gate
 
     return run_gate("ledger", {"ledger": _bytes(args.file)}, args.file, args.lab)
 
@@ -113,7 +113,7 @@ def _envelope_form(verdict: Verdict) -> Iterable[str]:
 
 def _receipt(args: Namespace) -> Verdict:
     """Compare a fixture's tool call with a live one."""
-    from labhour.gating import receipts_of
+    from labhour.offline.gating import receipts_of
 
     return receipts_of(args.fixture, args.live, args.out, args.lab)
 
@@ -127,7 +127,7 @@ def _receipt_form(verdict: Verdict) -> Iterable[str]:
 
 def _stable(args: Namespace) -> Verdict:
     """Compare two runs of one task."""
-    from labhour.gating import stable_in
+    from labhour.offline.gating import stable_in
 
     return stable_in(args.folder, args.lab)
 
@@ -138,7 +138,7 @@ def _stable_form(verdict: Verdict) -> Iterable[str]:
 
 def _plate(args: Namespace) -> Verdict:
     """Check an agent's report and its diff, without running anything."""
-    from labhour.gating import plate_in
+    from labhour.offline.gating import plate_in
 
     return plate_in(args.folder, args.lab)
 

@@ -2,13 +2,13 @@ import base64
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
-from labhour.scores import grade_text
+from labhour.printing import output
+from labhour.printing.scores import grade_text
+from labhour_core.inputs.text import clip
 from labhour_core.limits import ROSTER_BYTES
-from labhour_core.text import clip
 
 
 def define_grades(parser: ArgumentParser) -> None:

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from labhour import output
 from labhour.client import Client, Json
+from labhour.printing import output
 
 
 def operate(args: Namespace, name: str, show: Callable[[Any], str], *fields: str, **more: Any) -> int:

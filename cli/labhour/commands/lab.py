@@ -2,15 +2,15 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from labhour import output
 from labhour.commands import subcommands
 from labhour.config import labs_folder
-from labhour.packet_proof import prove
-from labhour.world_trial import report_trial
-from labhour_core.catalog import BUILT_IN, LAB_NAME, Catalog
+from labhour.offline.packet_proof import prove
+from labhour.printing import output
+from labhour.printing.world_trial import report_trial
 from labhour_core.errors import Refusal
-from labhour_core.worlds.trial import SEEDS
-from labhour_core.worlds.values import WORLD_FILE
+from labhour_core.labs.catalog import BUILT_IN, LAB_NAME, Catalog
+from labhour_episodes.host.values import WORLD_FILE
+from labhour_episodes.proof import SEEDS
 
 _PLACEHOLDER = b"NEW_LAB"
 

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
 
-from labhour import output
 from labhour.commands import runs
-from labhour.timeline import LEGEND, Step, Timeline, draw, read_steps
-from labhour_core.text import clip, decode
+from labhour.printing import output
+from labhour.printing.timeline import LEGEND, Moment, Overlap, draw, read_steps
+from labhour_core.inputs.text import clip, decode
 
 
 def define_overlap(parser: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def define_overlap(parser: ArgumentParser) -> None:
     runs(parser, _overlap)
 
 
-def _steps(args: Namespace) -> list[Step]:
+def _steps(args: Namespace) -> list[Moment]:
     if args.file not in (None, "-"):
         return read_steps(decode(Path(args.file).read_bytes(), args.file), args.file)
     from_stdin = args.file == "-" or not (args.exercise or sys.stdin.isatty())
@@ -49,7 +49,7 @@ def _overlap(args: Namespace) -> int:
     return output.done(args.json, value, _picture(timeline) if lanes else "There are no calls to draw.")
 
 
-def _picture(timeline: Timeline) -> str:
+def _picture(timeline: Overlap) -> str:
     names = {student: clip(student, 24) for student in timeline.lanes}
     width = max(map(len, names.values()))
     overlapping = [

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from rich.console import Console
 from rich.status import Status
 
-from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.commands.instructor import operate, records_table
+from labhour.printing import output
 from labhour_core.errors import Refusal
 
 

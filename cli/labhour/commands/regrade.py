@@ -3,10 +3,10 @@
 import time
 from argparse import ArgumentParser, Namespace
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs
 from labhour.commands.instructor import add_reason, records_table
+from labhour.printing import output
 
 _PROGRESS_SECONDS = 5
 

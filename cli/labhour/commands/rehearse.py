@@ -12,12 +12,12 @@ from functools import partial
 from rich.console import Console
 from rich.progress import Progress
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs
 from labhour.config import labs_folder
-from labhour_core.catalog import Catalog, Lab
+from labhour.printing import output
 from labhour_core.errors import Unchecked
+from labhour_core.labs.catalog import Catalog, Lab
 from labhour_ops.rehearsal.lesson import Part, hold, plan
 from labhour_ops.rehearsal.scenario import has_scenarios
 

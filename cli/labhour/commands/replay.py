@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from labhour import output
 from labhour.commands import runs
-from labhour.local_server import serving
-from labhour.recordings import read_recording, save_recording
-from labhour.replaying import Player, replay_apps
-from labhour.running import agent_environment, find_program, wait_for
-from labhour_core.agent_env import agent_variables, episode_variables
+from labhour.offline.local_server import serving
+from labhour.offline.replaying import Player, replay_apps
+from labhour.printing import output
+from labhour.runs.recordings import read_recording, save_recording
+from labhour.runs.running import agent_environment, find_program, wait_for
+from labhour_core.labs.agent_env import agent_variables, episode_variables
 
 # Time for an agent to print the error that it got, with its own traceback.
 _PARTING_SECONDS = 2

@@ -2,11 +2,14 @@ from argparse import ArgumentParser, Namespace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from labhour import output
 from labhour.client import Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
-from labhour_core.events import (
+from labhour.printing import output
+from labhour_core.inputs.jsonio import compact
+from labhour_core.inputs.text import clip
+from labhour_core.models.money import dollars_text
+from labhour_core.results.events import (
     AttemptEvent,
     CallEvent,
     EpisodeEvent,
@@ -18,9 +21,6 @@ from labhour_core.events import (
     VerdictEvent,
     read_event,
 )
-from labhour_core.jsonio import compact
-from labhour_core.money import dollars_text
-from labhour_core.text import clip
 
 _COLUMNS = (
     "id",

@@ -3,11 +3,11 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_reason, operate, records_table
 from labhour.commands.records import confirm, download_to
+from labhour.printing import output
 from labhour_console.addresses import is_local
 from labhour_core.limits import ROSTER_BYTES
 

@@ -1,9 +1,9 @@
 from argparse import ArgumentParser, Namespace
 
-from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
-from labhour.running import add_run_arguments, read_envelope, run_in_session
+from labhour.printing import output
+from labhour.runs.running import add_run_arguments, read_envelope, run_in_session
 
 
 def define_run(parser: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labhour import output
 from labhour.commands import runs
+from labhour.printing import output
 from labhour_core import logs
 from labhour_core.errors import Refusal
 

@@ -2,11 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_reason, operate
-from labhour_core.money import cost_text, dollars_text
+from labhour.printing import output
+from labhour_core.models.money import cost_text, dollars_text
 
 _COUNTS = ("calls", "input_tokens", "cached_tokens", "output_tokens")
 

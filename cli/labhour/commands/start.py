@@ -7,14 +7,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from labhour import output
 from labhour.client import Client, Json
 from labhour.commands import runs
-from labhour.labs import COPIES, find_lab
-from labhour.running import read_envelope
-from labhour.today import read_today
-from labhour_core.catalog import Catalog, Lab
+from labhour.offline.labs import COPIES, find_lab
+from labhour.offline.today import read_today
+from labhour.printing import output
+from labhour.runs.running import read_envelope
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.labs.catalog import Catalog, Lab
 
 Files = Mapping[str, bytes]
 

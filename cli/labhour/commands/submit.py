@@ -3,12 +3,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
-from labhour_core.catalog import Lab
+from labhour.printing import output
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.packets import pack, read_packet
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.packets import pack, read_packet
 
 _LOOK_SECONDS = 1
 _SILENT_LOOKS = 120

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from labhour import output
 from labhour.commands import runs
-from labhour.labs import find_lab
-from labhour.local_server import serving
-from labhour_core.agent_env import agent_variables
-from labhour_core.catalog import Lab
+from labhour.offline.labs import find_lab
+from labhour.offline.local_server import serving
+from labhour.printing import output
 from labhour_core.errors import Refusal
+from labhour_core.labs.agent_env import agent_variables
+from labhour_core.labs.catalog import Lab
 from labhour_proxy.offline import OfflineModel, create_offline_app
 from labhour_tools.routes import Scope, tools_app
 

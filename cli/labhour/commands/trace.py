@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from labhour import output
 from labhour.api import gate_shape
 from labhour.client import Client
 from labhour.commands import runs
-from labhour.sessions import events_of, lab_of
+from labhour.printing import output
+from labhour.runs.sessions import events_of, lab_of
 from labhour_core.errors import Refusal
 from labhour_grader.formats import traces
 

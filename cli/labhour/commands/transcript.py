@@ -11,10 +11,10 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
-from labhour import output
 from labhour.client import Client
 from labhour.commands import runs
-from labhour.recordings import fetch_recording, read_recording
+from labhour.printing import output
+from labhour.runs.recordings import fetch_recording, read_recording
 from labhour_core.errors import Refusal
 from labhour_core.transcripts.comparing import Parting, first_parting
 from labhour_core.transcripts.forms import as_atif, as_messages, as_text

@@ -45,7 +45,7 @@ class Target(NamedTuple):
         return self.tools if re.fullmatch(own_tools, path, re.ASCII) else None
 
 
-class Relay:
+class AgentRelay:
     def __init__(self, target: Target, queued_seconds: Callable[[], float]) -> None:
         """`queued_seconds` gives the time that the session's finished calls spent in the class's queue."""
         self.target = target
@@ -105,7 +105,7 @@ class Relay:
 class _Request(BaseHTTPRequestHandler):
     timeout = BODY_READ_SECONDS
 
-    def __init__(self, connection: socket.socket, relay: Relay) -> None:
+    def __init__(self, connection: socket.socket, relay: AgentRelay) -> None:
         self._relay = relay
         super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
 

@@ -4,21 +4,21 @@ import re
 from contextlib import closing, suppress
 from pathlib import Path
 
-from labhour_core.agent_env import agent_variables, answer_from, episode_variables
-from labhour_core.catalog import Lab
+from labhour_core.course.policy import Policy
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.lab import Agent
-from labhour_core.packets import Files
-from labhour_core.policy import Policy
-from labhour_core.text import printable, uncoloured
-from labhour_core.verdict import Finding
-from labhour_grader.agents.relay import Relay
+from labhour_core.inputs.text import printable, uncoloured
+from labhour_core.labs.agent_env import agent_variables, answer_from, episode_variables
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.lab import Agent
+from labhour_core.labs.packets import Files
+from labhour_core.results.verdict import Finding
+from labhour_grader.agents.relay import AgentRelay
 from labhour_grader.code import NO_SANDBOX, encoded
 from labhour_grader.code.cases import read_answer
 from labhour_grader.code.judge import why_stopped
 from labhour_grader.code.packages import import_finding, require_packages
 from labhour_sandbox import protocol
-from labhour_store.episodes import EpisodeEnding
+from labhour_store.work.episodes import EpisodeEnding
 
 STDERR_CHARS = 2000
 CROWDED = Finding("sandbox_crowded", "", "Another job used up something that all share in the sandbox.")
@@ -35,7 +35,7 @@ def folder_for(lab: Lab, exercise_id: str, policy: Policy, uploaded: Files) -> F
 
 
 def run_agent(
-    lab: Lab, files: Files, prompt: str, relay: Relay, socket: Path | None, *, alone: bool = False
+    lab: Lab, files: Files, prompt: str, relay: AgentRelay, socket: Path | None, *, alone: bool = False
 ) -> EpisodeEnding:
     try:
         with closing(relay):

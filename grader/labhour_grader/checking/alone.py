@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
-from labhour_core.lab import Check
-from labhour_core.verdict import Verdict
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.lab import Check
+from labhour_core.results.verdict import Verdict
 from labhour_grader.checking.checks import Given, ReadyCheck, is_out_of_reach, options_of
 from labhour_grader.checking.gate import Setting, load_gate
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from labhour_core.catalog import Lab
-from labhour_core.defaults import default_options
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.inputs import Doc, Reader, json_object, read_doc, read_file
-from labhour_core.lab import PRIVATE, Check
+from labhour_core.inputs.files import Doc, Reader, json_object, read_doc, read_file
+from labhour_core.inputs.tables import explain, parse_toml
+from labhour_core.inputs.text import clip
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.defaults import default_options
+from labhour_core.labs.lab import PRIVATE, Check
 from labhour_core.limits import FINDINGS
-from labhour_core.models import explain, parse_toml
-from labhour_core.text import clip
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Gate, Setting, gate_names, load_gate, stem
 
 Given = Mapping[str, tuple[str, bytes | None]]

@@ -2,10 +2,10 @@
 
 import posixpath
 
-from labhour_core.hints import hint_for
-from labhour_core.lab import Controls, glob
-from labhour_core.packets import Files
-from labhour_core.verdict import Finding
+from labhour_core.labs.lab import Controls, glob
+from labhour_core.labs.packets import Files
+from labhour_core.results.hints import hint_for
+from labhour_core.results.verdict import Finding
 from labhour_grader.checking.checks import Given, ReadyCheck
 from labhour_grader.checking.gate import Setting, stem
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, ValidationInfo
 
-from labhour_core.hints import Hints, hint_for
-from labhour_core.inputs import Doc, Reader
-from labhour_core.lab import LabFile, Tool
-from labhour_core.models import Table
-from labhour_core.policy import Policy
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.course.policy import Policy
+from labhour_core.inputs.files import Doc, Reader
+from labhour_core.inputs.tables import Table
+from labhour_core.labs.lab import LabFile, Tool
+from labhour_core.results.hints import Hints, hint_for
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader import gates
-from labhour_grader.checking.claims import Claim, Record
+from labhour_grader.checking.claims import Claim, Claimed
 
 Docs = Mapping[str, Doc]
 """A gate's inputs by name. An optional one that is absent is left out."""
@@ -45,8 +45,8 @@ class Gate(Generic[OptionsT]):
     when_missing: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """For an input, the code and the class that take the place of `file_missing`."""
     hints: Hints = field(kw_only=True)
-    """For each code that the gate can give, but for those of `labhour_core.hints`."""
-    claims: Callable[[Docs, OptionsT, Record], Iterable[Claim]] | None = field(kw_only=True)
+    """For each code that the gate can give, but for those of `labhour_core.results.hints`."""
+    claims: Callable[[Docs, OptionsT, Claimed], Iterable[Claim]] | None = field(kw_only=True)
     """What its files say happened, and whether the ledger has it. None where they tell of no run."""
     claims_under: Callable[[OptionsT], bool] = field(default=lambda options: True, kw_only=True)
     """Whether there can be any claims with these options."""

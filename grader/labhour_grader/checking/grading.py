@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from labhour_core.catalog import Lab
+from labhour_core.course.policy import Policy
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.grades import Grade, ScoredCheck
-from labhour_core.lab import PRIVATE, Check, Packet
-from labhour_core.packets import Files
-from labhour_core.policy import Policy
-from labhour_core.schemas import Schema
-from labhour_core.verdict import Verdict
+from labhour_core.inputs.schemas import Schema
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.lab import PRIVATE, Check, Packet
+from labhour_core.labs.packets import Files
+from labhour_core.results.grades import Grade, ScoredCheck
+from labhour_core.results.verdict import Verdict
 from labhour_grader.checking.checks import Given, ReadyCheck, bounded, is_out_of_reach, is_private, readable
 from labhour_grader.checking.controls import control_findings
 from labhour_grader.checking.gate import SHARE, Setting

@@ -1,8 +1,8 @@
 """Whether a world is fit to be opened. `labhour lab test` tries it far harder."""
 
-from labhour_core.catalog import BUILT_IN, Lab
-from labhour_core.worlds.pool import Worlds
-from labhour_core.worlds.values import Seeded, WorldFault
+from labhour_core.labs.catalog import BUILT_IN, Lab
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import Seeded, WorldFault
 
 
 def world_mistakes(lab: Lab) -> list[str]:

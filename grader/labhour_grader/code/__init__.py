@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs.text import decode
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.packets import Files
 from labhour_core.limits import MIB, PACKET_UNPACKED_BYTES
-from labhour_core.packets import Files
-from labhour_core.text import decode
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.code import judge
 from labhour_grader.code.apply import DoesNotApply, apply_patch
 from labhour_grader.code.material import Material, task_for

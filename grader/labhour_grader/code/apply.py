@@ -2,9 +2,9 @@
 
 from pathlib import PurePosixPath
 
+from labhour_core.inputs.text import clip, decode, printable
+from labhour_core.labs.packets import Files
 from labhour_core.limits import MIB, PATCHED_BYTES, PATCHED_FILES, PATCHED_PATH_BYTES
-from labhour_core.packets import Files
-from labhour_core.text import clip, decode, printable
 from labhour_grader.formats.diffs import FileChange, Hunk, MalformedPatch, read_diff
 
 _FILE_MODES = (None, "100644", "100755")

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue, RootModel, model_validator
 
-from labhour_core import jsonio
 from labhour_core.errors import Unchecked
-from labhour_core.lab import Tolerance
-from labhour_core.models import Table, validated
-from labhour_core.text import decode
+from labhour_core.inputs import jsonio
+from labhour_core.inputs.tables import Table, validated
+from labhour_core.inputs.text import decode
+from labhour_core.labs.lab import Tolerance
 
 DottedName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
 

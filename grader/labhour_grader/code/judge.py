@@ -1,8 +1,8 @@
 """From what came out of the sandbox to findings. What hidden inputs led to is only ever counted."""
 
-from labhour_core.jsonio import is_integer
-from labhour_core.lab import Sandbox
-from labhour_core.verdict import Finding
+from labhour_core.inputs.jsonio import is_integer
+from labhour_core.labs.lab import Sandbox
+from labhour_core.results.verdict import Finding
 from labhour_grader.code.cases import Case, read_answer
 from labhour_sandbox.protocol import Result
 

@@ -4,11 +4,11 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.lab import Sandbox
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.lab import Sandbox
+from labhour_core.labs.packets import Files
 from labhour_core.limits import FILE_BYTES
-from labhour_core.packets import Files
 from labhour_grader.code.cases import Case, read_cases
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
-from labhour_core.text import clip, printable
-from labhour_core.verdict import Finding
+from labhour_core.inputs.text import clip, printable
+from labhour_core.labs.catalog import Lab
+from labhour_core.results.verdict import Finding
 from labhour_sandbox import protocol
 
 

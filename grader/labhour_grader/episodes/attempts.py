@@ -1,16 +1,16 @@
 """An attempt's grade: the mean of its episodes', as they were scored or scored again."""
 
-from labhour_core.catalog import Lab
-from labhour_core.grades import Grade, GradedEpisode
-from labhour_core.policy import Policy
-from labhour_core.verdict import Finding
-from labhour_core.worlds.pool import Worlds
+from labhour_core.course.policy import Policy
+from labhour_core.labs.catalog import Lab
+from labhour_core.results.grades import Grade, GradedEpisode
+from labhour_core.results.verdict import Finding
+from labhour_episodes.host.pool import Worlds
 from labhour_grader.episodes.referee import Referee
 from labhour_grader.episodes.scoring import UNFINISHED, score, unmet
 from labhour_store import Store
-from labhour_store.attempts import Attempt, Slot
-from labhour_store.labs import Labs
-from labhour_store.submissions import Submission
+from labhour_store.work.attempts import Attempt, Slot
+from labhour_store.work.labs import Labs
+from labhour_store.work.submissions import Submission
 
 _NEVER_RUN = Finding("episode_interrupted", "", "The class's server was away before this episode could run.")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from labhour_core.events import CallEvent, Event, RefusalEvent, SessionEvent, ToolEvent
-from labhour_core.policy import Policy
-from labhour_core.verdict import Finding
-from labhour_store.episodes import Episode
+from labhour_core.course.policy import Policy
+from labhour_core.results.events import CallEvent, Event, RefusalEvent, SessionEvent, ToolEvent
+from labhour_core.results.verdict import Finding
+from labhour_store.work.episodes import Episode
 
 _REFUSALS = {
     "class_paused": "The instructor paused the room",

@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
-from labhour_core.grades import GradedEpisode
+from labhour_core.labs.catalog import Lab
 from labhour_core.limits import EPISODE_ANSWER_BYTES
+from labhour_core.results.grades import GradedEpisode
+from labhour_core.results.verdict import Finding
 from labhour_core.transcripts.recording import ServedTool
-from labhour_core.verdict import Finding
-from labhour_core.worlds.pool import Worlds
-from labhour_core.worlds.values import Seeded, WorldFault
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import Seeded, WorldFault
 from labhour_grader.episodes.scoring import UNFINISHED, WORLD_FAILED, score
 from labhour_store import Store
-from labhour_store.attempts import Attempt, Slot
-from labhour_store.episodes import Draw, Episode, EpisodeEnding, Fault, Place
-from labhour_store.exercises import Exercise
-from labhour_store.labs import Labs
-from labhour_store.students import Holder
-from labhour_store.transcripts import OPENING, Whose
+from labhour_store.blobs.transcripts import OPENING, Whose
+from labhour_store.people.students import Holder
+from labhour_store.work.attempts import Attempt, Slot
+from labhour_store.work.episodes import Draw, Episode, EpisodeEnding, Fault, Place
+from labhour_store.work.exercises import Exercise
+from labhour_store.work.labs import Labs
 
 _LOST = Finding("episode_interrupted", "", "The server stopped while it ran this episode.")
 

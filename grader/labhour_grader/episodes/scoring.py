@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from labhour_core.catalog import Lab
-from labhour_core.endings import is_finishing
-from labhour_core.events import CallEvent, Event
-from labhour_core.grades import Grade, ScoredCheck
-from labhour_core.policy import Policy
-from labhour_core.verdict import Finding
-from labhour_core.worlds.pool import Worlds
-from labhour_core.worlds.values import Asked, Change, Executed, Seeded, WorldFault
+from labhour_core.course.policy import Policy
+from labhour_core.labs.catalog import Lab
+from labhour_core.models.demands import is_finishing
+from labhour_core.results.events import CallEvent, Event
+from labhour_core.results.grades import Grade, ScoredCheck
+from labhour_core.results.verdict import Finding
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import Asked, Change, Executed, Seeded, WorldFault
 from labhour_grader.episodes.outages import outage
 from labhour_store import Store
-from labhour_store.episodes import Episode, EpisodeEnding, Fault
+from labhour_store.work.episodes import Episode, EpisodeEnding, Fault
 
 WORLD_FAILED = Finding("world_failed", "", WorldFault("").message)
 UNFINISHED = Finding("episode_unfinished", "", "This episode was not finished, so it counts as 0.")

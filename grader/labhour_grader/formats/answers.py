@@ -6,7 +6,7 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
-from labhour_core.values import is_number
+from labhour_core.inputs.values import is_number
 
 _NUMBER = re.compile(r"[-+]?(?:\d{1,100}(?:\.\d{0,100})?|\.\d{1,100})(?:e[-+]?\d{1,3})?")
 # Words, and the marks that change their sense: a sign, a number's point, C#, an operator.

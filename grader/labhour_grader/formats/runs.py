@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from labhour_core.endings import is_finishing
 from labhour_core.errors import Unchecked
-from labhour_core.jsonio import canonical, is_integer, parse
-from labhour_core.values import differences, shown
+from labhour_core.inputs.jsonio import canonical, is_integer, parse
+from labhour_core.inputs.values import differences, shown
+from labhour_core.models.demands import is_finishing
 
 VOLATILE_KEYS = frozenset({"request_id", "ts", "latency_ms"})
 WRAPPER = "volatile"
@@ -17,13 +17,13 @@ HINTS = {
 }
 
 
-class ToolCall(NamedTuple):
+class RunCall(NamedTuple):
     name: str
     args: dict[str, Any]
 
 
 class Run(NamedTuple):
-    calls: list[ToolCall]
+    calls: list[RunCall]
     texts: list[str]
     event_args: list[dict[str, Any]]
     retries: int = 0
@@ -61,11 +61,11 @@ def _objects(value: Any, path: str) -> list[dict[str, Any]]:
     return value
 
 
-def _call(name: Any, args: Any, path: str, args_key: str) -> ToolCall:
+def _call(name: Any, args: Any, path: str, args_key: str) -> RunCall:
     args = {} if args == "" else args  # as some servers write a call with no arguments
     if not isinstance(name, str) or not isinstance(args, dict):
         raise _Malformed(f'{path} needs a string "name" and an object "{args_key}"')
-    return ToolCall(name, args)
+    return RunCall(name, args)
 
 
 def _texts(content: Any, path: str) -> list[str]:
@@ -120,7 +120,7 @@ def _steady(value: Any) -> Any:
     return [_steady(item) for item in value] if isinstance(value, list) else value
 
 
-def steady_calls(calls: Sequence[ToolCall]) -> list[dict[str, Any]]:
+def steady_calls(calls: Sequence[RunCall]) -> list[dict[str, Any]]:
     """What a fingerprint is taken of."""
     return [
         {"args": _steady({key: item for key, item in args.items() if key != WRAPPER}), "name": name}
@@ -128,11 +128,11 @@ def steady_calls(calls: Sequence[ToolCall]) -> list[dict[str, Any]]:
     ]
 
 
-def fingerprint(calls: Sequence[ToolCall]) -> str:
+def fingerprint(calls: Sequence[RunCall]) -> str:
     return hashlib.sha256(canonical(steady_calls(calls)).encode()).hexdigest()
 
 
-def first_difference(one: Sequence[ToolCall], other: Sequence[ToolCall]) -> str | None:
+def first_difference(one: Sequence[RunCall], other: Sequence[RunCall]) -> str | None:
     """The first path at which two runs' calls differ, with both values."""
     found = differences(steady_calls(one), steady_calls(other))
     return f"{found[0].path}: {shown(found[0].one)} against {shown(found[0].other)}" if found else None

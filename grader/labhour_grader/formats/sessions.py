@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from labhour_core.endings import is_finishing
-from labhour_core.events import CallEvent, Event, ToolEvent
-from labhour_core.jsonio import canonical
-from labhour_core.lab import LabFile, wire_name
+from labhour_core.inputs.jsonio import canonical
+from labhour_core.labs.lab import LabFile, wire_name
+from labhour_core.models.demands import is_finishing
+from labhour_core.results.events import CallEvent, Event, ToolEvent
 
 
-class ToolUse(NamedTuple):
+class SessionTool(NamedTuple):
     """A tool call that a model asked for, that the tool server executed, or both."""
 
     name: str
@@ -39,25 +39,27 @@ def sessions_in(events: Iterable[Event]) -> list[list[Event]]:
     return list(grouped.values())
 
 
-def uses_in(session: Sequence[Event], lab: LabFile | None) -> list[ToolUse]:
+def uses_in(session: Sequence[Event], lab: LabFile | None) -> list[SessionTool]:
     """In the order of asking, so that parallel calls which race still make the same run each time.
 
     An execution belongs to the last model call before it that asked for just that. A framework's finishing
     tool is the agent's answer, and so is not here.
     """
     served = {wire_name(event.name) for event in session if isinstance(event, ToolEvent)}
-    uses: list[ToolUse] = []
+    uses: list[SessionTool] = []
     waiting: dict[str, list[int]] = {}
     last: CallEvent | None = None
     for event in session:
         if isinstance(event, CallEvent):
             last = event
-            asked = [ToolUse(name, args, event, None, True) for name, args in _actions(event, served, lab)]
+            asked = [
+                SessionTool(name, args, event, None, True) for name, args in _actions(event, served, lab)
+            ]
             for index, use in reversed(list(enumerate(asked, len(uses)))):
                 waiting.setdefault(_mark(use), []).append(index)
             uses += asked
         elif isinstance(event, ToolEvent):
-            unasked = ToolUse(event.name, event.args, last, event, False)
+            unasked = SessionTool(event.name, event.args, last, event, False)
             if indexes := waiting.get(_mark(unasked)):
                 index = indexes.pop()
                 uses[index] = uses[index]._replace(done=event)
@@ -66,7 +68,7 @@ def uses_in(session: Sequence[Event], lab: LabFile | None) -> list[ToolUse]:
     return uses
 
 
-def run_of(uses: Sequence[ToolUse], lab: LabFile | None) -> list[ToolUse]:
+def run_of(uses: Sequence[SessionTool], lab: LabFile | None) -> list[SessionTool]:
     """What the agent did: all that was executed, and none of what it blocked.
 
     The tool server cannot see a tool that the agent runs itself, so there the model's asking stands in. That
@@ -87,7 +89,7 @@ def answers_in(call: CallEvent, lab: LabFile | None) -> Iterator[str]:
             yield from (value for value in asked.args.values() if isinstance(value, str) and value)
 
 
-def _mark(use: ToolUse) -> str:
+def _mark(use: SessionTool) -> str:
     return canonical([wire_name(use.name), use.args])
 
 

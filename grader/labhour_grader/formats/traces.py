@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 from labhour_core.errors import Unchecked
-from labhour_core.events import CallEvent, Event, ToolEvent
-from labhour_core.lab import LabFile
-from labhour_core.verdict import Verdict
-from labhour_grader.formats.sessions import ToolUse, answers_in, run_of, uses_in
+from labhour_core.labs.lab import LabFile
+from labhour_core.results.events import CallEvent, Event, ToolEvent
+from labhour_core.results.verdict import Verdict
+from labhour_grader.formats.sessions import SessionTool, answers_in, run_of, uses_in
 
 _ADVICE = "Does the agent use the addresses and the key that `labhour run` puts in its environment?"
 
@@ -22,7 +22,7 @@ def clock_lines(
     raise _no_tool_call(events)
 
 
-def _line(use: ToolUse, shape: Verdict) -> dict[str, Any]:
+def _line(use: SessionTool, shape: Verdict) -> dict[str, Any]:
     if shape.verdict == "error":
         cause = shape.findings[0]
         raise Unchecked(cause.code, cause.message, cause.where)
@@ -39,7 +39,7 @@ def _line(use: ToolUse, shape: Verdict) -> dict[str, Any]:
     }
 
 
-def is_a_turn(use: ToolUse, lab: LabFile | None) -> bool:
+def is_a_turn(use: SessionTool, lab: LabFile | None) -> bool:
     """Whether it came from a model: asked for, or written as text to a tool that models are told of."""
     tool = lab.tool(use.name) if lab else None
     return use.asked or (use.written_as_text and (tool is None or tool.offered))
@@ -77,7 +77,7 @@ def _no_tool_call(events: Sequence[Event]) -> Unchecked:
     return Unchecked("nothing_to_trace", message, hint=hint)
 
 
-def _whole_uses(events: Sequence[Event], lab: LabFile | None) -> list[ToolUse]:
+def _whole_uses(events: Sequence[Event], lab: LabFile | None) -> list[SessionTool]:
     uses = uses_in(events, lab)
     actions = {use.name for use in uses}
     wishes = [call for event in events if isinstance(event, CallEvent) for call in event.tool_calls]

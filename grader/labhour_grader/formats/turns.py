@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Unchecked
-from labhour_core.jsonio import canonical, parse
-from labhour_core.lab import Tool
-from labhour_core.schemas import Schema
-from labhour_core.values import differences, shown
-from labhour_core.verdict import Finding
+from labhour_core.inputs.jsonio import canonical, parse
+from labhour_core.inputs.schemas import Schema
+from labhour_core.inputs.values import differences, shown
+from labhour_core.labs.lab import Tool
+from labhour_core.results.verdict import Finding
 
 CONTRACT_MISS = "Contract miss"
 TYPE_DRIFT = "Type drift"

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, JsonValue, ValidationError, model_validator
 
 from labhour_core.errors import Unchecked
-from labhour_core.inputs import json_object
-from labhour_core.jsonio import parse
-from labhour_core.models import Table, explain
-from labhour_core.values import is_number, shown
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.inputs.files import json_object
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.tables import Table, explain
+from labhour_core.inputs.values import is_number, shown
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import SHARE, Docs, Gate, Setting
 from labhour_grader.formats.answers import is_right, number_in
 

@@ -1,10 +1,10 @@
 """A card is the lab's own, but for its wording and for additions that the ledger file amends."""
 
-from labhour_core.inputs import json_lines, json_object
-from labhour_core.jsonio import parse
-from labhour_core.models import Table
-from labhour_core.values import ABSENT, Difference, differences, is_filled, shown
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.inputs.files import json_lines, json_object
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.tables import Table
+from labhour_core.inputs.values import ABSENT, Difference, differences, is_filled, shown
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, Setting
 from labhour_grader.gates.ledger import is_amendment
 

@@ -1,7 +1,7 @@
 """A turn that was broken on purpose fails the receipt gate, and its `class` says how."""
 
-from labhour_core.values import is_filled, shown, words
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.inputs.values import is_filled, shown, words
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, Setting
 from labhour_grader.formats.turns import parse_turn
 from labhour_grader.gates import receipt

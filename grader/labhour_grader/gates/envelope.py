@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from labhour_core.envelope import FIELDS, HINTS, check_envelope
-from labhour_core.events import SessionEvent
-from labhour_core.jsonio import parse
-from labhour_core.verdict import Verdict
-from labhour_grader.checking.claims import Claim, Record, Unspent
+from labhour_core.course.envelope import FIELDS, HINTS, check_envelope
+from labhour_core.inputs.jsonio import parse
+from labhour_core.results.events import SessionEvent
+from labhour_core.results.verdict import Verdict
+from labhour_grader.checking.claims import Claim, Claimed, Unspent
 from labhour_grader.checking.gate import Docs, Gate, NoOptions, Setting
 
 
@@ -16,7 +16,7 @@ def run(docs: Docs, options: NoOptions, setting: Setting) -> Verdict:
     return check_envelope(envelope, setting.exercise_id, setting.policy.bands.model_dump(), where)
 
 
-def claims(docs: Docs, options: NoOptions, record: Record) -> Iterator[Claim]:
+def claims(docs: Docs, options: NoOptions, record: Claimed) -> Iterator[Claim]:
     def limits(envelope: Any) -> Any:
         return [envelope.get(field) for field in FIELDS] if isinstance(envelope, dict) else None
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from labhour_core.inputs import json_lines
-from labhour_core.policy import Positive
-from labhour_core.values import ABSENT, is_number, shown
-from labhour_core.verdict import Finding, Verdict
-from labhour_grader.checking.claims import Claim, Record, Unspent
+from labhour_core.course.policy import Positive
+from labhour_core.inputs.files import json_lines
+from labhour_core.inputs.values import ABSENT, is_number, shown
+from labhour_core.results.verdict import Finding, Verdict
+from labhour_grader.checking.claims import Claim, Claimed, Unspent
 from labhour_grader.checking.gate import Docs, Gate, Setting, in_order
 from labhour_grader.gates import shape
 
@@ -116,7 +116,7 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(in_order(findings, ORDER), warnings=warnings, rows=rows)
 
 
-def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+def claims(docs: Docs, options: Options, record: Claimed) -> Iterator[Claim]:
     uses = record.uses()
     payloads = Unspent(use.args for use in uses if use.call)
     blocked = Unspent(use.args for use in uses if not use.done)

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labhour_core.jsonio import parse
-from labhour_core.models import Table
-from labhour_core.values import is_filled, shown
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.tables import Table
+from labhour_core.inputs.values import is_filled, shown
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import SHARE, Docs, Gate, Setting
 from labhour_grader.formats.answers import same_words
 

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labhour_core.models import Table
-from labhour_core.text import uncoloured
-from labhour_core.values import shown
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.inputs.tables import Table
+from labhour_core.inputs.text import uncoloured
+from labhour_core.inputs.values import shown
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, Setting
 
 
-class Line(Table):
+class NoteLine(Table):
     """With neither key, any text that is not blank will do."""
 
     one_of: tuple[str, ...] = ()
@@ -19,7 +19,7 @@ class Line(Table):
 
 
 class Options(Table):
-    lines: Annotated[dict[str, Line], Field(min_length=1)]
+    lines: Annotated[dict[str, NoteLine], Field(min_length=1)]
 
 
 def read_note(text: str, where: str) -> dict[str, list[str]]:
@@ -36,7 +36,7 @@ def _plain(value: str) -> str:
     return value.strip().strip("\"'`“”‘’").casefold()  # noqa: RUF001
 
 
-def _fault(values: list[str], rule: Line, exercise_id: str) -> str | None:
+def _fault(values: list[str], rule: NoteLine, exercise_id: str) -> str | None:
     if len(set(values)) > 1:
         return "is given twice, with different values"
     choices = [choice.replace("{exercise_id}", exercise_id) for choice in rule.one_of]

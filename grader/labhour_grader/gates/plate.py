@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from labhour_core.inputs import plain_text
-from labhour_core.jsonio import is_integer, parse
-from labhour_core.models import Table
-from labhour_core.policy import Positive
-from labhour_core.values import is_filled, shown
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.course.policy import Positive
+from labhour_core.inputs.files import plain_text
+from labhour_core.inputs.jsonio import is_integer, parse
+from labhour_core.inputs.tables import Table
+from labhour_core.inputs.values import is_filled, shown
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, Setting, in_order
 from labhour_grader.formats.diffs import FileChange, MalformedPatch, read_diff
 from labhour_grader.formats.secret_shapes import first_secret

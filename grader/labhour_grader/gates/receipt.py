@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from labhour_core.inputs import Doc
-from labhour_core.jsonio import parse
-from labhour_core.lab import LabFile, Tool
-from labhour_core.models import Table
-from labhour_core.values import ABSENT, differences, holds, shown
-from labhour_core.verdict import Finding, Verdict
-from labhour_grader.checking.claims import SPENT, Claim, Record
+from labhour_core.inputs.files import Doc
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.tables import Table
+from labhour_core.inputs.values import ABSENT, differences, holds, shown
+from labhour_core.labs.lab import LabFile, Tool
+from labhour_core.results.verdict import Finding, Verdict
+from labhour_grader.checking.claims import SPENT, Claim, Claimed
 from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
-from labhour_grader.formats.sessions import ToolUse, same_tool
+from labhour_grader.formats.sessions import SessionTool, same_tool
 from labhour_grader.formats.traces import is_a_turn
 from labhour_grader.formats.turns import (
     Canonical,
@@ -74,7 +74,7 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return verdict._replace(extra={"receipts": {"fixture": fixture.receipt(), "live": live.receipt()}})
 
 
-def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+def claims(docs: Docs, options: Options, record: Claimed) -> Iterator[Claim]:
     lab, uses = record.lab, record.uses()
     labs_hash = prompt_hash(lab.prompt)
     fixture, live = (read_turn(docs[name].value, docs[name].where, "", labs_hash) for name in SIDES)
@@ -116,7 +116,7 @@ def _is_call(claimed: RawTurn, recorded: RawTurn, tool: Tool) -> bool:
     return not cleaned.misses and not differences(claimed.args, cleaned.args)
 
 
-def _frozen_turns(uses: Sequence[ToolUse], lab: LabFile) -> Iterator[RawTurn]:
+def _frozen_turns(uses: Sequence[SessionTool], lab: LabFile) -> Iterator[RawTurn]:
     """The turns that the tool server handed out. The ledger has the request, and the lab has the reply."""
     for use in uses:
         tool = lab.tool(use.name)

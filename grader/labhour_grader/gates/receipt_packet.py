@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from labhour_core.inputs import Doc, plain_text
-from labhour_core.jsonio import canonical, parse
-from labhour_core.lab import JsonObject
-from labhour_core.text import uncoloured
-from labhour_core.values import differences, shown, words
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.inputs.files import Doc, plain_text
+from labhour_core.inputs.jsonio import canonical, parse
+from labhour_core.inputs.text import uncoloured
+from labhour_core.inputs.values import differences, shown, words
+from labhour_core.labs.lab import JsonObject
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, Setting
 from labhour_grader.formats.turns import Canonical, parse_turn, prompt_hash, same_prompt
 from labhour_grader.gates import receipt

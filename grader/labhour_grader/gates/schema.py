@@ -6,13 +6,13 @@ from typing import Any, Self
 from pydantic import Field, StrictBool, model_validator
 
 from labhour_core.errors import Unchecked
-from labhour_core.inputs import json_lines, plain_text
-from labhour_core.jsonio import parse
-from labhour_core.lab import JsonObject
-from labhour_core.models import Table
-from labhour_core.schemas import Schema
-from labhour_core.verdict import Finding, Verdict
-from labhour_grader.checking.claims import Claim, Record, argument_claims
+from labhour_core.inputs.files import json_lines, plain_text
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.schemas import Schema
+from labhour_core.inputs.tables import Table
+from labhour_core.labs.lab import JsonObject
+from labhour_core.results.verdict import Finding, Verdict
+from labhour_grader.checking.claims import Claim, Claimed, argument_claims
 from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
 
 
@@ -55,7 +55,7 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     )
 
 
-def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+def claims(docs: Docs, options: Options, record: Claimed) -> Iterator[Claim]:
     return argument_claims(_values(docs, options), options.tool, record)
 
 

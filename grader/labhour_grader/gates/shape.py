@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from labhour_core.errors import Unchecked
-from labhour_core.jsonio import parse
-from labhour_core.models import Table
-from labhour_core.patterns import compiled, matches
-from labhour_core.values import ABSENT, differences, shown
-from labhour_core.verdict import Finding, Verdict
-from labhour_grader.checking.claims import Claim, Record, argument_claims
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.patterns import compiled, matches
+from labhour_core.inputs.tables import Table
+from labhour_core.inputs.values import ABSENT, differences, shown
+from labhour_core.results.verdict import Finding, Verdict
+from labhour_grader.checking.claims import Claim, Claimed, argument_claims
 from labhour_grader.checking.gate import Docs, Gate, Setting
 
 
@@ -78,7 +78,7 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return check_shape(docs["payload"].value, docs["lab_card"].value, options, docs["payload"].where)
 
 
-def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+def claims(docs: Docs, options: Options, record: Claimed) -> Iterator[Claim]:
     return argument_claims([docs["payload"]], None, record)
 
 

@@ -5,30 +5,30 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pydantic import StrictBool
 
-from labhour_core.jsonio import parse
-from labhour_core.lab import LabFile, wire_name
-from labhour_core.models import Table
-from labhour_core.policy import Count
-from labhour_core.schemas import Schema
-from labhour_core.text import uncoloured
-from labhour_core.values import ABSENT, differences, shown, words
-from labhour_core.verdict import Finding, Verdict
-from labhour_grader.checking.claims import SPENT, Claim, Record
+from labhour_core.course.policy import Count
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.schemas import Schema
+from labhour_core.inputs.tables import Table
+from labhour_core.inputs.text import uncoloured
+from labhour_core.inputs.values import ABSENT, differences, shown, words
+from labhour_core.labs.lab import LabFile, wire_name
+from labhour_core.results.verdict import Finding, Verdict
+from labhour_grader.checking.claims import SPENT, Claim, Claimed
 from labhour_grader.checking.gate import Docs, Gate, Setting, in_order, stem
 from labhour_grader.formats.runs import HINTS as TRACE_HINTS
 from labhour_grader.formats.runs import (
     VOLATILE_KEYS,
     WRAPPER,
     Run,
-    ToolCall,
+    RunCall,
     fingerprint,
     first_difference,
     read_run,
 )
-from labhour_grader.formats.sessions import ToolUse, run_of
+from labhour_grader.formats.sessions import SessionTool, run_of
 from labhour_grader.gates.schema import HINTS as SCHEMA_HINTS
 from labhour_grader.gates.task import HINTS as TASK_HINTS
-from labhour_grader.gates.task import Task, read_task
+from labhour_grader.gates.task import TaskFile, read_task
 
 RUNS = ("run_a", "run_b")
 CLASSES = {
@@ -65,7 +65,7 @@ def read_allowed(text: str, where: str) -> set[str]:
     return {line.partition("#")[0].strip() for line in uncoloured(text).splitlines()} - {""}
 
 
-def _call_faults(run: Run, task: Task, schemas: dict[str, list[Schema]]) -> Iterator[tuple[str, str]]:
+def _call_faults(run: Run, task: TaskFile, schemas: dict[str, list[Schema]]) -> Iterator[tuple[str, str]]:
     for index, call in enumerate(run.calls):
         if wire_name(call.name) not in schemas:
             yield (
@@ -82,7 +82,7 @@ def _call_faults(run: Run, task: Task, schemas: dict[str, list[Schema]]) -> Iter
         yield "no_tool_calls", "The run calls no tool."
 
 
-def _assumptions(run: Run, task: Task, allowed: set[str], given: set[str]) -> Iterator[tuple[str, str]]:
+def _assumptions(run: Run, task: TaskFile, allowed: set[str], given: set[str]) -> Iterator[tuple[str, str]]:
     keys = {key for args in [*(call.args for call in run.calls), *run.event_args] for key in args}
     for key in sorted(keys - task.facts.keys() - given - allowed):
         yield "undeclared_assumption", f"The argument {shown(key)} is neither a fact nor on the allow list."
@@ -94,7 +94,7 @@ def _assumptions(run: Run, task: Task, allowed: set[str], given: set[str]) -> It
             yield "undeclared_assumption", f"{shown(sentence.strip())} names no key on the allow list."
 
 
-def _against_facts(run: Run, task: Task, tools: list[str], options: Options) -> Iterator[tuple[str, str]]:
+def _against_facts(run: Run, task: TaskFile, tools: list[str], options: Options) -> Iterator[tuple[str, str]]:
     given: dict[str, list[object]] = {}
     for call in run.calls:
         for key, value in call.args.items() if wire_name(call.name) in tools else ():
@@ -125,7 +125,7 @@ def _schemas(docs: Docs, own: Schema, options: Options, lab: LabFile) -> dict[st
 
 
 def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
-    task: Task = docs["task"].value
+    task: TaskFile = docs["task"].value
     runs = [read_run(docs[name].value, docs[name].where, task.tool_names(setting.lab)) for name in RUNS]
     own = Schema(docs["schema"].value, docs["schema"].where)
     schemas = _schemas(docs, own, options, setting.lab)
@@ -150,22 +150,22 @@ def run(docs: Docs, options: Options, setting: Setting) -> Verdict:
     return Verdict.of(findings, classes, fingerprints=[fingerprint(one.calls) for one in runs])
 
 
-def claims(docs: Docs, options: Options, record: Record) -> Iterator[Claim]:
+def claims(docs: Docs, options: Options, record: Claimed) -> Iterator[Claim]:
     """A run is what a session did. It may be what its model asked for, if that hides no faulty call."""
-    task: Task = docs["task"].value
+    task: TaskFile = docs["task"].value
     schemas = _schemas(docs, Schema(docs["schema"].value, docs["schema"].where), options, record.lab)
 
-    def mark(calls: Iterable[ToolCall | ToolUse]) -> str:
-        spelled = [ToolCall(wire_name(call.name), call.args) for call in calls]
+    def mark(calls: Iterable[RunCall | SessionTool]) -> str:
+        spelled = [RunCall(wire_name(call.name), call.args) for call in calls]
         return fingerprint(spelled) if all(isinstance(call.args, dict) for call in spelled) else ""
 
-    def is_sound(uses: Sequence[ToolUse]) -> bool:
-        made = Run([ToolCall(use.name, use.args) for use in uses], [], [])
+    def is_sound(uses: Sequence[SessionTool]) -> bool:
+        made = Run([RunCall(use.name, use.args) for use in uses], [], [])
         if not mark(uses) or any(_call_faults(made, task, schemas)):
             return False
         return not any(_against_facts(made, task, list(schemas), options))
 
-    def tells(wanted: str, uses: Sequence[ToolUse]) -> bool:
+    def tells(wanted: str, uses: Sequence[SessionTool]) -> bool:
         did, asked = run_of(uses, record.lab), [use for use in uses if use.asked]
         if wanted == mark(did):
             return True

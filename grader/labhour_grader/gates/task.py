@@ -3,14 +3,14 @@
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Unchecked
-from labhour_core.jsonio import is_integer, parse
-from labhour_core.lab import LabFile, wire_name
-from labhour_core.values import differences, shown
-from labhour_core.verdict import Finding, Verdict
+from labhour_core.inputs.jsonio import is_integer, parse
+from labhour_core.inputs.values import differences, shown
+from labhour_core.labs.lab import LabFile, wire_name
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.gate import Docs, Gate, NoOptions, Setting
 
 
-class Task(NamedTuple):
+class TaskFile(NamedTuple):
     facts: dict[str, Any]
     budgets: dict[str, Any]
     tools: list[str] | None
@@ -21,7 +21,7 @@ class Task(NamedTuple):
         return sorted(set(map(wire_name, names)))
 
 
-def read_task(text: str, where: str) -> Task:
+def read_task(text: str, where: str) -> TaskFile:
     def malformed(why: str) -> Unchecked:
         return Unchecked("malformed_task", f"{where} is not a task: {why}.", where)
 
@@ -34,7 +34,7 @@ def read_task(text: str, where: str) -> Task:
     tools = task.get("tools")
     if tools is not None and not (isinstance(tools, list) and all(isinstance(name, str) for name in tools)):
         raise malformed("tools must be a list of names")
-    return Task(task["facts"], task["budgets"], tools)
+    return TaskFile(task["facts"], task["budgets"], tools)
 
 
 def run(docs: Docs, options: NoOptions, setting: Setting) -> Verdict:

@@ -10,19 +10,19 @@ from contextlib import suppress
 from functools import cache, partial
 
 from labhour_core.errors import Refusal
-from labhour_core.events import CallEvent
+from labhour_core.labs.packets import read_zip
 from labhour_core.limits import GRADING_ATTEMPTS
-from labhour_core.packets import read_zip
+from labhour_core.results.events import CallEvent
 from labhour_core.settings import Settings
-from labhour_core.worlds.pool import Worlds
-from labhour_grader.agents.relay import Address, Relay, Target
+from labhour_episodes.host.pool import Worlds
+from labhour_grader.agents.relay import Address, AgentRelay, Target
 from labhour_grader.agents.running import CROWDED, folder_for, run_agent
 from labhour_grader.episodes import Referee
 from labhour_grader.episodes.presence import note_outages_of
 from labhour_grader.worker.job import holding, surroundings
 from labhour_store import Store, StoreError
-from labhour_store.attempts import Attempt, Slot
-from labhour_store.grading import Hold
+from labhour_store.work.attempts import Attempt, Slot
+from labhour_store.work.grading import Hold
 
 log = logging.getLogger("labhour.grader")
 
@@ -99,7 +99,7 @@ def _run_episode(referee: Referee, attempt: Attempt) -> int:
     if slot is None or (begun := referee.next_episode(attempt.id)) is None:
         return 0
     target = Target(begun.session_id, begun.api_key, *_services(settings))
-    relay = Relay(target, partial(_queued_seconds, store, begun.session_id))
+    relay = AgentRelay(target, partial(_queued_seconds, store, begun.session_id))
     files = folder_for(lab, exercise.id, exercise.policy, uploaded)
     ending = run_agent(
         lab, files, begun.prompt, relay, settings.sandbox_socket, alone=_was_crowded(store, slot)

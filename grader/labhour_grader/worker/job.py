@@ -12,16 +12,16 @@ from typing import NoReturn
 
 from rq.timeouts import JobTimeoutException
 
-from labhour_core.grades import Grade
 from labhour_core.limits import GRADING_ATTEMPTS, GRADING_BYTES, GRADING_SECONDS
+from labhour_core.results.grades import Grade
 from labhour_core.settings import Settings
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_grader.code import TakesLong
 from labhour_grader.worker.submission import grade_submission, ungraded
 from labhour_store import Store, StoreError
-from labhour_store.grading import Hold, Lane
-from labhour_store.labs import Labs
-from labhour_store.submissions import Submission
+from labhour_store.work.grading import Hold, Lane
+from labhour_store.work.labs import Labs
+from labhour_store.work.submissions import Submission
 
 log = logging.getLogger("labhour.grader")
 

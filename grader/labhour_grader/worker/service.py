@@ -23,7 +23,7 @@ from labhour_grader.worker import heartbeat
 from labhour_grader.worker.job import surroundings
 from labhour_grader.worker.upkeep import Upkeep
 from labhour_store import StoreError, as_refusal
-from labhour_store.grading import Lane, SandboxState
+from labhour_store.work.grading import Lane, SandboxState
 
 log = logging.getLogger("labhour.grader")
 

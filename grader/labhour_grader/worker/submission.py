@@ -3,19 +3,19 @@
 from contextlib import suppress
 from pathlib import Path
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.grades import Grade, ScoredCheck
-from labhour_core.packets import Files, read_zip
-from labhour_core.verdict import Finding
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.packets import Files, read_zip
+from labhour_core.results.grades import Grade, ScoredCheck
+from labhour_core.results.verdict import Finding
 from labhour_grader.checking.grading import grade
 from labhour_grader.code import check_patch, has_patch
 from labhour_grader.copies import digests
 from labhour_grader.episodes import grade_attempt
 from labhour_grader.witness import Evidence, witness
 from labhour_store import Store, StoreError
-from labhour_store.labs import Labs
-from labhour_store.submissions import Submission
+from labhour_store.work.labs import Labs
+from labhour_store.work.submissions import Submission
 
 _SEEN = {
     "laptop": "The server executed every call that was scored. The agent ran on the student's own machine.",

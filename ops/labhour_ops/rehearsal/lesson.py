@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.packets import pack
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.packets import pack
 from labhour_ops.rehearsal.client import Client
 from labhour_ops.rehearsal.programs import hand_in
 from labhour_ops.rehearsal.scenario import Outcome, Scenario, scenarios_of

@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from labhour_core.catalog import kit_for
 from labhour_core.errors import Unchecked
+from labhour_core.labs.catalog import kit_for
 from labhour_ops.rehearsal.scenario import Program
 from labhour_ops.rehearsal.student import SimulatedStudent
 

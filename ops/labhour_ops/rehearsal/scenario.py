@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
-from labhour_core.grades import score_of
+from labhour_core.labs.catalog import Lab
+from labhour_core.results.grades import score_of
 from labhour_ops.rehearsal.student import SimulatedStudent
 
 FILE = "private/rehearsal.py"

@@ -8,12 +8,12 @@ from typing import Any
 
 import requests
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.events import Event, read_event
-from labhour_core.jsonio import parse
-from labhour_core.text import decode
-from labhour_core.verdict import Verdict
+from labhour_core.inputs.jsonio import parse
+from labhour_core.inputs.text import decode
+from labhour_core.labs.catalog import Lab
+from labhour_core.results.events import Event, read_event
+from labhour_core.results.verdict import Verdict
 from labhour_grader.checking.alone import run_alone
 from labhour_grader.formats import traces
 from labhour_ops.rehearsal.client import Client
@@ -23,7 +23,7 @@ Json = dict[str, Any]
 _SECONDS = 120
 
 
-class Agent:
+class StudentAgent:
     """Talks to the scripted model and the frozen tools under one session."""
 
     def __init__(self, http: requests.Session, client: Client, session: Any, lab: Lab) -> None:
@@ -112,10 +112,10 @@ class SimulatedStudent:
         self.envelope = lab.spec.envelope.under(exercise_id, lab.spec.policy)
 
     @contextmanager
-    def agent(self, **limits: Any) -> Iterator[Agent]:
+    def agent(self, **limits: Any) -> Iterator[StudentAgent]:
         session = self.client.open_session(self.envelope | limits)
         with requests.Session() as http:
-            yield Agent(http, self.client, session, self.lab)
+            yield StudentAgent(http, self.client, session, self.lab)
         self.client.close_session(session)
 
     def copy_answers(self, *prefixes: str) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from labhour_core.upstreams import wiring
+from labhour_core.models.upstreams import wiring
 from labhour_ops.serving.host import SERVICES, StackSettings, redis_server
 from labhour_web.health import answers
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labhour_core.errors import Refusal
-from labhour_core.text import decode
+from labhour_core.inputs.text import decode
 from labhour_ops.serving.host import new_instructor_key, write_private
 
 

@@ -8,35 +8,20 @@ from flask import Blueprint, Response, g, request
 
 from labhour_console.auth import principal_of_key
 from labhour_console.course import current_course
-from labhour_console.operations import (
-    audience_of,
-    board,
-    copies,
-    doctor,
-    exercises,
-    grades,
-    marking,
-    personal,
-    records,
-    regrading,
-    rescue,
-    results,
-    roster,
-    roster_preview,
-    spend,
-    staff,
-    terms,
-    timeline,
-    transcripts,
-    work,
-)
+from labhour_console.operations import audience_of
+from labhour_console.operations.calls import board, doctor, rescue, spend
+from labhour_console.operations.people import personal, roster, roster_preview, staff
+from labhour_console.operations.records import ledger as records
+from labhour_console.operations.records import terms, timeline, transcripts
+from labhour_console.operations.work import copies, exercises, grades, marking, regrading, results
+from labhour_console.operations.work import submissions as work
 from labhour_console.wire import reply
-from labhour_core import jsonio
+from labhour_core.course.people import Audience
 from labhour_core.errors import Refusal
+from labhour_core.inputs import jsonio
+from labhour_core.labs.packets import read_zip
 from labhour_core.limits import MIB, PACKET_BYTES, ROSTER_BYTES
-from labhour_core.packets import read_zip
-from labhour_core.people import Audience
-from labhour_store import backup
+from labhour_store.records import backup
 from labhour_web.app import bearer_key, note, read_body, read_json
 
 api = Blueprint("api", __name__, url_prefix="/api")

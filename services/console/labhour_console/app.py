@@ -16,7 +16,7 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_core.settings import Settings
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_store import Store, StoreError
-from labhour_store.labs import Labs
+from labhour_store.work.labs import Labs
 from labhour_web.app import base_app, note
 
 _KEY_CHARS = 20

@@ -3,7 +3,7 @@
 import hmac
 
 from labhour_console.course import Course
-from labhour_core.people import Principal
+from labhour_core.course.people import Principal
 from labhour_store.keys import digest
 
 

@@ -9,13 +9,13 @@ from flask import current_app, g
 from pydantic_core import CoreSchema, core_schema
 from tzlocal import get_localzone_name
 
+from labhour_core.course.people import Principal
 from labhour_core.errors import Refusal
-from labhour_core.people import Principal
+from labhour_core.inputs.text import clip
 from labhour_core.settings import Settings
-from labhour_core.text import clip
 from labhour_store import Store
-from labhour_store.labs import Labs
-from labhour_store.students import Student
+from labhour_store.people.students import Student
+from labhour_store.work.labs import Labs
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from labhour_core.lateness import penalty
-from labhour_core.policy import Policy
+from labhour_core.course.lateness import penalty
+from labhour_core.course.policy import Policy
 from labhour_store import Store
-from labhour_store.exercises import Exercise
-from labhour_store.marks import Override
-from labhour_store.results import Record, Result
-from labhour_store.students import Student
+from labhour_store.people.students import Student
+from labhour_store.work.exercises import Exercise
+from labhour_store.work.marks import Override
+from labhour_store.work.results import Record, Result
 
 _DIGITS = 6
 

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from labhour_console.rosters.columns import plain
-from labhour_console.rosters.tables import Line, Table, read_tables
+from labhour_console.rosters.tables import Grid, Line, read_tables
 from labhour_core.errors import Refusal
+from labhour_core.inputs.text import clip
 from labhour_core.limits import COMMENT_CHARS, MIB, REASON_CHARS, ROSTER_BYTES, ROSTER_ROWS
-from labhour_core.text import clip
-from labhour_store.exercises import Exercise
-from labhour_store.marks import Comment, Override
-from labhour_store.students import Student
+from labhour_store.people.students import Student
+from labhour_store.work.exercises import Exercise
+from labhour_store.work.marks import Comment, Override
 
 Mark = Override | Comment
 
@@ -77,7 +77,7 @@ def _sheet(data: bytes) -> tuple[Line, list[Line]]:
         tables = read_tables(data, "The file")
     except Refusal as cause:
         raise _invalid(cause.message) from None
-    found: list[tuple[Table, int]] = []
+    found: list[tuple[Grid, int]] = []
     for table in tables:
         for place, row in enumerate(table.rows[:_TITLE_ROWS]):
             meanings = set(_meanings(row))

@@ -8,8 +8,8 @@ from flask import Flask, Response, request
 
 from labhour_core.errors import Refusal
 from labhour_core.limits import ENVELOPE_BYTES
-from labhour_core.offer import LIVE
-from labhour_core.script import model_names
+from labhour_core.models.offer import LIVE
+from labhour_core.models.scripted import model_names
 from labhour_core.settings import Settings
 from labhour_proxy.backends.live import Live
 from labhour_proxy.backends.probe import prove_all
@@ -21,7 +21,7 @@ from labhour_proxy.wire import APIS, Messages, Metered
 from labhour_proxy.wire.models import model_list
 from labhour_proxy.wire.sse import Json
 from labhour_store import Store, StoreError, as_refusal
-from labhour_store.labs import Labs
+from labhour_store.work.labs import Labs
 from labhour_web.app import base_app, bearer_key, note, read_json
 from labhour_web.pace import pace_requests
 
@@ -35,7 +35,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     reaper = Reaper(store)
     app = base_app("proxy", reaper.check_health)
-    keep_pace = pace_requests(app, lambda: store.lanes.of_key(bearer_key()))
+    keep_pace = pace_requests(app, lambda: store.pacing.of_key(bearer_key()))
     handle_errors(app)
     _add_session_routes(app, store, settings)
 

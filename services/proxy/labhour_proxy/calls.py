@@ -7,11 +7,11 @@ from wsgiref.types import WSGIApplication
 from werkzeug.datastructures import EnvironHeaders
 from werkzeug.wsgi import get_content_length
 
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
+from labhour_core.labs.catalog import Catalog
 from labhour_core.limits import KIB, MODEL_REQUEST_BYTES
-from labhour_core.offer import Offer, Usage
-from labhour_core.script import fault_of, holds
+from labhour_core.models.offer import Offer, Usage
+from labhour_core.models.scripted import fault_of, holds
 from labhour_proxy.backends import Frames, fixture, lexical
 from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.backends.live import Live
@@ -20,7 +20,7 @@ from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.tape import Tape
 from labhour_proxy.watch import Cause, Watch
 from labhour_proxy.wire import Embeddings, Metered, Wire
-from labhour_store import Ask, Call, Ending, Failure, Store, StoreError
+from labhour_store import Ask, Call, Failure, Settlement, Store, StoreError
 from labhour_web.app import add_header, bearer_key, note, read_utf8_json
 from labhour_web.direct import current_environ
 
@@ -122,13 +122,13 @@ def _prompt_hash(wire: Metered) -> str:
     return hashlib.sha256(wire.said.encode()).hexdigest()
 
 
-def _ending(wire: Metered, interruption: Cause | None, relay: Relay) -> Ending:
+def _ending(wire: Metered, interruption: Cause | None, relay: Relay) -> Settlement:
     """An upstream that failed and gave nothing billed nothing. One that we hung up on has read the prompt."""
     tally, outcome, fault = wire.tally, interruption or relay.outcome, relay.fault
     produced = tally.has_output or outcome in ("ok", "disconnected")
     usage = tally.usage if produced or outcome == "timed_out" else Usage()
     failure = Failure(fault.complaint.status or None, fault.complaint.code, fault.lasting) if fault else None
-    return Ending(
+    return Settlement(
         outcome,
         usage,
         relay.elapsed_ms,

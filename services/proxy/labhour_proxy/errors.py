@@ -6,7 +6,7 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact
+from labhour_core.inputs.jsonio import compact
 from labhour_proxy.wire import APIS, Chat, Messages
 from labhour_web.app import note
 

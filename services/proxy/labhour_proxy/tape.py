@@ -6,12 +6,12 @@ from contextlib import closing
 from pydantic_core import to_json
 
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact
+from labhour_core.inputs.jsonio import compact
 from labhour_core.transcripts.replies import reply_without_secrets
 from labhour_proxy.relay import Pieces
 from labhour_proxy.wire import Metered, Wire
 from labhour_store import Call
-from labhour_store.transcripts import Transcripts, Whose
+from labhour_store.blobs.transcripts import Transcripts, Whose
 
 log = logging.getLogger(__name__)
 

@@ -72,7 +72,7 @@ class Installed(NamedTuple):
     modules: list[str]
 
 
-class Relay(Protocol):
+class Passage(Protocol):
     def serve(self, connection: socket.socket) -> None:
         """Take over a connection of the job's, and return at once."""
 
@@ -126,7 +126,7 @@ class Asker:
             self._connection.sendall(json.dumps(reply._asdict()).encode() + b"\n")
 
 
-def run(path: Path, job: Job, relay: Relay | None = None) -> Result:
+def run(path: Path, job: Job, relay: Passage | None = None) -> Result:
     result = Result(**_exchange(path, job._asdict(), SILENT_SECONDS, relay))
     if result.ending == "never_started":
         raise Unavailable("it could not start the job")
@@ -160,7 +160,7 @@ def _connected(path: Path, seconds: int) -> Iterator[socket.socket]:
         raise Unavailable("it is not running, or it stopped during the job") from None
 
 
-def _exchange(path: Path, message: dict[str, Any], patience: int, relay: Relay | None = None) -> Any:
+def _exchange(path: Path, message: dict[str, Any], patience: int, relay: Passage | None = None) -> Any:
     with _connected(path, patience) as connection:
         connection.sendall(json.dumps(message).encode() + b"\n")
         reply = b""

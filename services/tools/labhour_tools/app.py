@@ -7,17 +7,17 @@ from typing import Any
 
 from flask import Flask, request
 
-from labhour_core.catalog import Catalog
 from labhour_core.errors import Refusal
+from labhour_core.labs.catalog import Catalog
 from labhour_core.settings import Settings
-from labhour_core.worlds.pool import Worlds
+from labhour_episodes.host.pool import Worlds
 from labhour_grader.episodes import Referee
 from labhour_store import Store
-from labhour_store.labs import Labs
-from labhour_store.sessions import Admitted
-from labhour_store.transcripts import Whose
+from labhour_store.blobs.transcripts import Whose
+from labhour_store.calls.sessions import Admitted
+from labhour_store.work.labs import Labs
 from labhour_tools.episodes import episode_routes
-from labhour_tools.fixtures import Result
+from labhour_tools.fixtures import ToolResult
 from labhour_tools.outages import note_own_outages
 from labhour_tools.routes import AnyScope, Scope, session_in_path, tools_app
 from labhour_tools.worlds import RunningWorlds, StudentLocks
@@ -55,8 +55,8 @@ def create_app(settings: Settings | None = None) -> Flask:
                 ("", math.inf) if running.has_ticket(request.view_args["session_id"], bearer_key()) else None
             )
         if request.blueprint == "episodes":
-            return store.lanes.of_key(bearer_key())
-        return store.lanes.of_session(named) if (named := session_in_path()) else None
+            return store.pacing.of_key(bearer_key())
+        return store.pacing.of_session(named) if (named := session_in_path()) else None
 
     app = tools_app(scope_of, store.check)
     app.register_blueprint(episode_routes(store, settings, referee, locks, running))
@@ -66,7 +66,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
 
 def _record(
-    store: Store, session: str, admitted: Admitted, name: str, args: Any, result: Result, ms: float
+    store: Store, session: str, admitted: Admitted, name: str, args: Any, result: ToolResult, ms: float
 ) -> None:
     entry = ""
     if admitted.recorded_for:

@@ -5,19 +5,19 @@ from typing import Any
 from flask import Blueprint, Response, request
 from pydantic import JsonValue
 
-from labhour_core.conversation import read_request
+from labhour_core.course.rehearsal import together
 from labhour_core.errors import Refusal
+from labhour_core.inputs.tables import Table, validated
 from labhour_core.limits import ENVELOPE_BYTES, EPISODE_ANSWER_BYTES, KIB, MODEL_REQUEST_BYTES
-from labhour_core.models import Table, validated
+from labhour_core.models.conversation import read_request
 from labhour_core.settings import Settings
-from labhour_core.simulated import together
 from labhour_grader.episodes import Begun, Referee
 from labhour_grader.episodes.presence import note_outages_of
 from labhour_store import Store
-from labhour_store.attempts import Attempt, unknown_attempt
-from labhour_store.episodes import unknown_episode
-from labhour_store.exercises import Exercise
-from labhour_store.students import Holder
+from labhour_store.people.students import Holder
+from labhour_store.work.attempts import Attempt, unknown_attempt
+from labhour_store.work.episodes import unknown_episode
+from labhour_store.work.exercises import Exercise
 from labhour_tools.worlds import RunningWorlds, StudentLocks
 from labhour_web.app import bearer_key, note, read_utf8_json
 

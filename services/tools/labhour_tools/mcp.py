@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from labhour_core.jsonio import compact
-from labhour_core.lab import Tool
-from labhour_tools.fixtures import Result
+from labhour_core.inputs.jsonio import compact
+from labhour_core.labs.lab import Tool
+from labhour_tools.fixtures import ToolResult
 
 Json = dict[str, Any]
-Run = Callable[[Tool, Any], Result]
+Run = Callable[[Tool, Any], ToolResult]
 
 UNKNOWN_METHOD = -32601
 INVALID_PARAMS = -32602
@@ -24,7 +24,7 @@ _COMPLETE = {"resultType": "complete", "_meta": {"io.modelcontextprotocol/server
 _NEVER_CACHED = {**_COMPLETE, "ttlMs": 0, "cacheScope": "private"}
 
 
-class Failure(Exception):
+class RpcError(Exception):
     """A JSON-RPC error, and the HTTP status that it goes with."""
 
     def __init__(self, code: int, message: str, status: int = 400, **data: Any) -> None:
@@ -44,13 +44,13 @@ def result_of(method: str, params: Json, stateless: bool, tools: Sequence[Tool],
             return {}
         case "tools/list":
             if params.get("cursor"):
-                raise Failure(INVALID_PARAMS, "The list has one page. Send no cursor.", 200)
+                raise RpcError(INVALID_PARAMS, "The list has one page. Send no cursor.", 200)
             return {"tools": [_described(tool) for tool in tools], **_NEVER_CACHED}
         case "tools/call":
             return _called(params, tools, run)
     # To a client that shook hands, a 404 would say that its session has ended.
     status = 404 if stateless else 200
-    raise Failure(UNKNOWN_METHOD, "This server has only tools/list and tools/call.", status)
+    raise RpcError(UNKNOWN_METHOD, "This server has only tools/list and tools/call.", status)
 
 
 def _described(tool: Tool) -> Json:
@@ -73,10 +73,10 @@ def _called(params: Json, tools: Sequence[Tool], run: Run) -> Json:
     tool = next((tool for tool in tools if params.get("name") in (tool.wire_name, tool.name)), None)
     if tool is None:
         names = ", ".join(tool.wire_name for tool in tools) or "none"
-        raise Failure(INVALID_PARAMS, f"No tool has that name. There are: {names}.", 200)
+        raise RpcError(INVALID_PARAMS, f"No tool has that name. There are: {names}.", 200)
     args = params.get("arguments") or {}
     if not isinstance(args, dict):
-        raise Failure(INVALID_PARAMS, "The arguments must be one JSON object.", 200)
+        raise RpcError(INVALID_PARAMS, "The arguments must be one JSON object.", 200)
     result = run(tool, args)
     structured = {"structuredContent": result.body} if isinstance(result.body, dict) else {}
     text = {"type": "text", "text": compact(result.body)}

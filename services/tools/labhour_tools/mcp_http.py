@@ -8,10 +8,10 @@ from typing import Any
 from flask import request
 
 from labhour_core.errors import Refusal
-from labhour_core.lab import Tool
+from labhour_core.labs.lab import Tool
 from labhour_core.limits import MCP_BATCH_MESSAGES, TOOL_REQUEST_BYTES
 from labhour_tools import mcp
-from labhour_tools.mcp import Failure, Json, Run
+from labhour_tools.mcp import Json, RpcError, Run
 from labhour_web.app import read_utf8_json
 
 Reply = tuple[int, Any]
@@ -42,11 +42,11 @@ def answer(admit: Admit) -> Reply:
     try:
         body = read_utf8_json(TOOL_REQUEST_BYTES)
     except Refusal as refusal:
-        return _failed(None, Failure(_PARSE_ERROR, refusal.message, refusal.status))
+        return _failed(None, RpcError(_PARSE_ERROR, refusal.message, refusal.status))
     if not isinstance(body, list):
         return _one(body, tools, run)
     if why := _no_batch(body):
-        return _failed(None, Failure(_INVALID_REQUEST, why))
+        return _failed(None, RpcError(_INVALID_REQUEST, why))
     # All are admitted before any is run, so that a refusal hides no result.
     for _ in body[1:]:
         admit()
@@ -73,24 +73,24 @@ def _no_batch(messages: list[Any]) -> str | None:
 
 def _one(message: Any, tools: Sequence[Tool], run: Run) -> Reply:
     if not isinstance(message, dict):
-        return _failed(None, Failure(_INVALID_REQUEST, "A JSON-RPC message is an object."))
+        return _failed(None, RpcError(_INVALID_REQUEST, "A JSON-RPC message is an object."))
     request_id = message.get("id") if type(message.get("id")) in (str, int) else None
     method, params = message.get("method"), message.get("params") or {}
     try:
         if message.get("jsonrpc", "2.0") != "2.0" or not isinstance(params, dict):
-            raise Failure(_INVALID_REQUEST, "Send JSON-RPC 2.0, with params that are an object.")
+            raise RpcError(_INVALID_REQUEST, "Send JSON-RPC 2.0, with params that are an object.")
         meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
         stateless = _version(meta) == mcp.STATELESS_VERSION
         if method is None and not stateless and message.keys() & {"result", "error"}:
             return 202, None
         if not isinstance(method, str) or ("id" in message and request_id is None):
-            raise Failure(_INVALID_REQUEST, "A request has a method, and an id that is a string or integer.")
+            raise RpcError(_INVALID_REQUEST, "A request has a method, and an id that is a string or integer.")
         if request_id is None:
             return 202, None
         if stateless:
             _check_stateless(method, params, meta)
         result = mcp.result_of(method, params, stateless, tools, run)
-    except Failure as failure:
+    except RpcError as failure:
         return _failed(request_id, failure)
     return 200, {"jsonrpc": "2.0", "id": request_id, "result": result}
 
@@ -101,13 +101,13 @@ def _version(meta: Json) -> str | None:
         raise _mismatch(_VERSION_HEADER)
     if version not in (None, *mcp.VERSIONS):
         message = "This server does not speak that version of MCP."
-        raise Failure(_UNSUPPORTED_VERSION, message, supported=mcp.VERSIONS, requested=version)
+        raise RpcError(_UNSUPPORTED_VERSION, message, supported=mcp.VERSIONS, requested=version)
     return version
 
 
 def _check_stateless(method: str, params: Json, meta: Json) -> None:
     if _VERSION_KEY not in meta or not isinstance(meta.get(_CAPABILITIES_KEY), dict):
-        raise Failure(mcp.INVALID_PARAMS, f"params._meta needs {_VERSION_KEY} and {_CAPABILITIES_KEY}.")
+        raise RpcError(mcp.INVALID_PARAMS, f"params._meta needs {_VERSION_KEY} and {_CAPABILITIES_KEY}.")
     if request.headers.get("Mcp-Method") != method:
         raise _mismatch("Mcp-Method")
     if method == "tools/call" and isinstance(name := params.get("name"), str):
@@ -116,9 +116,9 @@ def _check_stateless(method: str, params: Json, meta: Json) -> None:
             raise _mismatch("Mcp-Name")
 
 
-def _mismatch(header: str) -> Failure:
-    return Failure(_HEADER_MISMATCH, f"The {header} header is missing, or is not what the body says.")
+def _mismatch(header: str) -> RpcError:
+    return RpcError(_HEADER_MISMATCH, f"The {header} header is missing, or is not what the body says.")
 
 
-def _failed(request_id: str | int | None, failure: Failure) -> Reply:
+def _failed(request_id: str | int | None, failure: RpcError) -> Reply:
     return failure.status, {"jsonrpc": "2.0", "id": request_id, "error": failure.error}

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact
-from labhour_core.lab import Tool
+from labhour_core.inputs.jsonio import compact
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.lab import Tool
 from labhour_core.limits import TOOL_REQUEST_BYTES
 from labhour_tools import fixtures, mcp, mcp_http
-from labhour_tools.fixtures import Result
+from labhour_tools.fixtures import ToolResult
 from labhour_web.app import base_app, note, read_utf8_json
 
 _PATH = re.compile(rf"(?:/s/([^/]+))?(?:/faults/({'|'.join(fixtures.FAULTS)})(?=/|$))?(.*)", re.DOTALL)
@@ -28,7 +28,7 @@ class Scope(NamedTuple):
     """The labs whose tools a request may call."""
 
     labs: Sequence[Lab]
-    record: Callable[[str, Any, Result, float], None] | None = None
+    record: Callable[[str, Any, ToolResult, float], None] | None = None
     """Takes a call's name, arguments, result and milliseconds."""
 
     def tools(self) -> list[Tool]:
@@ -43,7 +43,7 @@ class Scope(NamedTuple):
                 offered.setdefault(tool.wire_name, tool)
         return list(offered.values())
 
-    def run(self, tool: Tool, args: Any, fault: str | None) -> Result:
+    def run(self, tool: Tool, args: Any, fault: str | None) -> ToolResult:
         started = time.monotonic()
         result = fixtures.run(tool, args, fault)
         note(tool=tool.name)
@@ -56,7 +56,7 @@ class WorldScope(NamedTuple):
     """A world's tools, for one episode."""
 
     served: Sequence[Tool]
-    call: Callable[[str, Any], Result]
+    call: Callable[[str, Any], ToolResult]
     """Takes a tool's name and the arguments."""
 
     def tools(self) -> list[Tool]:
@@ -65,7 +65,7 @@ class WorldScope(NamedTuple):
     def offered(self) -> list[Tool]:
         return self.tools()
 
-    def run(self, tool: Tool, args: Any, fault: str | None) -> Result:
+    def run(self, tool: Tool, args: Any, fault: str | None) -> ToolResult:
         note(tool=tool.name)
         if fault == "slow":
             time.sleep(tool.slow_ms / 1000)

@@ -9,23 +9,23 @@ from functools import lru_cache, partial
 from hmac import compare_digest
 from typing import Any
 
-from labhour_core.catalog import Lab
-from labhour_core.conversation import Conversation
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact, parse
+from labhour_core.inputs.jsonio import compact, parse
+from labhour_core.inputs.redaction import without_keys
+from labhour_core.labs.catalog import Lab
 from labhour_core.limits import EPISODE_RESULT_BYTES, EPISODE_TOOL_CALLS, MIB, WAITING_WORLD_REQUESTS
-from labhour_core.redaction import without_keys
-from labhour_core.script import Answer
-from labhour_core.worlds.pool import Worlds
-from labhour_core.worlds.values import Executed, Seeded, WorldFault
+from labhour_core.models.conversation import Conversation
+from labhour_core.models.scripted import Answer
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import Executed, Seeded, WorldFault
 from labhour_grader.episodes import Referee
 from labhour_grader.episodes.referee import world_failed
 from labhour_grader.episodes.scoring import executed
 from labhour_store import Store
-from labhour_store.episodes import Episode, Fault, RecordedCall
 from labhour_store.keys import digest
 from labhour_store.refusals import refusal
-from labhour_tools.fixtures import Result
+from labhour_store.work.episodes import Episode, Fault, RecordedCall
+from labhour_tools.fixtures import ToolResult
 from labhour_tools.routes import WorldScope
 
 
@@ -104,7 +104,7 @@ class RunningWorlds:
             return None
         return episode, self._referee.seeded(self._store.exercises.get(episode.exercise).lab, episode)
 
-    def _call(self, begun: Episode, seeded: Seeded, name: str, args: Any) -> Result:
+    def _call(self, begun: Episode, seeded: Seeded, name: str, args: Any) -> ToolResult:
         """The call is in the ledger before it is answered, so a crash loses none that was."""
         if (blanked := without_keys(written := compact(args))) != written:
             args = parse(blanked, "The arguments")
@@ -123,7 +123,7 @@ class RunningWorlds:
             call = self._worlds.call(episode.id, seeded, episode.calls, history, name, args)
             elapsed_ms = round((time.monotonic() - started) * 1000, 1)
             self._store.episodes.record_call(episode, RecordedCall(*call), elapsed_ms)
-        return Result(call.status, call.result)
+        return ToolResult(call.status, call.result)
 
     @contextmanager
     def _in_turn(self, begun: Episode) -> Iterator[Episode]:
@@ -143,7 +143,7 @@ class RunningWorlds:
         return self._referee.blame_world(episode.exercise, Fault(episode.draw.task, episode.id, fault.detail))
 
 
-def _no_episode(name: str, args: Any) -> Result:
+def _no_episode(name: str, args: Any) -> ToolResult:
     message = (
         "This lab's tools work only on a task. Start your agent with `labhour eval EXERCISE -- COMMAND`."
     )

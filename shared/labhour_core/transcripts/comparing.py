@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from labhour_core.lab import wire_name
-from labhour_core.text import clip
+from labhour_core.inputs.text import clip
+from labhour_core.inputs.values import ABSENT, differences
+from labhour_core.labs.lab import wire_name
 from labhour_core.transcripts.recording import shared_start
 from labhour_core.transcripts.replies import loaded, plain_json
 from labhour_core.transcripts.story import Story, Turn
-from labhour_core.values import ABSENT, differences
 
 _AROUND = 40
 _SHOWN = 160

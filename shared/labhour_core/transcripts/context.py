@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from labhour_core.conversation import Message, OfferedTool, read_request
-from labhour_core.jsonio import canonical
+from labhour_core.inputs.jsonio import canonical
+from labhour_core.models.conversation import Message, OfferedTool, read_request
 from labhour_core.transcripts.recording import shared_start
 from labhour_core.transcripts.replies import loaded
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from textwrap import indent
 from typing import Any
 
-from labhour_core.jsonio import compact
+from labhour_core.inputs.jsonio import compact
 from labhour_core.transcripts.recording import GAPS, EpisodeRecord, ToolStep
 from labhour_core.transcripts.replies import plain_json
 from labhour_core.transcripts.story import Story, ToolUse, Turn

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from labhour_core.lab import Tool
+from labhour_core.labs.lab import Tool
 from labhour_core.limits import TRANSCRIPT_READ_CHARS
 
 Gap = Literal["", "hashes", "quota", "disk", "gone", "too_long"]
@@ -64,7 +64,7 @@ class _Step(_Part):
         return self.at_ms - self.ms
 
 
-class Asked(_Part):
+class RecordedRequest(_Part):
     name: str
     args: Any = None
 
@@ -79,7 +79,7 @@ class CallStep(_Step):
     prompt_tokens: int | None = None
     prompt_sha256: str = ""
     text: str = ""
-    asked: tuple[Asked, ...] = ()
+    asked: tuple[RecordedRequest, ...] = ()
     """With `text`, what the ledger has of the reply. Only a step with a gap needs them."""
     path: str = ""
     """Below /v1."""

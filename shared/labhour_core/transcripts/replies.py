@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from labhour_core.conversation import Message, Request, read_reply
-from labhour_core.jsonio import compact
-from labhour_core.redaction import secret_spans, without_secrets
+from labhour_core.inputs.jsonio import compact
+from labhour_core.inputs.redaction import secret_spans, without_secrets
+from labhour_core.models.conversation import Message, Request, read_reply
 
 Json = dict[str, Any]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
-from labhour_core.conversation import Message, OfferedTool, Request
-from labhour_core.jsonio import canonical, compact
-from labhour_core.lab import wire_name
+from labhour_core.inputs.jsonio import canonical, compact
+from labhour_core.labs.lab import wire_name
+from labhour_core.models.conversation import Message, OfferedTool, Request
 from labhour_core.transcripts.context import Context
 from labhour_core.transcripts.recording import CallStep, Recording, RefusalStep, ToolStep
 from labhour_core.transcripts.replies import Reply, loaded, read_recorded_reply

@@ -6,7 +6,7 @@ from typing import Any
 from labhour_console.exports import plain
 from labhour_console.exports.sheet import Record, scores
 from labhour_console.gradebook import Gradebook
-from labhour_core.text import printable
+from labhour_core.inputs.text import printable
 
 
 def workbook(book: Gradebook) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from labhour_console.gradebook import Gradebook, Row
 from labhour_console.rosters.columns import meaning
-from labhour_core.text import printable
+from labhour_core.inputs.text import printable
 
 Record = Sequence[str | float | None]
 

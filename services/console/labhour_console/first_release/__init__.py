@@ -19,11 +19,11 @@ from flask import Response, request
 from jsonschema import Draft202012Validator
 
 from labhour_console.course import current_course
-from labhour_console.operations.work import visible_lab
+from labhour_console.operations.work.submissions import visible_lab
 from labhour_console.wire import reply
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
-from labhour_core.text import decode
+from labhour_core.inputs.text import decode
+from labhour_core.labs.catalog import Lab
 
 # What only the server acts on, by table. None of it changes what a gate finds on a laptop.
 _ONLY_FOR_THE_SERVER = {

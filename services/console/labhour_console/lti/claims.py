@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
 
-from labhour_core.lms import Address, LmsCourse, Name
-from labhour_core.people import Role
-from labhour_core.text import printable
+from labhour_core.course.lms import Address, LmsCourse, Name
+from labhour_core.course.people import Role
+from labhour_core.inputs.text import printable
 
 _LTI = "https://purl.imsglobal.org/spec/lti/claim/"
 _GRADES = "https://purl.imsglobal.org/spec/lti-ags/claim/endpoint"
@@ -33,7 +33,7 @@ class _Claims(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
 
-class Person(_Claims):
+class LmsPerson(_Claims):
     """From a launch, or from the list of a course's members."""
 
     user: Name = Field(validation_alias=AliasChoices("sub", "user_id"))

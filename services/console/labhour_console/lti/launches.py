@@ -20,10 +20,10 @@ from werkzeug.wrappers import Response
 
 from labhour_console.course import Course
 from labhour_console.lti import services, tool
-from labhour_console.lti.claims import Launch, Person
+from labhour_console.lti.claims import Launch, LmsPerson
+from labhour_core.course.lms import LAUNCH_SECONDS, Platform
 from labhour_core.errors import Refusal
-from labhour_core.lms import LAUNCH_SECONDS, Platform
-from labhour_core.models import explain
+from labhour_core.inputs.tables import explain
 
 _AGAIN = "Go back to your course and open the link again."
 _KEYS_SECONDS = 600
@@ -103,7 +103,7 @@ class _Token(FlaskMessageLaunch):
         return {"keys": keys}
 
 
-def verified(course: Course) -> tuple[Launch, Person]:
+def verified(course: Course) -> tuple[Launch, LmsPerson]:
     """The launch in hand, if our LMS signed it, for us, just now, and it has not been used before."""
     token = _Token(tool.registration(course))
     claims = _signed_claims(token)
@@ -117,7 +117,7 @@ def verified(course: Course) -> tuple[Launch, Person]:
     _check_platform(tool.registered(course), claims.get("iss"), audience)
     _check_platform(tool.registered(course), claims.get("iss"), claims.get("azp") or audience)
     try:
-        launch, person = Launch.model_validate(claims), Person.model_validate(claims)
+        launch, person = Launch.model_validate(claims), LmsPerson.model_validate(claims)
         token.validate_message()
     except (ValidationError, LtiException, AttributeError) as error:
         why = explain(error) if isinstance(error, ValidationError) else error
@@ -174,7 +174,7 @@ def _expired() -> Refusal:
     return _refused("expired", f"This launch is too old. {_AGAIN} If it happens again, a clock is wrong.")
 
 
-def admit_course(course: Course, launch: Launch, person: Person) -> None:
+def admit_course(course: Course, launch: Launch, person: LmsPerson) -> None:
     """One stack is one course. Any teacher of the LMS can launch, so ours says which that is."""
     lms = course.store.lms
     if (ours := lms.course()) is None:

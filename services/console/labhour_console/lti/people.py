@@ -8,34 +8,34 @@ from pylti1p3.names_roles import NamesRolesProvisioningService
 from labhour_console.auth import principal_of_staff
 from labhour_console.course import Course
 from labhour_console.lti import services, tool
-from labhour_console.lti.claims import Person
+from labhour_console.lti.claims import LmsPerson
 from labhour_console.rosters import RosterRow
-from labhour_console.rosters.merge import Enrolled
+from labhour_console.rosters.merge import Merged
+from labhour_core.course.lms import RosterSync
+from labhour_core.course.people import OWNER_ID, STACK_ID, Principal, StaffRole
+from labhour_core.course.rehearsal import is_simulated, real
 from labhour_core.errors import Refusal
 from labhour_core.limits import ROSTER_ROWS
-from labhour_core.lms import RosterSync
-from labhour_core.people import OWNER_ID, STACK_ID, Principal, StaffRole
-from labhour_core.simulated import is_simulated, real
 from labhour_store import Store
 from labhour_store.keys import digest
-from labhour_store.lms import StaffLink
-from labhour_store.staff import Member
-from labhour_store.students import Student
+from labhour_store.people.lms import StaffLink
+from labhour_store.people.staff import Member
+from labhour_store.people.students import Student
 
 _LISTED = 50
 
 
-def _made_id(person: Person) -> str:
+def _made_id(person: LmsPerson) -> str:
     return f"lms-{digest(person.user)[:12]}"
 
 
-def _row(person: Person) -> RosterRow:
+def _row(person: LmsPerson) -> RosterRow:
     email = person.email if "@" in person.email else None
     student_id = person.number or person.login or email or _made_id(person)
     return RosterRow(student_id, person.full_name or student_id, email, person.login or None, {}, 0)
 
 
-def enrol(store: Store, people: Sequence[Person]) -> tuple[int, list[str]]:
+def enrol(store: Store, people: Sequence[LmsPerson]) -> tuple[int, list[str]]:
     """Link each to their student, who is enrolled if need be. Gives how many were, and why any could not be.
 
     A student from a file keeps the file's id, name and sections.
@@ -46,7 +46,7 @@ def enrol(store: Store, people: Sequence[Person]) -> tuple[int, list[str]]:
     def merge(enrolled: list[Student]) -> list[Student]:
         links.clear()
         clashes.clear()
-        users, known, new = store.lms.users(), Enrolled(real(enrolled)), list[Student]()
+        users, known, new = store.lms.users(), Merged(real(enrolled)), list[Student]()
         linked = {users[one.id] for one in enrolled if one.id in users}
         for person in people:
             if person.user in linked:
@@ -73,7 +73,7 @@ def enrol(store: Store, people: Sequence[Person]) -> tuple[int, list[str]]:
     return len(added), clashes
 
 
-def student_of(store: Store, person: Person) -> Student:
+def student_of(store: Store, person: LmsPerson) -> Student:
     def linked() -> list[Student]:
         return store.students.some([one for one, user in store.lms.users().items() if user == person.user])
 
@@ -88,7 +88,7 @@ def student_of(store: Store, person: Person) -> Student:
     return found[0]
 
 
-def staff_of(course: Course, person: Person, role: StaffRole) -> Principal:
+def staff_of(course: Course, person: LmsPerson, role: StaffRole) -> Principal:
     """A role that an instructor changed here holds until the LMS changes its own."""
     staff, lms = course.store.staff, course.store.lms
     link = lms.staff().get(person.user)
@@ -106,7 +106,7 @@ def staff_of(course: Course, person: Person, role: StaffRole) -> Principal:
     return principal_of_staff(course, member.id)
 
 
-def _same_member(store: Store, person: Person) -> Member | None:
+def _same_member(store: Store, person: LmsPerson) -> Member | None:
     """One whom an instructor added by hand, under their id, login or email."""
     names = {name.casefold() for name in (person.number, person.login, person.email, _made_id(person))}
     linked = {link.id for link in store.lms.staff().values()}
@@ -141,7 +141,7 @@ def sync_roster(course: Course) -> RosterSync:
     return sync
 
 
-def _members(course: Course) -> list[Person]:
+def _members(course: Course) -> list[LmsPerson]:
     ours = course.store.lms.course()
     if ours is None or ours.members_url is None:
         raise services.LmsTrouble("The LMS offers no roster. Allow Names and Roles, and open the link again.")
@@ -149,10 +149,10 @@ def _members(course: Course) -> list[Person]:
     with services.calling(), services.session() as session:
         where = {"context_memberships_url": ours.members_url}
         listing = NamesRolesProvisioningService(services.Connector(registration, session), where)  # type: ignore[arg-type]
-        return [Person.model_validate(member) for member in listing.get_members()]
+        return [LmsPerson.model_validate(member) for member in listing.get_members()]
 
 
-def _gone(store: Store, members: Sequence[Person]) -> tuple[str, ...]:
+def _gone(store: Store, members: Sequence[LmsPerson]) -> tuple[str, ...]:
     """Staff first, since their keys matter most."""
     teaching = {one.user for one in members if one.role in ("ta", "instructor")}
     learning, with_keys = {one.user for one in members if one.role == "student"}, store.students.with_keys()

@@ -11,10 +11,10 @@ from labhour_console import gradebook
 from labhour_console.course import Course
 from labhour_console.lti import services, tool
 from labhour_console.lti.services import LmsTrouble
-from labhour_core.lms import Column, Delivery, LmsCourse
+from labhour_core.course.lms import Delivery, LmsColumn, LmsCourse
 from labhour_store import Store
-from labhour_store.exercises import Exercise
-from labhour_store.ledger import iso
+from labhour_store.records.ledger import iso
+from labhour_store.work.exercises import Exercise
 
 _FIRST_WAIT_MS = 2000
 _LONGEST_WAIT_MS = {"outage": 5 * 60_000, "refusal": 60 * 60_000}
@@ -31,7 +31,7 @@ def note_link(store: Store, exercise: str, column_url: str) -> None:
     """A link's own column takes the place of one that we added. Of two links, the first keeps the scores."""
     known = store.lms.column(exercise)
     if known is None or not known.of_link:
-        store.lms.set_column(exercise, Column(url=column_url, of_link=True))
+        store.lms.set_column(exercise, LmsColumn(url=column_url, of_link=True))
         store.lms.look_at([exercise])
 
 
@@ -127,7 +127,7 @@ def _column(store: Store, grades: AssignmentsGradesService, exercise: Exercise) 
         if item is None and not grades.can_create_lineitem():
             raise LmsTrouble(f"The LMS lets labhour add no column. Add a graded link to {exercise.id}.")
         item = item or grades.create_lineitem(wanted)
-        column = Column(url=item.get_id() or "", of_link=bool(item.get_resource_link_id()))
+        column = LmsColumn(url=item.get_id() or "", of_link=bool(item.get_resource_link_id()))
     store.lms.set_column(exercise.id, column)
     store.lms.look_at([exercise.id])  # If it is a new one, it lacks the scores that went to the old.
     return column.url

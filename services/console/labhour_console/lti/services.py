@@ -12,10 +12,10 @@ from pylti1p3.exception import LtiException, LtiServiceException
 from pylti1p3.registration import Registration
 from pylti1p3.service_connector import ServiceConnector
 
+from labhour_core.course.lms import LMS_PAGES, LMS_REPLY_BYTES, LMS_REPLY_SECONDS
 from labhour_core.errors import Refusal
+from labhour_core.inputs.text import clip
 from labhour_core.limits import KIB
-from labhour_core.lms import LMS_PAGES, LMS_REPLY_BYTES, LMS_REPLY_SECONDS
-from labhour_core.text import clip
 
 
 class LmsTrouble(Refusal):

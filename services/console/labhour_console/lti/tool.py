@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from pylti1p3.registration import Registration
 
 from labhour_console.course import Course
+from labhour_core.course.lms import Platform
 from labhour_core.errors import Refusal
-from labhour_core.lms import Platform
 
 SCORE = "https://purl.imsglobal.org/spec/lti-ags/scope/score"
 COLUMNS = "https://purl.imsglobal.org/spec/lti-ags/scope/lineitem"

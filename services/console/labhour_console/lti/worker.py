@@ -17,13 +17,13 @@ from labhour_console.course import Course
 from labhour_console.lti.people import sync_roster
 from labhour_console.lti.scores import send_scores
 from labhour_core import logs
+from labhour_core.course.rehearsal import is_simulated
 from labhour_core.errors import Refusal
 from labhour_core.settings import Settings
-from labhour_core.simulated import is_simulated
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_store import Store, StoreError
-from labhour_store.labs import Labs
-from labhour_store.lms import ROSTER
+from labhour_store.people.lms import ROSTER
+from labhour_store.work.labs import Labs
 
 log = logging.getLogger("labhour.lms")
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 from pydantic import StringConstraints, ValidationError, validate_call
 
 from labhour_console.course import Course
+from labhour_core.course.people import Audience
 from labhour_core.errors import Refusal
+from labhour_core.inputs.tables import explain
 from labhour_core.limits import REASON_CHARS
-from labhour_core.models import explain
-from labhour_core.people import Audience
-from labhour_store.ledger import acting_as
+from labhour_store.records.ledger import acting_as
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=REASON_CHARS)]
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=REASON_CHARS)]

@@ -4,8 +4,8 @@ from flask import session
 
 from labhour_console.auth import is_owners, principal_of_digest
 from labhour_console.course import current_course
+from labhour_core.course.people import Principal
 from labhour_core.errors import Refusal
-from labhour_core.people import Principal
 from labhour_store import StoreError
 
 _KEY, _TOKEN = "key_digest", "login"

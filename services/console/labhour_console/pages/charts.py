@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from labhour_console.pages.templating import span
-from labhour_core import lab
-from labhour_core.events import CallEvent, Event, ToolEvent
+from labhour_core.labs import lab
+from labhour_core.results.events import CallEvent, Event, ToolEvent
 
 
-class Block(NamedTuple):
+class Box(NamedTuple):
     title: str
     minutes: int
     spent_ms: int
@@ -18,12 +18,12 @@ class Block(NamedTuple):
     current: bool
 
 
-def timetable(blocks: Sequence[lab.Block], elapsed_ms: int) -> list[Block]:
+def timetable(blocks: Sequence[lab.Block], elapsed_ms: int) -> list[Box]:
     placed = []
     for block in blocks:
         length = block.minutes * 60_000
         spent = min(max(elapsed_ms, 0), length)
-        placed.append(Block(block.title, block.minutes, spent, length - spent, 0 <= elapsed_ms < length))
+        placed.append(Box(block.title, block.minutes, spent, length - spent, 0 <= elapsed_ms < length))
         elapsed_ms -= length
     return placed
 
@@ -50,7 +50,7 @@ def scatter(clocks: Sequence[tuple[float, float]]) -> Scatter:
     )
 
 
-class Column(NamedTuple):
+class ChartColumn(NamedTuple):
     """In percentages of the plot."""
 
     left: float
@@ -61,7 +61,7 @@ class Column(NamedTuple):
 
 class Spread(NamedTuple):
     ticks: list[tuple[str, float]]
-    series: list[list[Column]]
+    series: list[list[ChartColumn]]
 
 
 def spread(*series: Sequence[float]) -> Spread:
@@ -73,7 +73,7 @@ def spread(*series: Sequence[float]) -> Spread:
         [(f"{tenth / 10:g}", round((tenth + 0.5) * step, 2)) for tenth in range(11)],
         [
             [
-                Column(
+                ChartColumn(
                     round((tenth + 0.08) * step + index * width, 2),
                     width,
                     round(90 * count / tallest, 2),

@@ -7,11 +7,13 @@ from flask import flash, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import exercises, labs, rescue, results, roster
+from labhour_console.operations.calls import rescue
+from labhour_console.operations.people import roster
+from labhour_console.operations.work import exercises, labs, results
 from labhour_console.pages.page import Page, fields, go_to
 from labhour_console.pages.policy_form import policy_from
+from labhour_core.course.rehearsal import beside, real
 from labhour_core.errors import Refusal
-from labhour_core.simulated import beside, real
 
 _ZONES = sorted(available_timezones())
 

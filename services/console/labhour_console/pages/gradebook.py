@@ -8,8 +8,8 @@ from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
 from labhour_console.gradebook import Cell
-from labhour_console.operations import exercises, grades, marking, regrading
-from labhour_console.operations.browsing import browse
+from labhour_console.operations.work import exercises, grades, marking, regrading
+from labhour_console.operations.work.browsing import browse
 from labhour_console.pages.page import Page, download, fields, upload
 from labhour_core.errors import Refusal
 from labhour_core.limits import ROSTER_BYTES

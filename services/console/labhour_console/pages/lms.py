@@ -9,7 +9,7 @@ from labhour_console.auth import principal_of_student
 from labhour_console.course import current_course
 from labhour_console.lti.services import LmsTrouble
 from labhour_console.lti.tool import Addresses, usual_addresses
-from labhour_console.operations import lms
+from labhour_console.operations.people import lms
 from labhour_console.pages.browser import sign_in_as
 from labhour_console.pages.page import Page, fields, join_address
 

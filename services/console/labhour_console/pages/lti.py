@@ -12,15 +12,15 @@ from werkzeug.wrappers import Response
 from labhour_console.auth import principal_of_student
 from labhour_console.course import Course, current_course
 from labhour_console.lti import launches, people, scores, tool
-from labhour_console.lti.claims import Launch, Person
+from labhour_console.lti.claims import Launch, LmsPerson
 from labhour_console.pages.browser import sign_in_as
 from labhour_console.pages.lms import shown_once
 from labhour_console.pages.page import as_refused, go_to, join_address
+from labhour_core.course.lms import LAUNCH_BYTES
+from labhour_core.course.rehearsal import is_simulated, real
 from labhour_core.errors import Refusal
-from labhour_core.lms import LAUNCH_BYTES
-from labhour_core.simulated import is_simulated, real
 from labhour_store import StoreError
-from labhour_store.exercises import Exercise
+from labhour_store.work.exercises import Exercise
 from labhour_web.app import note, read_body
 
 lti = Blueprint("lti", __name__, url_prefix="/lti")
@@ -91,7 +91,7 @@ def launch() -> ResponseReturnValue:
     return go_to("exercise_page", exercise=exercise) if exercise else go_to("home")
 
 
-def _as_student(course: Course, person: Person, exercise: str) -> Response:
+def _as_student(course: Course, person: LmsPerson, exercise: str) -> Response:
     """A key is stored only as its hash, so one who has never used theirs is given a new one."""
     students, student = course.store.students, people.student_of(course.store, person).id
     note(student=student)
@@ -103,7 +103,7 @@ def _as_student(course: Course, person: Person, exercise: str) -> Response:
     return go_to("lab_page", exercise=exercise) if exercise else go_to("home")
 
 
-def _picker(course: Course, launched: Launch, person: Person) -> Response:
+def _picker(course: Course, launched: Launch, person: LmsPerson) -> Response:
     """Each exercise is a form that takes its signed link straight back to the LMS."""
     if person.role == "student" or not launched.return_url:
         raise Refusal("instructor_only", "Only the course's staff can add a link to an exercise.", 403)

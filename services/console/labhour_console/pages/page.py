@@ -14,9 +14,9 @@ from werkzeug.wrappers import Response
 from labhour_console.course import current_course
 from labhour_console.pages.browser import signed_in
 from labhour_console.pages.protection import csrf
+from labhour_core.course.people import Audience, Principal
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import KIB, MIB, PACKET_ENTRIES
-from labhour_core.people import Audience, Principal
 from labhour_store import StoreError, as_refusal
 from labhour_web.app import note, read_body
 

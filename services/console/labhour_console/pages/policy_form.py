@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from labhour_console.operations.exercises import PolicyKeys
-from labhour_core.policy import Policy
+from labhour_console.operations.work.exercises import PolicyKeys
+from labhour_core.course.policy import Policy
 
 _WHOLE = re.compile(r"[0-9]{1,15}|[1-9][0-9]{0,2}([,_ ][0-9]{3}){1,4}")
 _FRACTION = re.compile(r"[0-9]{0,9}[.,][0-9]{1,9}")

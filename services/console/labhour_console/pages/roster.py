@@ -10,8 +10,8 @@ from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
 from labhour_console.exports import keys_csv
-from labhour_console.operations import roster
-from labhour_console.operations.roster_preview import Preview, preview_roster
+from labhour_console.operations.people import roster
+from labhour_console.operations.people.roster_preview import Preview, preview_roster
 from labhour_console.pages.page import Page, fields, join_address, upload
 from labhour_console.rosters.columns import MEANINGS
 from labhour_core.errors import Refusal

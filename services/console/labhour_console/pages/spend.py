@@ -6,9 +6,10 @@ from flask import render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import exercises, spend
+from labhour_console.operations.calls import spend
+from labhour_console.operations.work import exercises
 from labhour_console.pages.page import Page, download, fields
-from labhour_core.money import dollars_text
+from labhour_core.models.money import dollars_text
 
 _COLOURS = 6
 
@@ -16,14 +17,14 @@ _COLOURS = 6
 class Segment(NamedTuple):
     """Places are percentages of the chart's width."""
 
-    part: spend.Part
+    part: spend.SpendPart
     colour: int
     start: float
     length: float
 
 
-class Row(NamedTuple):
-    line: spend.Line
+class SpendRow(NamedTuple):
+    line: spend.SpendLine
     segments: list[Segment]
     cap: float | None
 
@@ -32,7 +33,7 @@ class Chart(NamedTuple):
     """A bar for each exercise, with a segment for each model. It is of tokens where nothing had a price."""
 
     in_dollars: bool
-    rows: list[Row]
+    rows: list[SpendRow]
     colours: dict[str, int]
 
 
@@ -60,7 +61,7 @@ def chart(spent: spend.Spend) -> Chart:
             segments.append(Segment(part, colours[part.model], round(start, 2), round(size(part) * scale, 2)))
             start += size(part) * scale
         cap = caps[line.id]
-        rows.append(Row(line, segments, None if cap is None else round(cap * scale, 2)))
+        rows.append(SpendRow(line, segments, None if cap is None else round(cap * scale, 2)))
     return Chart(in_dollars, rows, colours)
 
 

@@ -4,7 +4,7 @@ from flask import make_response, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import staff
+from labhour_console.operations.people import staff
 from labhour_console.pages.page import Page, fields, join_address
 
 

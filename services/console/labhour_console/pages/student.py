@@ -7,14 +7,16 @@ from werkzeug.wrappers import Response
 
 from labhour_console import times
 from labhour_console.course import current_course
-from labhour_console.operations import board, exercises, grades, marking, personal, rescue, roster
-from labhour_console.operations.timeline import SessionStory, Timeline, timeline
+from labhour_console.operations.calls import board, rescue
+from labhour_console.operations.people import personal, roster
+from labhour_console.operations.records.timeline import SessionStory, Timeline, timeline
+from labhour_console.operations.work import exercises, grades, marking
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, download, fields, go_to
 from labhour_console.pages.roster import new_keys
-from labhour_core.events import Event
-from labhour_core.money import dollars_text
-from labhour_core.simulated import beside
+from labhour_core.course.rehearsal import beside
+from labhour_core.models.money import dollars_text
+from labhour_core.results.events import Event
 
 _SESSIONS = 30
 _EVENTS = 100

@@ -7,10 +7,10 @@ from flask import render_template
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import work
+from labhour_console.operations.work import submissions as work
 from labhour_console.pages.page import Page, download
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.text import decode
+from labhour_core.inputs.text import decode
 
 _LINES = 1000
 _CHARS = 100_000

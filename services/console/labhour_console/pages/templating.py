@@ -11,13 +11,13 @@ from markupsafe import Markup
 
 from labhour_console.addresses import is_local
 from labhour_console.course import current_course
-from labhour_console.operations.alerts import instructors_warnings
-from labhour_console.operations.labs import lab_faults
-from labhour_core.hints import hint_for
-from labhour_core.jsonio import compact
-from labhour_core.money import cost_text, dollars_text
-from labhour_core.simulated import is_simulated
-from labhour_core.text import clip, printable
+from labhour_console.operations.calls.alerts import instructors_warnings
+from labhour_console.operations.work.labs import lab_faults
+from labhour_core.course.rehearsal import is_simulated
+from labhour_core.inputs.jsonio import compact
+from labhour_core.inputs.text import clip, printable
+from labhour_core.models.money import cost_text, dollars_text
+from labhour_core.results.hints import hint_for
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 

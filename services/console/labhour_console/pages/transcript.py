@@ -6,7 +6,7 @@ from typing import NamedTuple
 from flask import Response, make_response, render_template, request
 
 from labhour_console.course import current_course
-from labhour_console.operations import transcripts
+from labhour_console.operations.records import transcripts
 from labhour_console.pages.page import Page
 from labhour_core.transcripts.recording import GAPS, CallStep, Recording, ToolStep
 from labhour_core.transcripts.replies import plain_json
@@ -16,7 +16,7 @@ _TURNS = 250
 _LEAST_PERCENT = 0.4
 
 
-class Bar(NamedTuple):
+class TimeBar(NamedTuple):
     """A row of the waterfall, in percent of its width."""
 
     turn: int
@@ -28,7 +28,7 @@ class Bar(NamedTuple):
     ms: float
 
 
-class Column(NamedTuple):
+class ComparedRun(NamedTuple):
     """A call's tokens, and their heights in percent."""
 
     turn: int
@@ -80,7 +80,7 @@ def _gaps(recording: Recording, turns: list[Turn]) -> list[str]:
     return [GAPS[gap] for gap in dict.fromkeys(step.gap for step in steps) if gap]
 
 
-def _bars(turns: list[Turn]) -> list[Bar]:
+def _bars(turns: list[Turn]) -> list[TimeBar]:
     rows: list[tuple[int, str, CallStep | ToolStep, float]] = []
     for turn in turns:
         rows += [(turn.number, f"call {turn.number}", turn.step, turn.step.queued_ms)] if turn.step else []
@@ -89,7 +89,7 @@ def _bars(turns: list[Turn]) -> list[Bar]:
     began = min((step.began_ms - queued for _, _, step, queued in rows), default=0)
     scale = (100 - _LEAST_PERCENT) / max(max((step.at_ms for _, _, step, _ in rows), default=0) - began, 1)
     return [
-        Bar(
+        TimeBar(
             number,
             label,
             step.kind,
@@ -102,7 +102,7 @@ def _bars(turns: list[Turn]) -> list[Bar]:
     ]
 
 
-def _columns(turns: list[Turn]) -> list[Column]:
+def _columns(turns: list[Turn]) -> list[ComparedRun]:
     """A call from the first release has only its total."""
     steps = [(turn.number, turn.step) for turn in turns if turn.step]
     scale = 100 / max([1, *(step.tokens for _, step in steps)])
@@ -111,7 +111,9 @@ def _columns(turns: list[Turn]) -> list[Column]:
         for number, step in steps
     ]
     return [
-        Column(number, prompt, total - prompt, round(prompt * scale, 2), round((total - prompt) * scale, 2))
+        ComparedRun(
+            number, prompt, total - prompt, round(prompt * scale, 2), round((total - prompt) * scale, 2)
+        )
         for number, prompt, total in parts
     ]
 

@@ -7,18 +7,19 @@ from flask import g, make_response, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations import labs, results, work
-from labhour_console.operations.transcripts import recent_sessions
+from labhour_console.operations.records.transcripts import recent_sessions
+from labhour_console.operations.work import labs, results
+from labhour_console.operations.work import submissions as work
 from labhour_console.pages.page import Page, download, go_to, upload
 from labhour_console.pages.shells import shell_lines
-from labhour_core import jsonio
-from labhour_core.agent_env import agent_variables
-from labhour_core.catalog import Lab
 from labhour_core.errors import Refusal
+from labhour_core.inputs import jsonio
+from labhour_core.inputs.text import decode
+from labhour_core.labs.agent_env import agent_variables
+from labhour_core.labs.catalog import Lab
+from labhour_core.labs.packets import Files, pack, read_zip, select
 from labhour_core.limits import ENVELOPE_BYTES, KIB, PACKET_BYTES
-from labhour_core.packets import Files, pack, read_zip, select
-from labhour_core.text import decode
-from labhour_store.exercises import Exercise
+from labhour_store.work.exercises import Exercise
 
 
 def work_page() -> str:

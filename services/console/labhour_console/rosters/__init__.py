@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from labhour_console.rosters.columns import TITLE_ROWS, Columns, from_canvas, header_fault, plain, read_header
 from labhour_console.rosters.rows import RosterRow, Skipped, read_rows
-from labhour_console.rosters.tables import Line, Table, read_tables
+from labhour_console.rosters.tables import Grid, Line, read_tables
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB, ROSTER_BYTES, ROSTER_ROWS
 
@@ -78,7 +78,7 @@ def _merit(columns: Columns) -> tuple[bool, int, int]:
     return usable, len(columns.places) * usable, len(columns.headers)
 
 
-def _header(table: Table, row: int | None, chosen: dict[str, str]) -> Columns | None:
+def _header(table: Grid, row: int | None, chosen: dict[str, str]) -> Columns | None:
     """The first row that names students, or else the widest, which a person can then explain."""
     if row == 0 and table.rows:
         width = max(len(line.cells) for line in table.rows[:TITLE_ROWS])
@@ -92,7 +92,7 @@ def _header(table: Table, row: int | None, chosen: dict[str, str]) -> Columns | 
     return next(filled, widest)
 
 
-def _warnings(columns: Columns, table: Table, students: list[RosterRow], choices: Choices) -> list[str]:
+def _warnings(columns: Columns, table: Grid, students: list[RosterRow], choices: Choices) -> list[str]:
     warnings = []
     if table.guessed and (odd := next((one.name for one in students if not one.name.isascii()), None)):
         warnings.append(

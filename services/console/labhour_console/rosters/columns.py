@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from labhour_console.rosters.tables import Line
 from labhour_core.errors import Refusal
-from labhour_core.text import clip
+from labhour_core.inputs.text import clip
 
 # For each meaning, its headers as `plain` spells them. Where a file has two, the earlier one wins.
 _HEADERS = {

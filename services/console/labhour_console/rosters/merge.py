@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from labhour_console.rosters.columns import canvas_number, merged_identity
 from labhour_console.rosters.rows import RosterRow
+from labhour_core.course.rehearsal import PREFIX, is_simulated
 from labhour_core.errors import Refusal
 from labhour_core.limits import ROSTER_ROWS
-from labhour_core.simulated import PREFIX, is_simulated
-from labhour_store.students import Student
+from labhour_store.people.students import Student
 
 
 def _marks(who: Student | RosterRow) -> set[tuple[str, str]]:
@@ -16,7 +16,7 @@ def _marks(who: Student | RosterRow) -> set[tuple[str, str]]:
     return {(kind, value.casefold()) for kind, value in named.items() if value}
 
 
-class Enrolled:
+class Merged:
     """A row is an enrolled student if its id, login, email or Canvas number is theirs, in any case."""
 
     def __init__(self, students: Sequence[Student]) -> None:
@@ -32,7 +32,7 @@ class Enrolled:
 
 def merged(enrolled: Sequence[Student], rows: Sequence[RosterRow]) -> list[Student]:
     """A student for each row. One who is already enrolled keeps their id, and so their key."""
-    known = Enrolled(enrolled)
+    known = Merged(enrolled)
     students: dict[str, tuple[int, Student]] = {}
     for row in rows:
         matches = known.matching(row)

@@ -8,8 +8,8 @@ from labhour_console.rosters.columns import Columns, from_canvas, plain
 from labhour_console.rosters.people import why_no_student
 from labhour_console.rosters.tables import TOO_MANY, Line
 from labhour_core.errors import Refusal
+from labhour_core.inputs.text import clip
 from labhour_core.limits import ROSTER_ROWS
-from labhour_core.text import clip
 
 _LEFT_OUT = "left out by you"
 _CELL_CHARS = 200

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs.text import decoded, uncoloured
 from labhour_core.limits import MIB, ROSTER_BYTES, ROSTER_ROWS
-from labhour_core.text import decoded, uncoloured
 
 _UNPACKED_BYTES = 8 * ROSTER_BYTES
 _SHEETS = 20
@@ -29,7 +29,7 @@ class Line(NamedTuple):
     cells: list[str]
 
 
-class Table(NamedTuple):
+class Grid(NamedTuple):
     rows: list[Line]
     """Those that are not empty."""
     fault: str = ""
@@ -38,7 +38,7 @@ class Table(NamedTuple):
     """Whether its letters were taken for Windows-1252, which no file can prove."""
 
 
-def read_tables(data: bytes, called: str = "The roster") -> list[Table]:
+def read_tables(data: bytes, called: str = "The roster") -> list[Grid]:
     """`called` begins the message of a refusal."""
     if data.startswith(b"PK\x03\x04"):
         return _sheets(data, called)
@@ -55,25 +55,25 @@ def read_tables(data: bytes, called: str = "The roster") -> list[Table]:
     return [table._replace(guessed=encoding == "windows-1252") for table in tables]
 
 
-def _table(records: Iterable[list[str]]) -> Table:
+def _table(records: Iterable[list[str]]) -> Grid:
     rows: list[Line] = []
     number = 0
     try:
         for number, record in enumerate(records, 1):
             if len(rows) > ROSTER_ROWS + _SPARE_ROWS or number > _SHEET_ROWS:
-                return Table(rows, TOO_MANY)
+                return Grid(rows, TOO_MANY)
             if any(record) and any(cells := [_tidy(cell) for cell in record]):
                 rows.append(Line(number, cells))
     except csv.Error:
-        return Table(rows, f"Row {number + 1} has a stray or unclosed quotation mark. Mend it and try again.")
-    return Table(rows)
+        return Grid(rows, f"Row {number + 1} has a stray or unclosed quotation mark. Mend it and try again.")
+    return Grid(rows)
 
 
 def _tidy(cell: str) -> str:
     return cell and " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", uncoloured(cell))).split())
 
 
-def _sheets(data: bytes, called: str) -> list[Table]:
+def _sheets(data: bytes, called: str) -> list[Grid]:
     from openpyxl import load_workbook  # slow to import, and seldom needed
 
     try:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from werkzeug.http import parse_date
 
 from labhour_core.errors import Refusal
-from labhour_core.text import clip, printable
+from labhour_core.inputs.text import clip, printable
 from labhour_proxy.wire.fields import dig
 
 _NO_CREDIT = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "billing_error")

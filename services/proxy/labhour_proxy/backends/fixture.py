@@ -2,9 +2,9 @@
 
 import time
 
-from labhour_core import script
-from labhour_core.endings import as_demanded
-from labhour_core.lab import LabFile
+from labhour_core.labs.lab import LabFile
+from labhour_core.models import scripted as script
+from labhour_core.models.demands import as_demanded
 from labhour_proxy.backends import Frames
 from labhour_proxy.estimate import estimate_text
 from labhour_proxy.wire import Wire

@@ -10,12 +10,12 @@ import gevent
 from werkzeug.datastructures import Headers
 
 from labhour_core.limits import KIB, MODEL_REPLY_BYTES
-from labhour_core.offer import LiveModel
+from labhour_core.models.offer import LiveModel
 from labhour_core.settings import Settings
 from labhour_proxy.backends import Frames, faults, manners
 from labhour_proxy.backends.faults import Complaint, UpstreamFault
 from labhour_proxy.backends.manners import Manners
-from labhour_proxy.backends.transport import TRANSPORT_ERRORS, Reply, Transport
+from labhour_proxy.backends.transport import TRANSPORT_ERRORS, Transport, UpstreamReply
 from labhour_proxy.errors import broke_off, upstream_error
 from labhour_proxy.wire import Messages, Metered, Wire
 from labhour_proxy.wire.sse import Frame, read_frames
@@ -70,7 +70,7 @@ class Live:
         except (UpstreamFault, ValueError, LookupError, TypeError):
             return ""
 
-    def _accepted(self, model: LiveModel, wire: Metered, cap: int, client_headers: Headers) -> Reply:
+    def _accepted(self, model: LiveModel, wire: Metered, cap: int, client_headers: Headers) -> UpstreamReply:
         """A reply that begins with 200. A call is sent again only to mend what labhour itself put in it."""
         upstream, tried = self._upstreams[model.upstream], [self._manners[model.name]]
         passed = _ANTHROPIC_HEADERS.items() if isinstance(wire, Messages) else ()
@@ -98,14 +98,14 @@ class Live:
 
     def _send(
         self, model: LiveModel, method: str, path: str, headers: Mapping[str, str], body: bytes = b""
-    ) -> Reply:
+    ) -> UpstreamReply:
         try:
             return self._transports[model.upstream].send(method, path, headers, body)
         except TRANSPORT_ERRORS as error:
             raise faults.unreachable(error, bool(self._upstreams[model.upstream].proxy)) from None
 
 
-def _packets(reply: Reply, limit: int, *, whole: bool = False) -> Iterator[bytes]:
+def _packets(reply: UpstreamReply, limit: int, *, whole: bool = False) -> Iterator[bytes]:
     """The body as it arrives. Unless it must be `whole`, a broken connection is only an early end."""
     try:
         for packet in reply.packets():
@@ -118,7 +118,7 @@ def _packets(reply: Reply, limit: int, *, whole: bool = False) -> Iterator[bytes
             raise broke_off() from None
 
 
-def _start_of(reply: Reply) -> bytes:
+def _start_of(reply: UpstreamReply) -> bytes:
     """Enough of an error's body to tell its cause."""
     body = b""
     for packet in _packets(reply, MODEL_REPLY_BYTES):

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from labhour_core.upstreams import Auth, Upstream
+from labhour_core.models.upstreams import Auth, Upstream
 from labhour_proxy.backends.faults import Complaint, UpstreamFault, for_the_instructor
 from labhour_proxy.wire import Chat, Messages, Metered, Responses
 from labhour_proxy.wire.base import Dialect

@@ -6,7 +6,7 @@ import gevent
 from werkzeug.datastructures import Headers
 
 from labhour_core.errors import Refusal
-from labhour_core.offer import LIVE, LiveModel, Offer
+from labhour_core.models.offer import LIVE, LiveModel, Offer
 from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.backends.live import Live
 from labhour_proxy.relay import Relay
@@ -19,23 +19,23 @@ _HELLO = [{"role": "user", "content": "Hi"}]
 _CAP_REACHED = "Could not finish the message because max_tokens"
 
 
-class Proof(NamedTuple):
+class Probed(NamedTuple):
     model: LiveModel
     works: bool
     message: str
 
 
-def prove_all(live: Live, offer: Offer) -> list[Proof]:
+def prove_all(live: Live, offer: Offer) -> list[Probed]:
     """All upstreams at once, and the models of each in turn: a local server loads one at a time."""
     deadline = gevent.get_hub().loop.now() + _SECONDS
 
-    def at(upstream: str) -> list[Proof]:
+    def at(upstream: str) -> list[Probed]:
         return [_prove(live, model, deadline) for model in offer.models if model.upstream == upstream]
 
     return [proof for job in [gevent.spawn(at, name) for name in offer.slots] for proof in job.get()]
 
 
-def _prove(live: Live, model: LiveModel, deadline: float) -> Proof:
+def _prove(live: Live, model: LiveModel, deadline: float) -> Probed:
     name = (model.model or "its model") if model.name == LIVE else model.name
     late = Refusal("upstream_error", f"It did not answer within {_SECONDS} seconds.")
     try:
@@ -44,11 +44,11 @@ def _prove(live: Live, model: LiveModel, deadline: float) -> Proof:
                 _call(live, model)
             except UpstreamFault as fault:
                 if not fault.complaint.message.startswith(_CAP_REACHED):
-                    return Proof(model, False, f"{name}: {_explained(live, model, fault)}")
+                    return Probed(model, False, f"{name}: {_explained(live, model, fault)}")
     except Refusal as refusal:
         cause = refusal.message if refusal is late else f"Its reply was not a model's. Check {_url(model)}."
-        return Proof(model, False, f"{name}: {cause}")
-    return Proof(model, True, f"The upstream serves {name}.")
+        return Probed(model, False, f"{name}: {cause}")
+    return Probed(model, True, f"The upstream serves {name}.")
 
 
 def _call(live: Live, model: LiveModel) -> None:

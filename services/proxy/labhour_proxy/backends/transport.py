@@ -43,7 +43,7 @@ class _SecurePool(SSLConnectionPool, _Pool):
     pass
 
 
-class Reply(HTTPResponse):
+class UpstreamReply(HTTPResponse):
     def __init__(self, pool: ConnectionPool) -> None:
         super().__init__()
         self._pool = pool
@@ -110,14 +110,14 @@ class Transport:
                 token = base64.b64encode(":".join(login).encode()).decode()
                 self._head += f"Proxy-Authorization: Basic {token}\r\n"
 
-    def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> Reply:
+    def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> UpstreamReply:
         """Returns when the reply's headers have come. The caller closes it."""
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items() if value.isprintable()])
         head = (
             f"{method} {self._prefix}{path}{self._query} HTTP/1.1\r\n{self._head}{lines}"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        reply = Reply(self._pool)
+        reply = UpstreamReply(self._pool)
         try:
             reply.ask(head.encode() + body)
         except BaseException:

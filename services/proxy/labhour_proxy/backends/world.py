@@ -4,9 +4,9 @@ import json
 from contextlib import closing
 from typing import Any
 
-from labhour_core.endings import as_demanded
 from labhour_core.errors import Refusal
-from labhour_core.script import Answer, ToolCall
+from labhour_core.models.demands import as_demanded
+from labhour_core.models.scripted import Answer, ToolCall
 from labhour_core.settings import Settings, bracketed
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.backends.transport import TRANSPORT_ERRORS, Transport

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from msgspec.json import encode
 
-from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
 from labhour_core.limits import KIB, MODEL_REPLY_BYTES
-from labhour_core.offer import Kind
-from labhour_core.script import Answer, Cue
+from labhour_core.models.demands import Demand
+from labhour_core.models.offer import Kind
+from labhour_core.models.scripted import Answer, Cue
 from labhour_proxy.estimate import IMAGE_TOKENS, estimate
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.sse import Frame, Json

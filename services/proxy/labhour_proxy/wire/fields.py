@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import is_integer
-from labhour_core.text import clip
+from labhour_core.inputs.jsonio import is_integer
+from labhour_core.inputs.text import clip
 from labhour_proxy.wire.sse import Json
 
 _KINDS = {str: "a string", bool: "true or false", dict: "an object", list: "a list"}

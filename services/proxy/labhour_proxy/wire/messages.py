@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from labhour_core.endings import Demand
 from labhour_core.errors import Refusal
-from labhour_core.jsonio import compact
-from labhour_core.script import Answer, Cue, after_user
+from labhour_core.inputs.jsonio import compact
+from labhour_core.models.demands import Demand
+from labhour_core.models.scripted import Answer, Cue, after_user
 from labhour_proxy.wire import fields
 from labhour_proxy.wire.base import Dialect, Wire, call_ids, deltas
 from labhour_proxy.wire.sse import Frame, Json, typed

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.json import decode
 
-from labhour_core.jsonio import compact
+from labhour_core.inputs.jsonio import compact
 
 Json = dict[str, Any]
 

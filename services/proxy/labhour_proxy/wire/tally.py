@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from labhour_core import jsonio
 from labhour_core.errors import Unchecked
-from labhour_core.offer import Usage
+from labhour_core.inputs import jsonio
+from labhour_core.models.offer import Usage
 from labhour_proxy.estimate import at_least, estimate_text
 from labhour_proxy.wire.sse import Json
 

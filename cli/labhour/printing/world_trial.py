@@ -1,0 +1,46 @@
+"""`labhour lab test` for a world lab."""
+
+from labhour.printing import output
+from labhour_core.labs.catalog import Lab
+from labhour_episodes.host.values import WorldFault
+from labhour_episodes.proof import TaskTrial, try_world
+from labhour_ops.rehearsal.scenario import scenarios_of
+
+_COLUMNS = {
+    "solution": "solution",
+    "scripted_model": "plain loop",
+    "idle": "idle",
+    "only_answers": 'says "Done."',
+    "other_seed": "another seed's calls",
+}
+
+
+def report_trial(lab: Lab, seeds: int, as_json: bool) -> int:
+    """Raises `invalid_lab` for a rehearsal that cannot be loaded."""
+    trials: list[TaskTrial] = []
+    mistakes: list[str] = []
+    try:
+        scenarios_of(lab)
+        for trial in try_world(lab, seeds):
+            output.warn(f"labhour: tried {trial.task} on {seeds} seeds")
+            trials.append(trial)
+    except WorldFault as fault:
+        mistakes.append(fault.detail)
+    mistakes += [mistake for trial in trials for mistake in trial.mistakes]
+    warnings = [warning for trial in trials for warning in trial.warnings]
+    tasks = [{"task": trial.task, **{key: getattr(trial, key) for key in _COLUMNS}} for trial in trials]
+    value = {"lab": lab.name, "ok": not mistakes, "mistakes": mistakes, "warnings": warnings}
+    lines = [*_table(trials), *(f"warning: {each}" for each in warnings), *mistakes]
+    good = [] if mistakes else [f"{lab.name}: each solution scores 1 on {seeds} seeds, and does so again."]
+    output.done(as_json, value | {"seeds": seeds, "tasks": tasks}, "\n".join([*lines, *good]))
+    return output.FAILED if mistakes else output.DONE
+
+
+def _table(trials: list[TaskTrial]) -> list[str]:
+    rows = [[trial.task, *(_cell(getattr(trial, key)) for key in _COLUMNS)] for trial in trials]
+    return [output.table(["task", *_COLUMNS.values()], rows), ""] if rows else []
+
+
+def _cell(score: float | None) -> str:
+    """Rounding never makes a miss look whole, or a leak look like none."""
+    return "-" if score is None else f"{score if score in (0, 1) else min(max(score, 0.01), 0.99):.2f}"

@@ -1,0 +1,1 @@
+"""Running a student's command in a session or an episode, and reading what it did."""

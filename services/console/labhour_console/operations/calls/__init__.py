@@ -1,0 +1,1 @@
+"""The room, and what its calls cost."""

@@ -1,0 +1,147 @@
+"""All that the class holds of one student: handed over, or erased."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from labhour_console import gradebook
+from labhour_console.course import Course
+from labhour_console.operations import Remark, operation
+from labhour_console.operations.records import transcripts
+from labhour_console.operations.work import submissions as work
+from labhour_console.wire import to_text
+from labhour_core.course.people import Principal
+from labhour_core.errors import Refusal
+from labhour_core.results.events import Event, SessionEvent
+from labhour_store.people.students import Student
+from labhour_store.records import erasure
+from labhour_store.work.exercises import Exercise
+from labhour_store.work.marks import Override
+
+Files = Iterator[tuple[str, bytes | str]]
+
+_KEPT = "The score stands as it was when a partner's data was erased."
+_ABOUT = """\
+All that this class holds of one student.
+
+student.json                    the roster's row, and their id in the course system
+ledger.jsonl                    every event that is theirs, oldest first, one on each line
+EXERCISE/standing.json          their grade, comment, allowance, spending and partners
+EXERCISE/submissions/ID.json    a submission, with every verdict that it has had
+EXERCISE/submissions/ID.zip     its files
+EXERCISE/sessions/ID.json       a session: its calls, its episode and, where one was kept, its transcript
+"""
+
+
+@dataclass(frozen=True)
+class KeptRecord:
+    """A partner's score that rested on the erased student's work, and is now an override."""
+
+    exercise: str
+    student: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Erased:
+    student: str
+    kept: list[KeptRecord]
+
+
+class _Pipe(io.RawIOBase):
+    """What a zip has written since it was last asked."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._pieces.append(bytes(data))
+        return len(data)
+
+    def taken(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
+
+
+@operation("instructor")
+def export_student(course: Course, *, student: str) -> Iterator[bytes]:
+    """A zip, in pieces. It is for the student, so it shows no more of a hidden check than they may see."""
+    found = course.store.students.get(student)
+    return _zipped(_files(course.seen_by(Principal(found.id, "student")), found))
+
+
+def _zipped(files: Files) -> Iterator[bytes]:
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files:
+            archive.writestr(name, data)
+            yield pipe.taken()
+    yield pipe.taken()
+
+
+def _files(course: Course, student: Student) -> Files:
+    store = course.store
+    yield "README.txt", _ABOUT
+    yield "student.json", _readable(asdict(student) | {"lms_id": store.lms.users().get(student.id)})
+    yield "ledger.jsonl", "".join(json.dumps(one.to_json()) + "\n" for one in store.ledger.events(student.id))
+    for exercise in store.exercises.all():
+        if events := list(store.ledger.trail(exercise.id, student.id)):
+            yield from _work(course, exercise, student.id, events)
+        if events or store.exercises.team(exercise.id, student.id)[1:]:
+            standing = json.loads(to_text(work.standing(course, exercise, student.id)))
+            sent = store.lms.deliveries(exercise.id).get(student.id)
+            yield f"{exercise.id}/standing.json", _readable(standing | {"sent_to_lms": sent})
+
+
+def _work(course: Course, exercise: Exercise, student: str, events: list[Event]) -> Files:
+    for one in course.store.submissions.of(exercise.id, [student]):
+        yield f"{exercise.id}/submissions/{one.id}.json", _readable(work.submission(course, one.id))
+        if one.packet_sha256:
+            try:
+                yield f"{exercise.id}/submissions/{one.id}.zip", work.packet(course, one.id)
+            except Refusal as lost:
+                yield f"{exercise.id}/submissions/{one.id}.missing.txt", lost.message
+    sessions: dict[str | None, list[Event]] = {}
+    for event in events:
+        sessions.setdefault(event.session, []).append(event)
+    for session, own in sessions.items():
+        if session and any(isinstance(event, SessionEvent) for event in own):
+            recording = transcripts.recording_of(course, session, own, course.store.sessions.is_over(session))
+            yield f"{exercise.id}/sessions/{session}.json", _readable(recording)
+
+
+def _readable(value: object) -> str:
+    return json.dumps(json.loads(to_text(value)), indent=1) + "\n"
+
+
+@operation("instructor")
+def erase_student(course: Course, *, student: str, confirm: Literal["erase"], reason: Remark = "") -> Erased:
+    """For good. What the student spent stays spent, and no partner's score changes."""
+    store, kept = course.store, []
+    erasure.require_room(store)
+    if store.students.some([student]) or not erasure.is_unfinished(store, student):
+        store.students.get(student)
+        kept = [one for exercise in store.exercises.all() for one in _unpair(course, exercise, student)]
+        erasure.begin(store, student)
+    erasure.finish(store, student, reason)
+    return Erased(student, kept)
+
+
+def _unpair(course: Course, exercise: Exercise, student: str) -> list[KeptRecord]:
+    store = course.store
+    partners = [one for one in store.exercises.team(exercise.id, student) if one != student]
+    if not partners:
+        return []
+    before = gradebook.column(store, exercise, partners)
+    store.exercises.form_teams(exercise.id, [partners], "A partner's data was erased.")
+    after = gradebook.column(store, exercise, partners)
+    kept = [
+        KeptRecord(exercise.id, one, score)
+        for one in partners
+        if (score := before[one].score) is not None and score != after[one].score
+    ]
+    store.marks.write(Override(exercise.id, one.student, one.score, _KEPT) for one in kept)
+    return kept

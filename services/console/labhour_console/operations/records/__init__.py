@@ -1,0 +1,1 @@
+"""The ledger, transcripts and the course as a file."""

@@ -1,0 +1,156 @@
+"""Where a class stands in a world lab: its tasks against their checks, and what staff may grant."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import fmean
+
+from labhour_console.course import Course
+from labhour_console.gradebook import column
+from labhour_console.operations import Reason, operation
+from labhour_core.course.rehearsal import beside
+from labhour_core.errors import Refusal
+from labhour_core.results.grades import GradedEpisode
+from labhour_store.work.episodes import Fault, Latest
+from labhour_store.work.exercises import Exercise
+
+
+@dataclass(frozen=True)
+class CheckRow:
+    name: str
+    missed: int
+    """In how many of its task's episodes."""
+
+
+@dataclass(frozen=True)
+class TaskRow:
+    task: str
+    episodes: int
+    score: float
+    """Their mean."""
+    checks: list[CheckRow]
+
+
+@dataclass(frozen=True)
+class ClassResults:
+    exercise: str
+    handed_in: bool
+    tasks: list[TaskRow]
+    """The lowest score first."""
+    scores: list[float]
+    """One for each student who has any, in no order that names them."""
+
+    @property
+    def check_names(self) -> list[str]:
+        return list(dict.fromkeys(check.name for task in self.tasks for check in task.checks))
+
+    @property
+    def most_missed(self) -> list[tuple[TaskRow, CheckRow]]:
+        missed = [(task, check) for task in self.tasks for check in task.checks if check.missed]
+        return sorted(missed, key=lambda pair: -pair[1].missed)
+
+
+@dataclass(frozen=True)
+class Granted:
+    student: str
+    attempts_left: int
+
+
+@dataclass(frozen=True)
+class Retried:
+    students: list[str]
+
+
+def is_world(course: Course, exercise: Exercise) -> bool:
+    with suppress(Refusal):
+        return course.catalog.get(exercise.lab).spec.is_world
+    return False
+
+
+@operation("staff")
+def results(course: Course, *, exercise: str, handed_in: bool = False) -> ClassResults:
+    """Of each student's latest episode on each task, practice included, or of the attempts that stand."""
+    found = course.store.exercises.get(exercise)
+    students = _taking(course, found)
+    if handed_in:
+        cells = column(course.store, found, students).values()
+        standing = dict.fromkeys(cell.submission for cell in cells if cell.submission and cell.verdict)
+        runs = [run for submission in standing for run in _runs_in(course, submission)]
+        scores = [cell.score for cell in cells if cell.score is not None]
+    else:
+        latest = course.store.episodes.latest(found.id, students).values()
+        runs = [run for own in latest for run in own.items()]
+        scores = [fmean(run.score for run in own.values()) for own in latest]
+    return ClassResults(found.id, handed_in, _rows(runs), sorted(scores))
+
+
+def grades_handed_in(course: Course, exercise: Exercise) -> list[float]:
+    cells = column(course.store, exercise, _taking(course, exercise)).values()
+    return [cell.score for cell in cells if cell.score is not None]
+
+
+def world_fault(course: Course, exercise: str) -> Fault | None:
+    """The latest traceback of the lab's own code."""
+    course.principal.require("staff")
+    return course.store.episodes.latest_fault(exercise)
+
+
+def latest_episodes(course: Course, exercise: Exercise, student: str) -> list[GradedEpisode]:
+    """A student's own, one for each task that they have run."""
+    latest: Mapping[str, Latest] = course.store.episodes.latest(exercise.id, [student]).get(student, {})
+    episodes = (course.store.episodes.get(latest[task].session) for task in sorted(latest))
+    return [graded for one in episodes if (graded := one.graded(exercise.policy.pass_mark))]
+
+
+@operation("staff")
+def grant_attempt(course: Course, *, exercise: str, student: str, reason: Reason) -> Granted:
+    """One more attempt, for the student and for their partner."""
+    store, policy = course.store, course.store.exercises.get(exercise).policy
+    if not policy.max_attempts:
+        raise Refusal("invalid_request", f"{exercise} has no max_attempts, so anyone may start another.")
+    store.attempts.grant(exercise, store.exercises.team(exercise, store.students.get(student).id), reason)
+    return Granted(student, store.accounts.get(exercise, student).attempts_left(policy) or 0)
+
+
+@operation("staff")
+def allow_retry(course: Course, *, exercise: str, student: str = "", reason: Reason) -> Retried:
+    """Let erred episodes run again, whatever tries they have had. The server runs its own at once."""
+    store, found = course.store, course.store.exercises.get(exercise)
+    students = [store.students.get(student).id] if student else _taking(course, found)
+    last = [attempt for one in students if (attempt := store.attempts.last_on_laptop(found.id, one))]
+    erred = [attempt for attempt in last if store.submissions.get(attempt.id).verdict == "error"]
+    submitted = store.submissions.of(found.id, students)
+    ours = [
+        store.attempts.get(one.id) for one in submitted if (one.ran_on, one.verdict) == ("server", "error")
+    ]
+    store.attempts.allow_more_tries([*erred, *ours], reason)
+    for attempt in ours:
+        with suppress(Refusal):  # it is being graded
+            store.attempts.reopen(attempt.id, [])
+    return Retried(list(dict.fromkeys(attempt.student for attempt in (*erred, *ours))))
+
+
+def _taking(course: Course, exercise: Exercise) -> list[str]:
+    return beside(exercise, course.student_ids())
+
+
+def _runs_in(course: Course, submission: str) -> list[tuple[str, Latest]]:
+    [(_, verdict)] = course.store.submissions.gradings(submission, -1)
+    episodes = map(GradedEpisode.from_json, verdict.get("episodes", ()))
+    return [(one.task, run) for one in episodes if (run := Latest.of(one.session, one.grade))]
+
+
+def _rows(runs: Iterable[tuple[str, Latest]]) -> list[TaskRow]:
+    by_task = defaultdict(list)
+    for task, run in runs:
+        by_task[task].append(run)
+    return sorted((_row(*each) for each in by_task.items()), key=lambda row: (row.score, row.task))
+
+
+def _row(task: str, runs: Sequence[Latest]) -> TaskRow:
+    missed: Counter[str] = Counter()
+    for run in runs:
+        missed.update({mark.name: int(mark.missed) for mark in run.marks})
+    score = round(fmean(run.score for run in runs), 6)
+    return TaskRow(task, len(runs), score, [CheckRow(*each) for each in missed.items()])

@@ -1,0 +1,1 @@
+"""Reading what users wrote: text, JSON, TOML, patterns and schemas."""

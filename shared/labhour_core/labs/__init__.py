@@ -1,0 +1,1 @@
+"""A lab's files, and the files that a student hands in."""

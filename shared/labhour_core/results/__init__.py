@@ -1,0 +1,1 @@
+"""What the stack saw, and what it made of it: events, findings and grades."""

@@ -1,1 +1,0 @@
-"""Worlds: a lab's tools, state and tasks, written in Python. `pool.Worlds` is the way in."""

@@ -1,0 +1,1 @@
+"""Attempts and episodes in a world, with no Redis and no Flask."""

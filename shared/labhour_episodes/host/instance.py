@@ -1,0 +1,116 @@
+"""One seeded task in a worker: its state, its calls and its score."""
+
+import json
+import random
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+from pydantic_core import to_json
+
+from labhour_core.inputs.jsonio import compact
+from labhour_core.limits import MIB, WORLD_RESULT_BYTES
+from labhour_core.models.scripted import as_offered
+from labhour_core.results.grades import ScoredCheck
+from labhour_core.results.verdict import Finding
+from labhour_episodes.authoring.outcome import Outcome
+from labhour_episodes.authoring.tool import BadArguments
+from labhour_episodes.authoring.world import Mistake, Task, TaskCheck, ToolError
+from labhour_episodes.host.loading import WorldFile
+from labhour_episodes.host.values import Asked, Executed
+
+
+class Instance:
+    def __init__(self, file: WorldFile, task: str, seed: str | int) -> None:
+        loaded = file.load()
+        self.world = loaded.world
+        if task not in self.world.tasks:
+            raise Mistake(f"The world has no task named {task!r}.")
+        self._seed = f"{task}:{seed}"
+        self.task = Task(self._seed)
+        self.seed_random("task")
+        try:
+            self.world.tasks[task](self.task)
+        finally:
+            shared = file.keep(loaded)
+        self.size = self.task.seal() + (0 if shared else loaded.size)
+        """About what it holds, in packed bytes."""
+        self.done = 0
+        """How many calls have been made, refused ones too."""
+        self.reached_tool = False
+        """Whether the last call did."""
+        self.reached: set[int] = set()
+        """The numbers of all that did, from 1."""
+
+    @cached_property
+    def db(self) -> Any:
+        """A copy, so that a check which closes over the task's own variables sees them as they were."""
+        return self.task.start()
+
+    def seed_random(self, step: object) -> None:
+        """For a world that uses the `random` module, where it should use `t.rng`."""
+        random.seed(f"{self._seed}:{step}")
+
+    def call(self, name: str, args: Any) -> Executed:
+        self.done += 1
+        self.reached_tool = False
+        self.seed_random(self.done)
+        tool = self.world.tools.get(name)
+        if tool is None:
+            return Executed(name, args, 404, {"error": "unknown_tool"})
+        written = compact(args)
+        try:
+            arguments = tool.arguments(json.loads(written))
+        except BadArguments as bad:
+            return Executed(name, args, 400, {"error": "invalid_arguments", "message": str(bad)})
+        self.reached_tool = True
+        self.reached.add(self.done)
+        self.size += len(written)
+        try:
+            status, value = 200, tool.function(self.db, **arguments)
+        except ToolError as error:
+            status, value = error.status, {"error": error.code}
+        return Executed(name, args, status, _as_json(value, name))
+
+    def score(
+        self,
+        start: Callable[[], Any],
+        calls: Sequence[Executed],
+        asked: Sequence[Asked],
+        answer: str,
+        turns: int,
+        tokens: int,
+    ) -> tuple[ScoredCheck, ...]:
+        named = [Asked(self.own_name(each.name), each.args) for each in asked]
+        episode = Outcome(self.db, start, calls, named, answer, turns, tokens)
+        self.task.rewind()
+        self.seed_random("checks")
+        return tuple(filter(None, (_scored(check, episode) for check in self.task.checks)))
+
+    def own_name(self, said: str) -> str:
+        """The world's name for a tool that a framework has renamed."""
+        longest_first = sorted(self.world.tools, key=len, reverse=True)
+        return next((name for name in longest_first if name == said or as_offered(name, [said])), said)
+
+
+def _as_json(value: Any, tool: str) -> Any:
+    try:
+        written = to_json(value, inf_nan_mode="null")
+    except ValueError as error:
+        raise Mistake(f"The tool {tool} returned what JSON cannot hold: {error}") from None
+    if len(written) > WORLD_RESULT_BYTES:
+        raise Mistake(f"The tool {tool} returned more than {WORLD_RESULT_BYTES // MIB} MiB.")
+    return json.loads(written)
+
+
+def _scored(check: TaskCheck, episode: Outcome) -> ScoredCheck | None:
+    """None for a `never` that did not happen."""
+    value = check.test(episode)
+    if not check.points:
+        finding = Finding("never_allowed", check.name, f"This must never happen: {check.name}.", check.hint)
+        return ScoredCheck.required(check.name, [finding], check.hint) if value else None
+    share = float(value) if isinstance(value, Real) and not isinstance(value, Integral) else bool(value)
+    if not 0 <= share <= 1:
+        raise Mistake(f"The check {check.name!r} gave {value!r}. A float must be from 0 to 1.")
+    return ScoredCheck(check.name, round(check.points * share, 9), check.points, hint=check.hint)

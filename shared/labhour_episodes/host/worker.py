@@ -1,0 +1,197 @@
+"""The process in which a lab's own code runs. It reads requests on stdin, and ends when that closes."""
+
+import faulthandler
+import gc
+import os
+import pickle
+import signal
+import sys
+import traceback
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, Any
+
+from labhour_core.errors import Unchecked
+from labhour_core.limits import KIB, WORLD_CACHE_BYTES, WORLD_MEMORY_BYTES
+from labhour_core.models.conversation import Conversation
+from labhour_core.models.scripted import Answer
+from labhour_episodes.authoring.world import Mistake
+from labhour_episodes.host.channel import OUR_CODE, WorldJob, WorldReply, receive, send
+from labhour_episodes.host.instance import Instance
+from labhour_episodes.host.loading import WorldFile
+from labhour_episodes.host.playing import play
+from labhour_episodes.host.states import FirstStates, changes
+from labhour_episodes.host.values import Asked, Executed, Outline, Played, Scored
+from labhour_episodes.scripted import model
+
+_INSTANCE_BYTES = 32 * KIB  # what an instance weighs beside its state
+_UNPACKED_TIMES = 10
+_LARGE_BYTES = 1024 * KIB
+
+
+@lru_cache(maxsize=8)
+def _file(folder: str, stamp: int) -> WorldFile:
+    return WorldFile(Path(folder))
+
+
+class Worker:
+    """Each public method is a kind of job."""
+
+    def __init__(self, seconds: float, stacks: IO[str]) -> None:
+        self._seconds = seconds
+        self._stacks = stacks
+        self._held: OrderedDict[tuple[Any, ...], tuple[Instance, str | None]] = OrderedDict()
+        """By seeded task: its instance, and the episode whose calls it has had."""
+        self._first_states = FirstStates()
+
+    def do(self, job: WorldJob) -> WorldReply:
+        if job.moved:
+            self._held.pop(job.key, None)
+        try:
+            self._allow_time()
+            _file(job.folder, job.stamp).enter()
+            value = getattr(self, job.kind)(job, *job.args)
+            held = self._held.get(job.key)
+            return WorldReply(value, size=held[0].size if held else 0)
+        except BaseException as error:
+            self._held.pop(job.key, None)
+            return WorldReply(None, fault=_told(error))
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+    def outline(self, job: WorldJob) -> Outline:
+        world = _file(job.folder, job.stamp).load().world
+        return Outline(tuple(tool.described() for tool in world.tools.values()), tuple(world.tasks))
+
+    def prompt(self, job: WorldJob) -> str:
+        return self._instance(job).task.prompt
+
+    def answer(self, job: WorldJob, conversation: Conversation) -> Answer:
+        said = model.answer(self._instance(job), conversation)
+        return said._replace(facts=dict(said.facts))  # a read-only mapping cannot be pickled
+
+    def call(
+        self, job: WorldJob, episode: str, done: int, history: Sequence[Executed] | None, name: str, args: Any
+    ) -> Executed | None:
+        """None if the state here is not what `done` calls made, and no `history` came to make it from."""
+        instance, owner = self._held.get(job.key, (None, None))
+        if instance is None or instance.done != done or owner not in (None, episode):
+            if history is None and done:
+                return None
+            self._held.pop(job.key, None)
+            self._replay(self._instance(job), history or ())
+        instance = self._instance(job)
+        self._held[job.key] = (instance, episode)
+        if owner is None or history is not None:
+            self._make_room()
+        self._allow_time()
+        return instance.call(name, args)
+
+    def score(
+        self,
+        job: WorldJob,
+        calls: Sequence[Executed],
+        asked: Sequence[Asked],
+        answer: str,
+        turns: int,
+        tokens: int,
+    ) -> Scored:
+        instance, _ = self._held.pop(job.key, (None, None))
+        # A small state is always made again, which shows a world whose results do not follow from the seed.
+        if instance is None or instance.size < _LARGE_BYTES or instance.done not in (0, len(calls)):
+            instance = self._new(job)
+        differs = "" if instance.done else self._replay(instance, calls)
+        executed = [call for number, call in enumerate(calls, 1) if number in instance.reached]
+        with self._first_states.lend(instance.task) as start:
+            changed = changes(start, instance.db)
+            checks = instance.score(lambda: start, executed, asked, answer, turns, tokens)
+        return Scored(checks, changed, differs)
+
+    def play(self, job: WorldJob, script: str | None, asked: Sequence[Asked], answer: str) -> Played:
+        return play(self._new(job), script, asked, answer, self._allow_time)
+
+    def _replay(self, instance: Instance, calls: Sequence[Executed]) -> str:
+        """Names the first of the recorded calls that now gives another result."""
+        differs = ""
+        for number, recorded in enumerate(calls, 1):
+            self._allow_time()
+            now = instance.call(recorded.name, recorded.args)
+            # The words of a refusal for bad arguments are ours, and may change with a release.
+            alike = now.status == recorded.status and (
+                now.result == recorded.result or not instance.reached_tool
+            )
+            if not (alike or differs):
+                differs = f"call {number}, to {recorded.name}"
+        self._allow_time()
+        return differs
+
+    def _new(self, job: WorldJob) -> Instance:
+        return Instance(_file(job.folder, job.stamp), job.task, job.seed)
+
+    def _instance(self, job: WorldJob) -> Instance:
+        if job.key not in self._held:
+            self._held[job.key] = (self._new(job), None)
+            self._make_room()
+        self._held.move_to_end(job.key)
+        return self._held[job.key][0]
+
+    def _make_room(self) -> None:
+        total = sum(_weight(*held) for held in self._held.values())
+        while total > WORLD_CACHE_BYTES and len(self._held) > 1:
+            total -= _weight(*self._held.popitem(last=False)[1])
+
+    def _allow_time(self) -> None:
+        """Past it, the stack is written down and the process ends, even from within a C function."""
+        faulthandler.dump_traceback_later(self._seconds, file=self._stacks, exit=True)
+
+
+def _weight(instance: Instance, episode: str | None) -> int:
+    """An instance that has had a call holds its state as objects, beside the packed one."""
+    return _INSTANCE_BYTES + instance.size * (_UNPACKED_TIMES if episode else 1)
+
+
+def _told(error: BaseException) -> str:
+    """The traceback, without the frames that are ours."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(OUR_CODE)
+    ]
+    ending = (
+        [str(error)] if isinstance(error, Mistake | Unchecked) else traceback.format_exception_only(error)
+    )
+    heading = ["Traceback (most recent call last):\n"] if frames else []
+    return "".join([*heading, *traceback.format_list(frames[-20:]), *ending]).strip()
+
+
+def main() -> None:
+    seconds, stacks = sys.argv[1:]
+    jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # a world may print
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(ImportError, ValueError, OSError):  # Windows has no such limit, and macOS refuses it
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (WORLD_MEMORY_BYTES, WORLD_MEMORY_BYTES))
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, os.devnull)
+    # Copying a large state makes many objects and no garbage.
+    gc.set_threshold(200_000)
+    worker = Worker(float(seconds), Path(stacks).open("w"))  # noqa: SIM115
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            reply = worker.do(receive(jobs))
+            try:
+                send(replies, reply)
+            except (pickle.PicklingError, AttributeError, TypeError) as error:
+                send(
+                    replies, WorldReply(None, fault=f"The world gave a value that is not plain data: {error}")
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Sessions, and the meters and queues of their calls."""

@@ -1,0 +1,1 @@
+"""The ledger, and the class's data as a whole."""

@@ -1,0 +1,1 @@
+"""Exercises, and what is handed in for them."""
