@@ -83,8 +83,8 @@ class Player:
     def order(self):
         return re.search(r"A\d+", self.worlds.prompt(self.seeded))[0]
 
-    def scored(self, answer="", asked=()):
-        return self.worlds.score(self.seeded, self.calls, asked, answer, 2, 300)
+    def scored(self, answer="", asked=(), replies=()):
+        return self.worlds.score(self.seeded, self.calls, asked, answer, 2, 300, replies)
 
     def score(self, **more):
         return Grade(self.scored(**more).checks).score

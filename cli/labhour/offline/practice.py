@@ -18,6 +18,7 @@ from labhour_core.labs.catalog import Catalog, Lab
 from labhour_core.models.conversation import read_request
 from labhour_core.models.demands import as_demanded, is_finishing
 from labhour_core.results.grades import Grade, GradedEpisode
+from labhour_episodes.authoring.replies import reply_text
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.host.values import WORLD_FILE, Asked, Executed, Seeded, WorldFault
 from labhour_proxy.backends import Frames, fixture
@@ -90,6 +91,7 @@ class _Run(OfflineModel):
         self._lock = Lock()
         self._calls: list[Executed] = []
         self._asked: list[Asked] = []
+        self._replies: list[str] = []
         self._turns = self._tokens = 0
         self.fault: WorldFault | None = None
 
@@ -118,6 +120,8 @@ class _Run(OfflineModel):
             self._asked += [
                 each for each in asked if each.name in self._tools() or not is_finishing(each.name)
             ]
+            if isinstance(wire, Wire):
+                self._replies.append(reply_text(wire.tally.text, asked, self._tools()))
 
     def scope(self, _session: str | None) -> WorldScope:
         return WorldScope(self._worlds.outline(self.lab).tools, self._call)
@@ -137,9 +141,10 @@ class _Run(OfflineModel):
             try:
                 if self.fault:
                     raise self.fault
-                grade = Grade(
-                    self._worlds.score(self.seeded, self._calls, self._asked, answer, **used).checks
+                scored = self._worlds.score(
+                    self.seeded, self._calls, self._asked, answer, self._turns, self._tokens, self._replies
                 )
+                grade = Grade(scored.checks)
             except WorldFault as fault:
                 output.warn(fault.detail)  # whoever runs a world offline has its file
                 grade = Grade.unchecked(fault)

@@ -9,6 +9,7 @@ from labhour_core.models.demands import is_finishing
 from labhour_core.results.events import CallEvent, Event
 from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_core.results.verdict import Finding
+from labhour_episodes.authoring.replies import reply_text
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.host.values import Asked, Change, Executed, Seeded, WorldFault
 from labhour_grader.episodes.outages import outage
@@ -41,8 +42,13 @@ def score(store: Store, worlds: Worlds, lab: Lab, episode: Episode, policy: Poli
             for wish in call.tool_calls
             if wish.name in own_tools or not is_finishing(wish.name)
         ]
+        replies = [
+            reply_text(call.reply, [Asked(wish.name, wish.args) for wish in call.tool_calls], own_tools)
+            for call in model_calls
+            if not call.embeddings
+        ]
         seeded = Seeded(lab, *episode.draw)
-        scored = worlds.score(seeded, executed(store, events), asked, ending.answer, turns, tokens)
+        scored = worlds.score(seeded, executed(store, events), asked, ending.answer, turns, tokens, replies)
     except WorldFault as fault:
         store.episodes.note_fault(episode.exercise, Fault(episode.draw.task, episode.id, fault.detail))
         return Marked(blank._replace(error=WORLD_FAILED))

@@ -15,6 +15,7 @@ from labhour_core.inputs.tables import explain
 from labhour_core.labs.lab import RESERVED_ROUTES, Tool
 
 _SHOWN_FAULTS = 10
+_NULL = {"type": "null"}
 
 
 class BadArguments(Exception):
@@ -61,6 +62,7 @@ class WorldTool:
         """What the function is called with. The schema decides, and pydantic then makes the types."""
         if not isinstance(args, dict):
             raise BadArguments("The arguments must be one JSON object.")
+        args = self.without_default_nulls(args)
         if faults := schema_faults(self._parameters, args):
             raise BadArguments(" ".join(fault.message for fault in faults[:_SHOWN_FAULTS]))
         if self._given is not None:
@@ -68,13 +70,19 @@ class WorldTool:
                 self._signature.bind(None, **args)
             except TypeError as error:
                 raise BadArguments(f"{error}.") from None
-            return args
+            return dict(args)
         try:
             typed = self._model.model_validate_json(compact(args))
         except ValidationError as error:
             raise BadArguments(f"{explain(error)}.") from None
         named = {field.alias or key: getattr(typed, key) for key, field in self._model.model_fields.items()}
         return named | (typed.model_extra or {})
+
+    def without_default_nulls(self, args: Any) -> Any:
+        """`memo: str = None` advertises a default that its type refuses. To send it is to leave it out."""
+        if self._given is not None:
+            return args
+        return _without_default_nulls(args, self._parameters, self._parameters.get("$defs", {}))
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
@@ -89,6 +97,27 @@ class WorldTool:
             return _model_of(typed, repr(typed))
         except TypeError:  # a default that cannot be hashed
             return _model_of.__wrapped__(typed, "")
+
+
+def _without_default_nulls(value: Any, schema: Any, named: dict[str, Any]) -> Any:
+    if not (isinstance(value, dict | list) and isinstance(schema, dict)):
+        return value
+    if forms := [each for each in schema.get("anyOf", ()) if each != _NULL]:
+        return _without_default_nulls(value, forms[0], named) if len(forms) == 1 else value
+    schema = named.get(schema.get("$ref", "").rpartition("/")[2], schema)
+    if isinstance(value, list):
+        return [_without_default_nulls(item, schema.get("items"), named) for item in value]
+    fields = schema.get("properties", {})
+    return {
+        key: _without_default_nulls(item, fields.get(key, schema.get("additionalProperties")), named)
+        for key, item in value.items()
+        if item is not None or not _refuses_its_null_default(fields.get(key, {}))
+    }
+
+
+def _refuses_its_null_default(field: dict[str, Any]) -> bool:
+    typed = bool(field.keys() & {"type", "$ref", "anyOf"})
+    return typed and field.get("default", ...) is None and _NULL not in field.get("anyOf", ())
 
 
 @lru_cache(maxsize=256)

@@ -5,6 +5,8 @@ import math
 import pickle
 import random
 from collections.abc import Callable
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 from labhour_core.limits import MIB, WORLD_STATE_BYTES
@@ -74,9 +76,10 @@ class Task:
         return script
 
     def check(self, name: str, test: Test, points: float = 1, hint: str = "") -> None:
-        if type(points) not in (int, float) or not 0 < points < math.inf:
+        is_number = isinstance(points, int | float | Real | Decimal) and not isinstance(points, bool)
+        if not (is_number and 0 < float(points) < math.inf):
             raise Mistake(f"The check {name!r} needs a number of points above 0, not {points!r}.")
-        self._add(TaskCheck(name, test, points, hint))
+        self._add(TaskCheck(name, test, points if type(points) is int else float(points), hint))
 
     def never(self, name: str, test: Test, hint: str = "") -> None:
         self._add(TaskCheck(name, test, 0, hint))

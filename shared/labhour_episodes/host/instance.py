@@ -2,9 +2,8 @@
 
 import json
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any
 
 from pydantic_core import to_json
@@ -15,6 +14,7 @@ from labhour_core.models.scripted import as_offered
 from labhour_core.results.grades import ScoredCheck
 from labhour_core.results.verdict import Finding
 from labhour_episodes.authoring.outcome import Outcome
+from labhour_episodes.authoring.returns import awaited, share_of
 from labhour_episodes.authoring.tool import BadArguments
 from labhour_episodes.authoring.world import Mistake, Task, TaskCheck, ToolError
 from labhour_episodes.host.loading import WorldFile
@@ -31,7 +31,7 @@ class Instance:
         self.task = Task(self._seed)
         self.seed_random("task")
         try:
-            self.world.tasks[task](self.task)
+            awaited(self.world.tasks[task](self.task))
         finally:
             shared = file.keep(loaded)
         self.size = self.task.seal() + (0 if shared else loaded.size)
@@ -68,10 +68,21 @@ class Instance:
         self.reached.add(self.done)
         self.size += len(written)
         try:
-            status, value = 200, tool.function(self.db, **arguments)
+            status, value = 200, awaited(tool.function(self.db, **arguments))
+            value = list(value) if isinstance(value, Generator) else value
         except ToolError as error:
             status, value = error.status, {"error": error.code}
         return Executed(name, args, status, _as_json(value, name))
+
+    def repeat(self, recorded: Executed) -> Executed:
+        """Make a recorded call again. One that was refused for sending a default of null stays refused."""
+        tool = self.world.tools.get(recorded.name)
+        refused = recorded.status == 400 and "message" in recorded.result  # a ToolError's reply has none
+        if tool and refused and tool.without_default_nulls(recorded.args) != recorded.args:
+            self.done += 1
+            self.reached_tool = False
+            return recorded
+        return self.call(recorded.name, recorded.args)
 
     def score(
         self,
@@ -81,12 +92,16 @@ class Instance:
         answer: str,
         turns: int,
         tokens: int,
+        *,
+        replies: Sequence[str] = (),
+        only_nevers: bool = False,
     ) -> tuple[ScoredCheck, ...]:
         named = [Asked(self.own_name(each.name), each.args) for each in asked]
-        episode = Outcome(self.db, start, calls, named, answer, turns, tokens)
+        episode = Outcome(self.db, start, calls, named, answer, turns, tokens, replies, self.world.tools)
         self.task.rewind()
         self.seed_random("checks")
-        return tuple(filter(None, (_scored(check, episode) for check in self.task.checks)))
+        checks = [check for check in self.task.checks if not (only_nevers and check.points)]
+        return tuple(filter(None, (_scored(check, episode) for check in checks)))
 
     def own_name(self, said: str) -> str:
         """The world's name for a tool that a framework has renamed."""
@@ -96,7 +111,7 @@ class Instance:
 
 def _as_json(value: Any, tool: str) -> Any:
     try:
-        written = to_json(value, inf_nan_mode="null")
+        written = to_json(value, inf_nan_mode="null", fallback=_from_numpy)
     except ValueError as error:
         raise Mistake(f"The tool {tool} returned what JSON cannot hold: {error}") from None
     if len(written) > WORLD_RESULT_BYTES:
@@ -104,13 +119,17 @@ def _as_json(value: Any, tool: str) -> Any:
     return json.loads(written)
 
 
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise ValueError(f"a value of the type {type(value).__name__}")
+    return value.tolist()
+
+
 def _scored(check: TaskCheck, episode: Outcome) -> ScoredCheck | None:
     """None for a `never` that did not happen."""
-    value = check.test(episode)
+    share = share_of(check, episode)
     if not check.points:
         finding = Finding("never_allowed", check.name, f"This must never happen: {check.name}.", check.hint)
-        return ScoredCheck.required(check.name, [finding], check.hint) if value else None
-    share = float(value) if isinstance(value, Real) and not isinstance(value, Integral) else bool(value)
-    if not 0 <= share <= 1:
-        raise Mistake(f"The check {check.name!r} gave {value!r}. A float must be from 0 to 1.")
-    return ScoredCheck(check.name, round(check.points * share, 9), check.points, hint=check.hint)
+        return ScoredCheck.required(check.name, [finding], check.hint) if share else None
+    earned = check.points if share == 1 else round(check.points * share, 9)
+    return ScoredCheck(check.name, earned, check.points, hint=check.hint)

@@ -48,9 +48,8 @@ def play(
         state = hashlib.sha256(json.dumps(instance.db, allow_nan=False).encode()).hexdigest()
     except (TypeError, ValueError) as error:
         raise Mistake(f"The state must be JSON data: {error}") from None
-    checks = instance.score(
-        instance.task.start, executed, asked, answer, len(steps) or int(bool(asked or answer)), 0
-    )
+    replies = [step.answer for step in steps] or [answer] * bool(asked or answer)
+    checks = instance.score(instance.task.start, executed, asked, answer, len(replies), 0, replies=replies)
     return Played(instance.task.prompt, tuple(made), answer, checks, state)
 
 

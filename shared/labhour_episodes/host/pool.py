@@ -83,9 +83,12 @@ class Worlds:
         answer: str,
         turns: int,
         tokens: int,
+        replies: Sequence[str] = (),
     ) -> Scored:
         """Run the task's checks on what these calls make of the seed. A large state is reused, if held."""
-        scored: Scored = self._do("score", seeded, list(calls), list(asked), answer, turns, tokens)
+        scored: Scored = self._do(
+            "score", seeded, list(calls), list(asked), answer, turns, tokens, list(replies)
+        )
         return scored
 
     def play(

@@ -98,6 +98,7 @@ class Worker:
         answer: str,
         turns: int,
         tokens: int,
+        replies: Sequence[str],
     ) -> Scored:
         instance, _ = self._held.pop(job.key, (None, None))
         # A small state is always made again, which shows a world whose results do not follow from the seed.
@@ -107,7 +108,7 @@ class Worker:
         executed = [call for number, call in enumerate(calls, 1) if number in instance.reached]
         with self._first_states.lend(instance.task) as start:
             changed = changes(start, instance.db)
-            checks = instance.score(lambda: start, executed, asked, answer, turns, tokens)
+            checks = instance.score(lambda: start, executed, asked, answer, turns, tokens, replies=replies)
         return Scored(checks, changed, differs)
 
     def play(self, job: WorldJob, script: str | None, asked: Sequence[Asked], answer: str) -> Played:
@@ -118,7 +119,7 @@ class Worker:
         differs = ""
         for number, recorded in enumerate(calls, 1):
             self._allow_time()
-            now = instance.call(recorded.name, recorded.args)
+            now = instance.repeat(recorded)
             # The words of a refusal for bad arguments are ours, and may change with a release.
             alike = now.status == recorded.status and (
                 now.result == recorded.result or not instance.reached_tool

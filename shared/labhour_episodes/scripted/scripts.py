@@ -1,10 +1,11 @@
 """Stepping through a task's `@t.solution` or `@t.model`."""
 
-from collections.abc import Generator
+from collections.abc import AsyncGenerator, Generator
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
+from labhour_episodes.authoring.returns import awaited
 from labhour_episodes.authoring.world import Mistake
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.values import Asked
@@ -50,7 +51,9 @@ class Script:
 
 def _generated(run: Any) -> Generator[Any, Any, Any]:
     """A function with no `yield` only answers."""
-    return (yield from run) if isinstance(run, Generator) else run
+    if isinstance(run, AsyncGenerator):
+        raise Mistake("A script that yields cannot be `async`, since it could not return its answer.")
+    return (yield from run) if isinstance(run, Generator) else awaited(run)
 
 
 def _asked(call: Any) -> Asked:
