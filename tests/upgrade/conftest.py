@@ -10,13 +10,25 @@ from labhour_store import Store
 from labhour_store.keys import key
 from tests.deploy.classes import Served, open_session
 from tests.upgrade.first_class import hold_a_class, what_it_holds
-from tests.upgrade.release import Release
+from tests.upgrade.release import FIRST, SECOND, Release
 from tests.worlds.kit import SHOP, write_world
 
 
 @pytest.fixture(scope="session")
 def first(tmp_path_factory):
-    with closing(Release(tmp_path_factory.mktemp("first-release"))) as release:
+    with closing(Release(tmp_path_factory.mktemp("first-release"), FIRST)) as release:
+        yield release
+
+
+@pytest.fixture(scope="session")
+def second(tmp_path_factory):
+    with closing(Release(tmp_path_factory.mktemp("second-release"), SECOND)) as release:
+        yield release
+
+
+@pytest.fixture(scope="session")
+def today(tmp_path_factory):
+    with closing(Release(tmp_path_factory.mktemp("this-release"))) as release:
         yield release
 
 

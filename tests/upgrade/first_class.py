@@ -22,15 +22,15 @@ def hold_a_class(first, stack):
     return keys
 
 
-def what_it_holds(first, stack):
-    ledger = [json.loads(line) for line in first.run(stack, "ledger").splitlines()]
+def what_it_holds(release, stack):
+    ledger = [json.loads(line) for line in release.run(stack, "ledger").splitlines()]
     verdicts, packets = {}, {}
     for submission in (event["submission"] for event in ledger if event["kind"] == "submission"):
-        file = first.home / f"{submission}.zip"
+        file = release.home / f"{submission}.zip"
         file.unlink(missing_ok=True)
-        verdicts[submission] = first.json(stack, "grades", "show", submission, "--packet", file)["verdict"]
+        verdicts[submission] = release.json(stack, "grades", "show", submission, "--packet", file)["verdict"]
         packets[submission] = file.read_bytes()
-    export = first.run(stack, "grades", "export").removeprefix("\ufeff")
+    export = release.run(stack, "grades", "export").removeprefix("\ufeff")
     return {
         "ledger": ledger,
         "verdicts": verdicts,

@@ -1,7 +1,7 @@
-"""The first release, to be really run.
+"""Earlier releases, to be really run.
 
-first-release.tar.xz is `git archive 648b346` without its tests, docs and benchmarks. It is here so that a
-checkout without the history can run it, and it is never changed.
+COMMIT.tar.xz is `git archive COMMIT` without its tests, docs and benchmarks. It is here so that a checkout
+without the history can run it, and it is never changed.
 """
 
 import json
@@ -11,31 +11,13 @@ import sys
 import tarfile
 from pathlib import Path
 
-from deploy import config
+from deploy import ROOT, config
 
-COMMIT = "648b346"
-ARCHIVE = Path(__file__).with_name("first-release.tar.xz")
+FIRST, SECOND = "648b346", "4628573"
 _PACKAGES = (
-    "cli",
-    "grader",
-    "labs",
-    "shared",
+    *("cli", "grader", "labs", "ops", "shared"),
     *(f"services/{one}" for one in ("console", "proxy", "tools", "sandbox")),
 )
-
-ACCEPTS = """
-import json
-from labhour_grader.gate import gate_names, load_gate
-from labhour_shared.lab import LabFile
-def bare(node):
-    if not isinstance(node, dict):
-        return [bare(one) for one in node] if isinstance(node, list) else node
-    words = [key for key in ("title", "description") if isinstance(node.get(key), str)]
-    return {key: bare(value) for key, value in node.items() if key not in (*words, "default")}
-fields = {name: load_gate(name).options.model_fields for name in gate_names()}
-gates = {name: [field.alias or key for key, field in of.items()] for name, of in fields.items()}
-print(json.dumps({"gates": gates, "lab": bare(LabFile.model_json_schema())}, indent=1))
-"""
 
 # One process for many commands, since starting Python would be most of each.
 _SHELL = """
@@ -56,30 +38,37 @@ for line in sys.stdin:
 """
 
 
-def unpack(to):
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(to, filter="data")
+def archive_of(commit):
+    return Path(__file__).with_name(f"{commit}.tar.xz")
+
+
+def unpack(archive, to):
+    with tarfile.open(archive) as files:
+        files.extractall(to, filter="data")
     return to
 
 
 class Release:
-    def __init__(self, folder):
-        self.source, self.home = unpack(folder / "source"), folder
+    """With no commit, this checkout."""
+
+    def __init__(self, folder, commit=None):
+        self.source, self.home = unpack(archive_of(commit), folder / "source") if commit else ROOT, folder
         path = ":".join(str(self.source / package) for package in _PACKAGES)
         self.python = ["env", f"PYTHONPATH={path}", sys.executable, "-P"]
         env = config.environment({"HOME": str(folder), "XDG_CONFIG_HOME": str(folder)})
+        env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
         self._shell = subprocess.Popen(
             [*self.python, "-c", _SHELL], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env
         )
 
     def run(self, stack, *words, key=None, cwd=None, expect=0):
-        """Its command's stdout, and then its stderr if it was expected to fail."""
+        """Its command's stdout, and then its stderr if it was expected to fail. None expects any exit."""
         env = {"LABHOUR_URL": stack.url, "LABHOUR_KEY": key or stack.key}
         print(
             json.dumps([[*map(str, words)], str(cwd or self.home), env]), file=self._shell.stdin, flush=True
         )
         status, out, err = json.loads(self._shell.stdout.readline())
-        assert status == expect, f"{words}: {out}{err}"
+        assert expect in (None, status), f"{words}: {out}{err}"
         return out + err if expect else out
 
     def json(self, stack, *words, **options):

@@ -8,38 +8,39 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
-import redis.connection
 
 from deploy import ROOT
 from labhour import Client
-from labhour_store.keys import key
+from labhour_store.keys import FORMAT, key
 from tests.store.calls import refusal_of
 from tests.store.test_records import contents
 from tests.upgrade.first_class import assert_still_holds, what_it_holds
-from tests.upgrade.release import ARCHIVE, COMMIT
+from tests.upgrade.killing import is_killed_in_check
+from tests.upgrade.release import FIRST, SECOND, archive_of
 
 
-def test_the_archive_is_the_release():
-    if subprocess.run(["git", "cat-file", "-e", COMMIT], cwd=ROOT, capture_output=True).returncode:
+@pytest.mark.parametrize("commit", [FIRST, SECOND])
+def test_the_archive_is_the_release(commit):
+    if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT, capture_output=True).returncode:
         pytest.skip("this checkout has no history")
-    command = ["git", "archive", COMMIT, "--", ".", ":!tests", ":!docs", ":!bench"]
-    assert lzma.decompress(ARCHIVE.read_bytes()) == subprocess.check_output(command, cwd=ROOT)
+    command = ["git", "archive", commit, "--", ".", ":!tests", ":!docs", ":!bench"]
+    assert lzma.decompress(archive_of(commit).read_bytes()) == subprocess.check_output(command, cwd=ROOT)
 
 
-def test_a_class_of_the_first_release_goes_on_where_it_was(first, left, upgraded):
+def test_a_class_of_the_first_release_goes_on_where_it_was(today, left, upgraded):
     with closing(Client(upgraded.url, upgraded.key)) as client:
         assert {client.wait_for(one)["verdict"] for one in left.waiting} == {"pass"}
     assert "labhour_grader.job" not in upgraded.log.read_text()
-    now = what_it_holds(first, upgraded)
+    now = what_it_holds(today, upgraded)
     assert_still_holds(now, left.held)
     for old, new in zip(left.held["grades"], now["grades"], strict=False):
         untouched = {column: cell for column, cell in old.items() if not column.startswith("two-clock")}
         assert "tool-receipt" in str(untouched) and untouched.items() <= new.items()
     assert [left.session.call().status_code for _ in range(2)] == [200, 400]
-    assert first.json(upgraded, "audit")["ok"]
+    assert today.json(upgraded, "audit")["ok"]
 
 
 @pytest.fixture
@@ -64,24 +65,11 @@ def outcome(store, left):
     return contents(store)
 
 
-class Killed(BaseException):
-    pass
-
-
-def test_a_migration_that_is_stopped_anywhere_is_finished_by_the_next_start(store, left, load, monkeypatch):
-    whole, send = outcome(store, left), redis.connection.AbstractConnection.send_packed_command
+def test_a_migration_that_is_stopped_anywhere_is_finished_by_the_next_start(store, left, load):
+    whole = outcome(store, left)
     for last in itertools.count():
         load()
-        sent = itertools.count()
-
-        def send_or_die(*arguments, last=last, sent=sent, **options):
-            if next(sent) == last:
-                raise Killed
-            return send(*arguments, **options)
-
-        with monkeypatch.context() as patch, suppress(Killed):
-            patch.setattr(redis.connection.AbstractConnection, "send_packed_command", send_or_die)
-            store.check()
+        if not is_killed_in_check(store, at_command=last):
             break
         store.blobs.collect(0)
         assert outcome(store, left) == whole
@@ -97,7 +85,7 @@ Store.connect(sys.argv[1], pathlib.Path(sys.argv[2])).check()
 """
     command = [sys.executable, "-c", script, store.db.url, store.blobs.folder.path]
     assert subprocess.run(command).returncode == -signal.SIGKILL
-    assert store.db.redis.mget(key("format"), key("upgrading")) == ["2", "1"]
+    assert store.db.redis.mget(key("format"), key("upgrading")) == [str(FORMAT), "1"]
     outcome(store, left)
 
 
