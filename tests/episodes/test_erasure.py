@@ -110,6 +110,7 @@ def test_an_export_has_all_that_is_theirs_and_nothing_of_anyone_else(course):
     files = exported(course, GONE)
     assert json.loads(files["student.json"])["lms_id"] == f"lms-{GONE}"
     events = [event.to_json() for event in course.store.ledger.events(GONE)]
+    assert words_of(GONE) in [event.pop("reason", None) for event in events]
     assert [json.loads(line) for line in files["ledger.jsonl"].splitlines()] == events
     packets = {data for name, data in files.items() if name.endswith(".zip")}
     assert packets == {words_of(GONE).encode(), b"the starter, unchanged"}

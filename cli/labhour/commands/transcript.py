@@ -1,9 +1,7 @@
 """`labhour transcript` and `labhour compare`."""
 
 import json
-import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from rich.progress import track
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.printing import output
+from labhour.printing.pseudonyms import Known, Pseudonyms
 from labhour.runs.recordings import fetch_recording, read_recording
 from labhour_core.errors import Refusal
 from labhour_core.transcripts.comparing import Parting, first_parting
@@ -23,9 +22,6 @@ from labhour_core.transcripts.story import tell
 
 _FORMS = {"text": as_text, "atif": as_atif, "messages": as_messages}
 _SOURCE = "a session's id, or a file from `labhour replay --save`"
-# A shorter id or name would be found in words and numbers that have nothing to do with the student.
-_SHORTEST_NAME = 3
-_THE_FORMATS_OWN = ("role", "source", "type", "timestamp", "schema_version")
 
 
 def define_transcript(parser: ArgumentParser) -> None:
@@ -59,9 +55,7 @@ def _export(exercise: str, form: str, folder: Path, as_json: bool) -> int:
     with closing(Client.signed_in()) as client:
         authors = client.operate("list_transcripts", exercise=exercise)
         folder.mkdir(parents=True, exist_ok=True)
-        names = _Names(
-            {word: author["pseudonym"] for author in authors for word in _words_of(author["own_words"])}
-        )
+        names = Pseudonyms([Known(one["pseudonym"], one["own_words"], one["names"]) for one in authors])
         sessions = [
             (f"{one['pseudonym']}-{number:03}", one["pseudonym"], session)
             for one in authors
@@ -73,40 +67,14 @@ def _export(exercise: str, form: str, folder: Path, as_json: bool) -> int:
         ):
             recording = fetch_recording(client, session).model_copy(update={"student": pseudonym})
             partial += any(step.gap for step in recording.steps)
-            value = names.hidden(_FORMS[form](tell(recording)), session, name)
+            value = names.hidden(_FORMS[form](tell(recording)), pseudonym, session, name)
             _write(folder / f"{name}.{'txt' if form == 'text' else 'json'}", value)
     text = (
         f"Wrote {len(sessions)} sessions to {folder}. "
         + f"{partial} of them lack some prompts or tool results. " * bool(partial)
-        + "Students' ids, full names and emails are replaced. Anything else that they typed is as it was."
+        + "Students' names, ids, logins, emails and home folders are replaced. All else is as they typed it."
     )
     return output.done(as_json, {"folder": str(folder), "sessions": len(sessions), "partial": partial}, text)
-
-
-def _words_of(own: list[str]) -> list[str]:
-    """A roster may have "Doe, Jane" for who types "Jane Doe"."""
-    turned = [" ".join(word.split(", ")[::-1]) for word in own]
-    return [word.lower() for word in (*own, *turned) if len(word) >= _SHORTEST_NAME]
-
-
-class _Names:
-    def __init__(self, pseudonyms: Mapping[str, str]) -> None:
-        self._pseudonyms = pseudonyms
-        words = "|".join(map(re.escape, sorted(pseudonyms, key=len, reverse=True))) or "(?!)"
-        self._any = re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{words})(?!\w)", re.IGNORECASE)
-
-    def hidden(self, value: Any, session: str, in_its_place: str) -> Any:
-        if isinstance(value, dict):
-            return {
-                key: inner if key in _THE_FORMATS_OWN else self.hidden(inner, session, in_its_place)
-                for key, inner in value.items()
-            }
-        if isinstance(value, list | tuple):
-            return [self.hidden(inner, session, in_its_place) for inner in value]
-        if not isinstance(value, str):
-            return value
-        hidden = self._any.sub(lambda found: self._pseudonyms.get(found[0].lower(), "a-student"), value)
-        return hidden.replace(session, in_its_place)
 
 
 def _text(value: Any) -> str:

@@ -12,6 +12,7 @@ from pydantic import InstanceOf
 from labhour_console.course import Course
 from labhour_console.operations import operation
 from labhour_console.operations.work.submissions import session_events
+from labhour_console.rosters.columns import canvas_number, meaning, plain
 from labhour_core.errors import Refusal
 from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.redaction import without_secrets
@@ -28,6 +29,7 @@ from labhour_core.transcripts.recording import (
     ToolStep,
 )
 from labhour_store.blobs.transcripts import OPENING, Whose
+from labhour_store.people.students import Student
 from labhour_store.refusals import refusal
 from labhour_store.work.episodes import Episode
 from labhour_store.work.exercises import Exercise
@@ -41,7 +43,9 @@ _RECENT = 8
 class Author:
     pseudonym: str
     own_words: list[str]
-    """The student's id, name and email, which an export takes out."""
+    """The student's id, full name, email and login, which an export takes out."""
+    names: list[str]
+    """Each way in which a roster has named them. An export takes out every part of these."""
     sessions: list[str]
 
 
@@ -112,12 +116,27 @@ def list_transcripts(course: Course, *, exercise: str) -> list[Author]:
     authors = [
         Author(
             "student-" + hmac.digest(secret, f"pseudonym {one.id}".encode(), "sha256").hex()[:10],
-            [word for word in (one.id, one.name, one.email) if word],
+            _own_words(one),
+            [one.name, *_cells(one, "name", "first", "last")],
             course.store.sessions.of(found.id, one.id),
         )
         for one in course.students()
     ]
     return sorted(authors, key=lambda author: author.pseudonym)
+
+
+def _own_words(student: Student) -> list[str]:
+    words = [student.id, student.name, student.email, student.login, *_cells(student, "id", "login", "email")]
+    mailboxes = [word.partition("@")[0] for word in words if word]
+    return list(dict.fromkeys(filter(None, [*words, *mailboxes])))
+
+
+def _cells(student: Student, *meanings: str) -> list[str]:
+    """Of the roster. Canvas's ID is a small number of its own, which no student types."""
+    cells = dict(student.identity)
+    if canvas_number(cells):
+        cells = {header: cell for header, cell in cells.items() if plain(header) != "id"}
+    return [cell for header, cell in cells.items() if cell and meaning(header) in meanings]
 
 
 @operation("instructor")
