@@ -132,3 +132,29 @@ def test_a_file_that_cannot_be_marks_says_why(course, cast, file, said):
     with pytest.raises(Refusal, match=said) as caught:
         marking.import_marks(course, file, exercise="ex", reason="why")
     assert caught.value.code == "invalid_marks"
+
+
+@pytest.mark.parametrize(
+    ("file", "column"),
+    [
+        (b"id,grade,comment\n001,8,Well tested", "The column 'grade'"),
+        (b"id,grade\n001,8", "The column 'grade'"),
+        (b"id,Mark,comment\n001,A-,Well tested", "The column 'Mark'"),
+        (b"id,Year,Points (of 20),comment\n001,2,8,Well tested", "The column 'Points \\(of 20\\)'"),
+        (b"id;ex;comment\n001;7,5;Well tested\n002;absent;", "The column 'ex'"),
+        (b"id,oral,score,comment\n001,8/10,,Well tested", "The column 'oral'"),
+        (b"id,,comment\n001,8,Well tested", "Column 2"),
+        (workbook(["id", "Grade", "comment"], ["001", 8, "Well tested"]), "The column 'Grade'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_marks_under_another_name_are_asked_about_and_never_dropped(course, file, column):
+    with pytest.raises(Refusal, match=f"{column}.* points, or a score"):
+        marking.import_marks(course, file, exercise="ex", reason="why")
+    assert set(marks(course).values()) == {(None, None)}
+
+
+def test_other_columns_may_stand_beside_marks_or_comments(course):
+    marking.import_marks(course, b"id,q1,q2,grade,points\n001,5,10,B,15", exercise="ex", reason="why")
+    marking.import_marks(course, b"id,name,section,marked by,comment\n002,Bo,2,Al,See me", exercise="ex")
+    assert marks(course) == {"001": (0.75, None), "002": (None, "See me")}

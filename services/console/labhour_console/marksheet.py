@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from labhour_console.rosters.columns import meaning as meaning_in_a_roster
 from labhour_console.rosters.columns import plain
 from labhour_console.rosters.tables import Grid, Line, read_tables
 from labhour_core.errors import Refusal
@@ -31,6 +32,10 @@ _WHO = ("id", "student", "email", "login")
 _MEANINGS = {header: meaning for meaning, headers in _HEADERS.items() for header in headers}
 _NUMBER = re.compile(r"((?:[0-9]{1,9}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})(?:[eE][-+]?[0-9]{1,2})?) ?(%?)")
 _THOUSANDS = re.compile(r"[1-9][0-9]?[.,][0-9]{3}")
+_MAY_BE_MARKS = re.compile(
+    r"grades?|marks?|scores?|points|results?|total|percent(age)?|pts|punkte|nota|voto|cijfer"
+)
+_LIKE_A_MARK = re.compile(rf"{_NUMBER.pattern}( ?(/|of|out of) ?[0-9.,]+| ?[a-z]{{1,6}})?")
 _REMOVE = "none"
 _TITLE_ROWS = 10
 _FAULTS_SHOWN = 10
@@ -78,13 +83,18 @@ def _sheet(data: bytes) -> tuple[Line, list[Line]]:
     except Refusal as cause:
         raise _invalid(cause.message) from None
     found: list[tuple[Grid, int]] = []
+    unmarked: list[Sequence[Line]] = []
     for table in tables:
         for place, row in enumerate(table.rows[:_TITLE_ROWS]):
             meanings = set(_meanings(row))
             if meanings & set(_WHO) and meanings & {"score", "points", "comment"}:
                 found.append((table, place))
                 break
+            if meanings & set(_WHO):
+                unmarked.append(table.rows[place:])
     if not found:
+        for header, *rows in unmarked:
+            _refuse_unread_marks(header, rows)
         raise _invalid("The file needs a column named id, and one named score, points or comment.")
     if found[1:]:
         raise _invalid("Several of the file's sheets have marks. Save each as a file of its own.")
@@ -97,7 +107,35 @@ def _sheet(data: bytes) -> tuple[Line, list[Line]]:
     named = list(filter(None, _meanings(header)))
     if twice := [meaning for meaning in named if named.count(meaning) > 1]:
         raise _invalid(f"Two columns mean {twice[0]}. Keep one.")
+    _refuse_unread_marks(header, rows)
     return header, rows
+
+
+def _refuse_unread_marks(header: Line, rows: Sequence[Line]) -> None:
+    """Where no row has a score or points, the marks may be under another name. 8 could mean 8% or 8 of 10."""
+    columns = [
+        (name, meaning, [row.cells[place] for row in rows if any(row.cells[place : place + 1])])
+        for place, (name, meaning) in enumerate(zip(header.cells, _meanings(header), strict=True))
+    ]
+    if any(cells for _, meaning, cells in columns if meaning in ("score", "points")):
+        return
+    suspects = [
+        (not _MAY_BE_MARKS.search(plain(name)), place, name)
+        for place, (name, meaning, cells) in enumerate(columns, 1)
+        if cells and not meaning and not meaning_in_a_roster(name) and _may_be_marks(name, cells)
+    ]
+    if suspects:
+        _, place, name = min(suspects)
+        column = f"The column {clip(name, 40)!r}" if name else f"Column {place}, which has no name,"
+        raise _invalid(
+            f"{column} seems to hold marks. Does it hold the exercise's points, or a score from 0 to 1? "
+            "Name it points or score. If it holds neither, remove it."
+        )
+
+
+def _may_be_marks(name: str, cells: Sequence[str]) -> bool:
+    numbers = sum(bool(_LIKE_A_MARK.fullmatch(cell)) for cell in cells)
+    return bool(_MAY_BE_MARKS.fullmatch(plain(name))) or 2 * numbers >= len(cells)
 
 
 class _Reader:
