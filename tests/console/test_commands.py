@@ -137,6 +137,8 @@ def test_staff_sections_and_marks(labhour, keys, tmp_path, monkeypatch):
         labhour("grades comment ex 1", "Well done.")
         assert "+05:30  instructor  comment (by tam)" in labhour("room timeline 1")
         assert labhour("grades export --format moodle --percent").endswith(",80\n")
+        assert labhour("grades export --format moodle").endswith(",80\n")
+        assert labhour("grades export --format moodle --points").endswith(",16\n")
         labhour("grades export --excel grades.xlsx")
         assert zipfile.is_zipfile("grades.xlsx")
         signed_in.setenv("LABHOUR_KEY", keys["1"])
@@ -146,10 +148,12 @@ def test_staff_sections_and_marks(labhour, keys, tmp_path, monkeypatch):
     assert "Bo Test" not in labhour("room show --section Mon")
 
 
-def test_a_moodle_export_that_is_not_out_of_100_comes_with_a_warning(labhour, keys, capsys):
-    for options, warned in [([], True), (["--percent"], False)]:
-        main(["grades", "export", "--format", "moodle", *options])
-        assert ("Add --percent" in capsys.readouterr().err) == warned
+def test_a_moodle_export_names_whom_it_leaves_out(labhour, capsys, tmp_path):
+    (tmp_path / "class.csv").write_text("id,name,email\n1,Al Roy,al@example.edu\n2,Bo Li,\n")
+    labhour("roster import class.csv")
+    main(["grades", "export", "--format", "moodle"])
+    printed = capsys.readouterr()
+    assert "Bo Li (2)" in printed.err and "Bo" not in printed.out and "al@example.edu" in printed.out
 
 
 def test_doctor_straight_after_a_purge(labhour):

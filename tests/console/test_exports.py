@@ -1,6 +1,7 @@
 """The gradebook as files, and as pages of one."""
 
 import io
+import re
 
 import pytest
 from openpyxl import load_workbook
@@ -33,7 +34,7 @@ def exported(course, layout, **options):
     return grades.export_grades(course, format=layout, **options).csv
 
 
-def test_with_no_new_option_each_export_is_the_first_releases(course, marked):
+def test_each_layout_with_no_option(course, marked):
     assert exported(course, "csv") == (
         "id,name,email,ex,two,ex verdict,ex evidence,ex late,two verdict,two evidence,two late\n"
         "student,Zoë Núñez,zoe@example.edu,1,,pass,self_reported,no,,,\n"
@@ -46,14 +47,44 @@ def test_with_no_new_option_each_export_is_the_first_releases(course, marked):
         "'=1+1,,other,,,0,0.3333\n"
     )
     assert exported(course, "moodle") == (
-        "First name,Last name,ID number,Email address,ex,two\n"
-        "Zoë,Núñez,student,zoe@example.edu,1,\n"
-        "'=1+1,,other,,0,0.3333\n"
+        "First name,Last name,ID number,Email address,ex,two\nZoë,Núñez,student,zoe@example.edu,100,\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("file", "lines", "left_out"),
+    [
+        (
+            "id,name,email\n1,Al Roy,al@example.edu\n2,Bo Li,",
+            ["ID number,Email address", "1,al@example.edu"],
+            ["Bo Li (2)"],
+        ),
+        ("ID number,name,email\n1,Al Roy,al@example.edu\n2,Bo Li,", ["ID number", "1", "2"], []),
+        ("login,name,email\nal,Al Roy,al@example.edu\nbo,Bo Li,", ["Username", "al", "bo"], []),
+        ("id,name\n1,Al Roy\n2,Bo Li", ["ID number", "1", "2"], []),
+        (
+            "ID number,name,email\n1,Al Roy,al@example.edu\n,Bo Li,bo@example.edu",
+            ["Email address", "al@example.edu", "bo@example.edu"],
+            [],
+        ),
+    ],
+)
+def test_moodle_can_find_every_row_by_any_column_and_who_is_left_out_is_named(course, file, lines, left_out):
+    roster.import_roster(course, file.encode())
+    export = grades.export_grades(course, format="moodle")
+    assert [line.split(",", 2)[2] for line in export.csv.splitlines()] == lines
+    assert export.left_out == left_out
+
+
+def test_the_page_names_whom_moodles_file_leaves_out(course, instructor):
+    assert "leave them out" not in instructor.get("/gradebook").text
+    roster.import_roster(course, b"id,name,email\n1,Al Roy,al@example.edu")
+    assert re.search(r"leave them out[^<]*<bdi>[^<,]* \(student\)<", instructor.get("/gradebook").text)
 
 
 @pytest.mark.parametrize("layout", ["csv", "canvas", "moodle"])
 def test_points_scale_every_export_and_percent_is_out_of_100(course, marked, layout):
+    roster.import_roster(course, b"id,email\nother,other@example.edu")
     exercises.set_exercise(course, exercise="ex", policy={"points": 2.5})
     exercises.set_exercise(course, exercise="two", policy={"points": 30})
     for percent, possible, first, second in [

@@ -267,7 +267,7 @@ def test_reading_overriding_and_exporting_real_verdicts(served, visit, operate, 
     ]:
         file = saved(page, link)
         assert [one["ex"] for one in rows_of(file)][-4:] == ["1", "0.5", "1", ""]
-        assert file.read_text() == operate("export_grades", format=layout)["csv"]
+        assert file.read_text() == operate("export_grades", format=layout, percent=False)["csv"]
     assert [one["ex"] for one in rows_of(saved(page, "Export for Moodle"))] == ["100", "50", "100", ""]
 
     send(page, "Grade every submission again")

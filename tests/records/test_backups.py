@@ -35,7 +35,7 @@ def restored(served):
 
 
 def export(stack, layout="csv"):
-    text = stack.labhour("grades", "export", "--format", layout).stdout
+    text = stack.labhour("grades", "export", "--points", "--format", layout).stdout
     return list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
 
 

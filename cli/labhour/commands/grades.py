@@ -15,7 +15,11 @@ def define_grades(parser: ArgumentParser) -> None:
     add = subcommands(parser)
     exporting = add("export", export)
     exporting.add_argument("--format", default="csv", choices=("csv", "canvas", "moodle"), type=str.lower)
-    exporting.add_argument("--percent", action="store_true", help="out of 100, as Moodle expects")
+    scale = exporting.add_mutually_exclusive_group()
+    scale.add_argument("--percent", action="store_true", help="out of 100: the default for Moodle")
+    scale.add_argument(
+        "--points", action="store_true", help="in each exercise's points: the default elsewhere"
+    )
     exporting.add_argument("--excel", type=Path, metavar="FILE", help="save an .xlsx workbook instead")
     for command in (exporting, add("list", list_grades)):
         command.add_argument("--exercise", default="", metavar="EXERCISE", help="only this one")
@@ -70,20 +74,22 @@ def checks(args: Namespace) -> int:
 
 
 def export(args: Namespace) -> int:
-    """Print the gradebook as CSV: each score times its exercise's points."""
+    """Print the gradebook as CSV: in points, or for Moodle in percentages."""
     client = Client.signed_in()
-    chosen = {"exercise": args.exercise, "section": args.section, "percent": args.percent}
+    chosen = {"exercise": args.exercise, "section": args.section}
+    if args.percent or args.points:
+        chosen["percent"] = args.percent
     if args.excel:
         args.excel.write_bytes(base64.b64decode(client.operate("export_workbook", **chosen)["xlsx"]))
         return output.done(args.json, {"file": str(args.excel)}, f"Saved the gradebook to {args.excel}.")
     result = client.operate("export_grades", format=args.format, **chosen)
-    out_of = result.pop("out_of")
+    del result["out_of"]
     if args.json:
         return output.done(True, result, "")
-    if args.format == "moodle" and (odd := [name for name, points in out_of.items() if points != 100]):
+    if result["left_out"]:
         output.warn(
-            f"labhour: a full score in {odd[0]} is written as {out_of[odd[0]]:g}, and a new grade item in "
-            "Moodle is out of 100. Add --percent, unless you have set the item's maximum."
+            "labhour: Moodle could not find these students, so the file leaves them out. Give them an email "
+            f"in the roster, or enter their grades there by hand: {', '.join(result['left_out'])}."
         )
     return output.print_file(result["csv"])
 

@@ -32,5 +32,5 @@ def _identity(row: Row) -> dict[str, str]:
     student = row.student
     if from_canvas(list(student.identity)):
         return {"student": student.name} | {plain(name): cell for name, cell in student.identity.items()}
-    known = {"sisuserid": institution_id(row), "sisloginid": student.login or student.email}
+    known = {"sisuserid": institution_id(student), "sisloginid": student.login or student.email}
     return {"student": student.name} | {name: cell for name, cell in known.items() if cell}

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from labhour_console.gradebook import Gradebook, Row
 from labhour_console.rosters.columns import meaning
 from labhour_core.inputs.text import printable
+from labhour_store.people.students import Student
 
 Record = Sequence[str | float | None]
 
@@ -25,9 +26,8 @@ def scores(book: Gradebook, row: Row) -> list[float | None]:
     return [row.cells[exercise].points for exercise in book.exercises]
 
 
-def institution_id(row: Row) -> str:
+def institution_id(student: Student) -> str:
     """Empty where the roster had none, and a login or an email stands in for it."""
-    student = row.student
     imported = any(
         meaning(header) == "id" and cell == student.id for header, cell in student.identity.items()
     )

@@ -38,6 +38,7 @@ def gradebook_page() -> str:
         drawn=_drawing(brief=len(leaf.book.points) > 1),
         exercises=exercises.list_exercises(course),
         sections=course.sections(),
+        left_out=grades.left_out_for_moodle(course, section=view["section"]),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from labhour_console import exports
 from labhour_console.course import Course
+from labhour_console.exports import moodle
 from labhour_console.gradebook import Cell, Gradebook, gradebook
 from labhour_console.operations import operation
 from labhour_console.operations.work import submissions as work
@@ -37,6 +38,8 @@ class Export:
     csv: str
     out_of: Mapping[str, float]
     """What a full score is written as, in each exercise."""
+    left_out: Sequence[str]
+    """The students whom Moodle could not find, and for whose rows it would reject the file."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,19 @@ def student_submissions(course: Course, *, exercise: str, student: str) -> list[
 
 @operation("staff")
 def export_grades(
-    course: Course, *, format: str = "csv", exercise: str = "", section: str = "", percent: bool = False
+    course: Course, *, format: str = "csv", exercise: str = "", section: str = "", percent: bool | None = None
 ) -> Export:
-    book = _exported(course, exercise, section, percent)
-    return Export(format, exports.export_grades(format, book), book.points)
+    """In points, but for Moodle, where a new grade item is out of 100. `percent` chooses either way."""
+    for_moodle = format == "moodle"
+    book = _exported(course, exercise, section, for_moodle if percent is None else percent)
+    left_out = left_out_for_moodle(course, section=section) if for_moodle else []
+    return Export(format, exports.export_grades(format, book), book.points, left_out)
+
+
+@operation("staff")
+def left_out_for_moodle(course: Course, *, section: str = "") -> list[str]:
+    students = real(course.narrowed(section).students())
+    return [f"{one.name} ({one.id})" for one in moodle.left_out(students)]
 
 
 @operation("staff")
