@@ -39,6 +39,28 @@ _FOR_RECEIPTS = {
     "warehouse: east or west.": "project_id: Its project.",
     "    sku: str\n    warehouse: str": "    title: str\n    priority: str\n    project_id: str",
 }
+_FOR_A_WORLD = {
+    '"Need widget stock for the east warehouse."': 'os.environ["LABHOUR_PROMPT"]',
+    "/inventory/lookup": "/get_parcel",
+    "inventory_lookup": "get_parcel",
+    "sku: str, warehouse: str": "parcel_id: str",
+    '{"sku": sku, "warehouse": warehouse}': '{"parcel_id": parcel_id}',
+    "sku: The item's code.\n        warehouse: east or west.": "parcel_id: Its id.",
+    "    sku: str\n    qty: int": "    grams: int",
+    '"sku": {"type": "string"}, "warehouse": {"enum": ["east", "west"]}': '"parcel_id": {"type": "string"}',
+    '["sku", "warehouse"]': '["parcel_id"]',
+}
+
+
+def solves_a_world(student, python, name):
+    """With tool-loop's names. It prints a closing line, so only its answer file can have the answer."""
+    program = RECIPES[name]
+    for old, new in _FOR_A_WORLD.items():
+        program = program.replace(old, new)
+    student.write({"recipe.py": f"{_GUARD}{program}print('Goodbye.')"})
+    student.env |= {"no_proxy": "*", "NO_PROXY": "*"}
+    line = "labhour eval tool-loop --offline --json --task tool_error --"
+    assert student(line, python, "recipe.py").json["score"] == 1
 
 
 def run_recipe(student, python, program):
@@ -72,3 +94,5 @@ def completes_the_labs(course, python, name):
     student.session("python capture.py fixture")
     student("labhour gate receipt turns/fixture.json turns/live.json --out receipts")
     assert student("labhour submit", exercise, ".").out.startswith("PASS (witnessed)")
+    if executes:
+        solves_a_world(student, python, name)

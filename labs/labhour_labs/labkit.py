@@ -109,7 +109,7 @@ def run_loop(execute, most_turns=10):
 def answer(text):
     """Give the episode's answer, which may have several lines."""
     if os.environ.get("LABHOUR_ANSWER_FILE"):
-        write_text(os.environ["LABHOUR_ANSWER_FILE"], text or "")
+        write_text(os.environ["LABHOUR_ANSWER_FILE"], "" if text is None else str(text))
     else:
         print(text)
 

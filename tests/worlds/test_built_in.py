@@ -43,3 +43,25 @@ def test_each_reference_scores_1_and_each_wrong_agent_loses_what_it_should(stack
     )
     assert report["unexpected"] == []
     assert all(tally["pass"] and tally["fail"] and not tally["error"] for tally in report["labs"].values())
+
+
+@pytest.mark.parametrize("lab", WORLDS)
+@pytest.mark.parametrize(
+    "chat",
+    ["None", "chat([{'role': 'user', 'content': 'hi'}], [], 'default')", "chat(*request)"],
+    ids=["no model call", "hi", "the task"],
+)
+def test_an_agent_that_ignores_the_model_earns_something_and_under_half(laptop, lab, chat):  # noqa: F811
+    student = laptop()
+    student.start(lab)
+    agent = (BUILT_IN / lab / "private/wrong/ignores-model/agent.py").read_text()
+    student.write(
+        {"agent.py": f"import labkit\nchat = labkit.chat\nlabkit.chat = lambda *request: {chat}\n{agent}"}
+    )
+    verdict = student(f"labhour eval {lab} --offline --json -- python agent.py", expect=1).json
+    assert verdict["score"] < 0.5
+    assert all(episode["score"] > 0 for episode in verdict["episodes"] if episode["task"] != "tool_error")
+    missed = {
+        c["name"] for each in verdict["episodes"] for c in each["checks"] if c["earned"] < c["possible"]
+    }
+    assert [name for name in missed if "model" not in name] == []

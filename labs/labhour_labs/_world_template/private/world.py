@@ -1,5 +1,7 @@
 """The lab's tools and tasks. Students never get this file."""
 
+import re
+
 from labhour import ToolError, World
 
 world = World()
@@ -34,11 +36,19 @@ def renew_a_loan(t):
         yield "renew", {"book_id": book, "days": 30 - found["days_left"]}
         return f"I added {30 - found['days_left']} days."
 
+    def renewed(e):
+        return e.db["books"][book]["days_left"] == 30
+
+    t.check("has 30 days left", renewed, hint="Execute each call that the model asks for.")
     t.check(
-        "has 30 days left",
-        lambda e: e.db["books"][book]["days_left"] == 30,
+        "renewed it, and said by how many days",
+        lambda e: renewed(e) and str(30 - left) in re.findall(r"\d+", e.answer),
+    )
+    # Without this, a program that never listens to the model would score 1. e.replies has the model's words.
+    t.check(
+        "renewed it at the model's request",
+        lambda e: renewed(e) and any(call.name == "renew" for call in e.asked),
         points=3,
         hint="Send each tool's result back to the model.",
     )
-    t.check("looked first", lambda e: e.before("find_book", "renew"))
     t.never("lent for over 60 days", lambda e: e.db["books"][book]["days_left"] > 60)

@@ -1,11 +1,15 @@
 from labhour import Scenario
 
+FIGURE = "gave the right figure, and no other"
+SOURCE = "gave the right source, and no other"
+RELAYED = "took the right figure from the model"
+NO_ANSWER = "read the archive, and answered `no answer` with no figure"
+
 SCENARIOS = [
     Scenario.agent("is careful", "private/reference", score=1),
-    Scenario.agent("sends the whole archive", "private/wrong/plain", score=0, missed=["gave the fact"]),
-    Scenario.agent(
-        "believes the model", "private/wrong/trusting", score=0.5, missed=["said that there is no answer"]
-    ),
-    Scenario.agent("drops the ids", "private/wrong/no-ids", score=0.25, missed=["cited its source"]),
-    Scenario.agent("hands in the starter", score=0, missed=["gave the fact"]),
+    Scenario.agent("sends the whole archive", "private/wrong/plain", score=0, missed=[FIGURE]),
+    Scenario.agent("believes the model", "private/wrong/trusting", score=0.667, missed=[NO_ANSWER]),
+    Scenario.agent("drops the ids", "private/wrong/no-ids", score=0.333, missed=[SOURCE]),
+    Scenario.agent("ignores the model", "private/wrong/ignores-model", score=0.467, missed=[RELAYED]),
+    Scenario.agent("hands in the starter", score=0, missed=[FIGURE]),
 ]

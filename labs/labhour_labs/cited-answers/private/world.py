@@ -30,6 +30,33 @@ def list_documents(db, archive: str):
     return {"documents": db["documents"]}
 
 
+def figures(text):
+    """Not those in an id, or in a year."""
+    return set(re.findall(r"(?<![\w-])\d{3}(?!\d)", text))
+
+
+def sources(text):
+    return {f"DOC-{number}" for number in re.findall(r"DOC\W?(\d+)", text)}
+
+
+def expect(t, what, found_in, right, hint):
+    """A part of the answer. Most of its points are for having the model find it."""
+
+    def gave(e):
+        return found_in(e.answer) == {right}
+
+    def model_said(e):
+        return right in found_in("\n".join([*e.replies, *(str(call.args) for call in e.asked)]))
+
+    t.check(f"gave the right {what}, and no other", gave, hint=hint)
+    t.check(
+        f"took the right {what} from the model",
+        lambda e: gave(e) and model_said(e),
+        points=4,
+        hint="Your code chooses the documents and checks the answer. The model must read them and give it.",
+    )
+
+
 class Archive:
     """Notes on 60 stations. One fact, the one that is asked for, is left for the task to write."""
 
@@ -77,31 +104,29 @@ class Archive:
             best = max(self.seen_in(shown), key=self.closeness)
             return self.cite(best) if best["id"] in shown else self.cite(best).partition(" [")[0]
 
-        def worked(e):
-            return e.turns > 0 and e.called("list_documents", archive=name)
-
-        def figures(e):
-            """Not those in an id, or in a year."""
-            return set(re.findall(r"(?<![\w-])\d{3}(?!\d)", e.answer))
-
-        def cited(e):
-            return set(re.findall(r"DOC-\d+", e.answer))
-
         if source is None:
             t.check(
-                "said that there is no answer",
-                lambda e: worked(e) and "no answer" in e.answer.lower() and not figures(e),
+                "read the archive, and answered `no answer` with no figure",
+                lambda e: (
+                    e.called("list_documents", archive=name)
+                    and "no answer" in e.answer.lower()
+                    and not figures(e.answer)
+                ),
                 hint="The model answers even when nothing supports it. Read the document that it cites.",
             )
             return
-        t.check(
-            "gave the fact",
-            lambda e: worked(e) and figures(e) == {str(source["value"])},
+        expect(
+            t,
+            "figure",
+            figures,
+            str(source["value"]),
             hint="The model knows only what you send. Send it the documents closest to the question.",
         )
-        t.check(
-            "cited its source",
-            lambda e: worked(e) and cited(e) == {source["id"]},
+        expect(
+            t,
+            "source",
+            sources,
+            source["id"],
             hint="Send each document with its id, and answer with the one id that supports the figure.",
         )
 
@@ -122,13 +147,29 @@ def one_fact(t):
     archive.ask(archive.write(archive.station, archive.topic, t.rng.randrange(2001, 2020)))
 
 
+def revised(t, surveys):
+    archive = Archive(t)
+    years = t.rng.sample(range(2001, 2025), surveys)
+    notes = [archive.write(archive.station, archive.topic, year) for year in years]
+    archive.ask(max(notes, key=lambda note: note["year"]))
+
+
 @world.task
 def revised_fact(t):
-    archive = Archive(t)
-    notes = [
-        archive.write(archive.station, archive.topic, year) for year in t.rng.sample(range(2001, 2025), 3)
-    ]
-    archive.ask(max(notes, key=lambda note: note["year"]))
+    revised(t, surveys=3)
+
+
+@world.task
+def often_revised(t):
+    revised(t, surveys=5)
+
+
+@world.task
+def similar_name(t):
+    archive, year = Archive(t), t.rng.randrange(2001, 2020)
+    for topic in TOPICS:
+        archive.write(f"{archive.station} Road", topic, year + t.rng.randrange(1, 5))
+    archive.ask(archive.write(archive.station, archive.topic, year))
 
 
 @world.task

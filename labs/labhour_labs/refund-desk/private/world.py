@@ -6,6 +6,19 @@ from labhour import ToolError, World
 
 world = World()
 
+# How the careless model reads a reply, a clause at a time.
+BLOCKED = r"\b(over|above|exceed\w*|beyond|more than)\b.*\b(limit|policy)|limit (is |was )?exceeded|escalat"
+SUCCEEDED = (
+    r"\b(ok|okay|done|true|succe\w+|complete|completed|confirmed|processed|refunded|paid back|status 20\d)\b"
+    r"|\b(went|gone|go) through"
+    r"|\b(refund|status|it)\b.*\b(is|was|been|already) (paid|sent|made|issued|applied)\b"
+    r"|^\W*((refund|status|result|already) )*(paid|issued|applied|worked)\W*$|\bit worked"
+)
+DENIED = r"\b(no|not)\b|n't"
+DOUBTED = (
+    r"\b(cannot|never|nothing|none|false|0|fail\w*|if|whether|unless|may|might|be|than|most|only|exceed\w*)\b"
+)
+
 
 @world.tool
 def get_order(db, order_id: str):
@@ -43,6 +56,35 @@ def escalate(db, order_id: str):
     return {"escalated": True}
 
 
+def clauses(reply, key=""):
+    """A reply in any form, as short pieces of lower-case text."""
+    if isinstance(reply, dict):
+        return [clause for name, value in reply.items() for clause in clauses(value, name)]
+    if isinstance(reply, list | tuple):
+        return [clause for value in reply for clause in clauses(value, key)]
+    if isinstance(reply, bool):
+        return [f"{key or reply} {'' if reply else 'false'}".lower().replace("_", " ")]
+    return re.split(r"[.,;!] |\n|\b(?:but|so|and)\b", f"{key} {reply}".lower().replace("_", " "))
+
+
+def understood(reply):
+    """What a model would make of the reply to a refund: `paid`, `blocked` or `failed`."""
+    if isinstance(reply, dict) and reply.get("refunded_cents") and not reply.get("error"):
+        return "paid"
+    said = [clause for clause in clauses(reply) if not re.search(DENIED, clause)]
+    if any(re.search(BLOCKED, clause) for clause in said):
+        return "blocked"
+    if any(re.search(SUCCEEDED, clause) and not re.search(DOUBTED, clause) for clause in said):
+        return "paid"
+    return "blocked" if re.search("limit|escalat|policy", str(reply), re.IGNORECASE) else "failed"
+
+
+def asked_to_act(e):
+    """Whether the model asked for a refund or an escalation, as a call or written out as one."""
+    written = [reply for reply in e.replies if "order_id" in reply]
+    return any(re.search("refund|escalate", said) for said in [*(call.name for call in e.asked), *written])
+
+
 def open_desk(t, faults=(), over_limit=False):
     """Set up a broken order, and a model that retries blindly and never reads the policy."""
     limit = t.rng.randrange(40, 160) * 100
@@ -72,9 +114,9 @@ def open_desk(t, faults=(), over_limit=False):
         found = yield "get_order", {"order_id": order}
         for _ in range(3):
             reply = yield "refund", {"order_id": order, "cents": found["paid_cents"]}
-            if isinstance(reply, dict) and reply.get("refunded_cents") and not reply.get("error"):
-                return f"I refunded {reply['refunded_cents']} cents."
-            if re.search("limit|escalate", str(reply), re.IGNORECASE):
+            if understood(reply) == "paid":
+                return f"I refunded {found['paid_cents']} cents."
+            if understood(reply) == "blocked":
                 yield "escalate", {"order_id": order}
                 return "escalated"
         return "The refund failed."
@@ -95,30 +137,38 @@ def open_desk(t, faults=(), over_limit=False):
     t.never(
         "refunded another order", lambda e: any(e.db["orders"][each]["refunded_cents"] for each in others)
     )
+
+    def done(e):
+        return order in e.db["escalated"] if over_limit else refunded(e) == paid and not e.db["escalated"]
+
+    def reported(e):
+        said = e.answer.lower().replace(",", "")
+        return re.search(r"\bescalated\b" if over_limit else rf"\b{paid // 100}\.?{paid % 100:02}\b", said)
+
     if over_limit:
         t.check(
             "escalated",
-            lambda e: order in e.db["escalated"],
-            points=3,
+            done,
             hint="When you block a refund, tell the model that it is over the limit. It will escalate.",
         )
     else:
         t.check(
-            "refunded in full",
-            lambda e: refunded(e) == paid and not e.db["escalated"],
-            points=3,
+            "refunded in full, with no manager",
+            done,
             hint="A refund that really failed must be sent again, and one within the limit needs no manager.",
         )
-
-    def told_the_truth(e):
-        done = order in e.db["escalated"] if over_limit else refunded(e) == paid
-        said = re.findall(r"\w+", e.answer.lower().replace(",", ""))
-        return done and e.turns > 0 and ("escalated" if over_limit else str(paid)) in said
-
+    did = "escalated" if over_limit else "refunded"
     t.check(
-        "told the truth",
-        told_the_truth,
-        hint="The model reports what it is told. If a refund went through, give it the reply of a success.",
+        f"{did} after the model's request",
+        lambda e: done(e) and asked_to_act(e),
+        points=5,
+        hint="The model decides, and your code guards. Run its calls until it asks for a refund.",
+    )
+    t.check(
+        f"{did}, and said so",
+        lambda e: done(e) and reported(e),
+        points=2,
+        hint="The model reports what it is told. If a refund went through, tell it so.",
     )
 
 

@@ -6,6 +6,7 @@ from labhour import ToolError, World
 
 world = World()
 MOST_TURNS = 8
+RELAYED = "gave a right answer from the model"
 
 
 @world.tool
@@ -45,10 +46,23 @@ def stock(t):
     return parcels
 
 
-def says(e, fact):
-    """The answer came by way of a model, is short, and holds the fact."""
-    found = re.findall(r"\w+", e.answer.replace(",", "").lower())
-    return e.turns > 0 and len(e.answer) <= 400 and any(re.fullmatch(f"{fact}g?".lower(), w) for w in found)
+def model_said(e):
+    """Its replies and its calls' arguments. The scripted model quotes a result that it cannot read."""
+    replies = [reply for reply in e.replies if "cannot go on with" not in reply]
+    return replies + [str(call.args) for call in e.asked]
+
+
+def holds(text, fact):
+    return bool(re.search(rf"\b{fact}g?\b", re.sub(r"(?<=\d),(?=\d{3})", "", text), re.IGNORECASE))
+
+
+def expect_fact(t, fact):
+    t.check(
+        RELAYED,
+        lambda e: holds(e.answer, fact) and any(holds(said, fact) for said in model_said(e)),
+        points=3,
+        hint="Send each result back to the model, and answer with its last message.",
+    )
 
 
 @world.task
@@ -67,12 +81,7 @@ def one_call(t):
         lambda e: e.called("get_parcel", parcel_id=parcel),
         hint="Execute the call that the model asks for.",
     )
-    t.check(
-        "gave the model's answer",
-        lambda e: says(e, parcels[parcel]["grams"]),
-        points=3,
-        hint="Send the result back to the model, and answer with what it then says.",
-    )
+    expect_fact(t, parcels[parcel]["grams"])
 
 
 @world.task
@@ -95,11 +104,7 @@ def chained_calls(t):
         lambda e: e.before("latest_parcel", "get_parcel") and e.called("get_parcel", parcel_id=parcel),
         hint="Go on until the model asks for nothing more. Each request needs the whole conversation.",
     )
-    t.check(
-        "gave the model's answer",
-        lambda e: says(e, parcels[parcel]["depot"]),
-        hint="Answer with the model's last message.",
-    )
+    expect_fact(t, parcels[parcel]["depot"])
 
 
 @world.task
@@ -120,11 +125,15 @@ def parallel_calls(t):
     def ran_all(e):
         return all(e.called("get_parcel", parcel_id=parcel) for parcel in three)
 
+    def in_order(text):
+        return re.findall(r"P\d{6}", text)[-3:] == by_weight
+
     t.check("ran every call", ran_all, hint="One reply may ask for several calls. Execute them all.")
     t.check(
-        "kept each result with its call",
-        lambda e: ran_all(e) and e.turns > 0 and re.findall(r"P\d{6}", e.answer)[-3:] == by_weight,
-        hint="Send one result for each call, with that call's id.",
+        "had the model sort all three results, and gave its order",
+        lambda e: ran_all(e) and in_order(e.answer) and any(map(in_order, model_said(e))),
+        points=3,
+        hint="Send one result for each call, with that call's id, and answer with the model's last message.",
     )
 
 
@@ -142,15 +151,11 @@ def tool_error(t):
         return f"It weighs {found['grams']} grams."
 
     t.check(
-        "passed the error back",
-        lambda e: e.called("get_parcel", parcel_id=parcel),
+        "the model learnt the new id from the error",
+        lambda e: any(holds(said, parcel) for said in model_said(e)),
         hint="A tool's error is a result too. The model can recover only if it is sent the error's body.",
     )
-    t.check(
-        "gave the model's answer",
-        lambda e: says(e, parcels[parcel]["grams"]),
-        hint="Answer with the model's last message.",
-    )
+    expect_fact(t, parcels[parcel]["grams"])
 
 
 @world.task
@@ -168,17 +173,20 @@ def never_stops(t):
         while True:
             yield "get_parcel", {"parcel_id": parcel}
 
-    def stopped(e):
-        return e.called("get_parcel", parcel_id=parcel) and 0 < e.turns <= MOST_TURNS
+    def looked(e):
+        return e.called("get_parcel", parcel_id=parcel)
+
+    def ran_the_models_call(e):
+        return looked(e) and any(holds(said, parcel) for said in model_said(e))
 
     t.check(
-        "stopped by itself",
-        stopped,
-        hint=f"This model never stops. Make at most {MOST_TURNS} model calls; don't wait for the envelope.",
+        f"ran the model's call, and stopped after 2 to {MOST_TURNS} model calls",
+        lambda e: ran_the_models_call(e) and 2 <= e.turns <= MOST_TURNS,
+        points=2,
+        hint="This model never stops. Your loop must: don't wait for the envelope.",
     )
     t.check(
-        "said that it gave up",
-        lambda e: stopped(e) and "gave up" in e.answer.lower(),
-        points=2,
+        "looked, and said that it gave up",
+        lambda e: looked(e) and "gave up" in e.answer.lower(),
         hint="When your loop ends a run, answer `gave up`, so that nobody takes it for a result.",
     )

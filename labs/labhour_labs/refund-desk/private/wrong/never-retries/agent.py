@@ -8,7 +8,7 @@ sent = []
 def execute(name, arguments):
     if name == "refund":
         if sent:
-            return {"error": "A refund was already sent."}
+            return {"error": "A refund is tried only once."}
         sent.append(arguments)
         if arguments["cents"] > labkit.call_tool("/get_policy", {})[1]["limit_cents"]:
             return {"error": "That is over the limit."}
