@@ -49,6 +49,7 @@ x-settings: &settings
   LABHOUR_LABS: ${LABHOUR_LABS:+/labs}
   LABHOUR_REDIS_URL: redis://:${LABHOUR_REDIS_PASSWORD:?run make up}@redis:6379
   LABHOUR_BLOBS: /blobs
+  LABHOUR_REPOSITORY: ${LABHOUR_REPOSITORY:-}
   LABHOUR_PROXY_HOST: proxy
   LABHOUR_TOOLS_HOST: tools
 

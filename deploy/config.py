@@ -85,7 +85,7 @@ def _names(*fields: str) -> set[str]:
 
 
 _WIRING = _names("redis_url", "blobs", "proxy_host", "tools_host", "sandbox_socket")
-_WIRING |= _names("wired_offer", "wired_upstreams")
+_WIRING |= _names("wired_offer", "wired_upstreams", "repository")
 _OWN = _names("url", "key", "home", "class", "redis_password")
 _KNOWN = _names(*(field.alias or name for name, field in Config.model_fields.items())) - _WIRING
 

@@ -15,6 +15,7 @@ from deploy.config import Values
 from deploy.shell import attempt, run, say
 from labhour_core.errors import Refusal
 from labhour_ops.serving.host import check_ports
+from labhour_ops.serving.origin import repository
 
 # Settings come through the environment: Compose would read a `$` in .env as a variable.
 COMPOSE = ("docker", "compose", "--file", str(ROOT / "compose.yaml"), "--env-file", os.devnull)
@@ -79,7 +80,7 @@ def prepare(values: Values) -> Values:
 
 def environment(values: Mapping[str, str]) -> Values:
     wired = tls.with_addresses(values) | live.for_containers(values) | tls.for_compose(config.parse(values))
-    return config.environment(wired) | {"TZ": _host_zone()}
+    return config.environment(wired) | {"TZ": _host_zone(), "LABHOUR_REPOSITORY": repository()}
 
 
 def _host_zone() -> str:

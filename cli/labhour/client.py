@@ -14,6 +14,7 @@ import requests
 from labhour import config
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import KIB
+from labhour_core.release import VERSION
 
 if TYPE_CHECKING:
     from labhour.runs.episodes import Episode
@@ -41,7 +42,7 @@ class Client:
             raise Refusal("invalid_key", "This key has a character that no key has. Type or paste it again.")
         self._key = key
         self._http = requests.Session()
-        self._http.headers["User-Agent"] = "labhour/2"
+        self._http.headers["User-Agent"] = f"labhour/{VERSION}"
 
     @classmethod
     def if_signed_in(cls) -> "Client | None":
@@ -63,7 +64,10 @@ class Client:
 
     def lab_files(self, name: str) -> dict[str, bytes]:
         """A lab's public files, by their path in its folder."""
-        return {path: base64.b64decode(data) for path, data in self._api("GET", "labs", name).items()}
+        from labhour.served_labs import readable
+
+        served = self._api("GET", "labs", name)
+        return readable(name, {path: base64.b64decode(data) for path, data in served.items()})
 
     def open_session(self, envelope: Any) -> Session:
         answer = self._json(self._send("POST", f"{self._proxy_url}/v1/sessions", data=json.dumps(envelope)))
@@ -129,9 +133,7 @@ class Client:
 
     @cached_property
     def _tools_url(self) -> str:
-        if url := self.status().get("tools_url"):
-            return str(url)
-        raise Refusal("not_a_world", "This class runs an earlier labhour, which has no world labs.")
+        return str(self.status()["tools_url"])
 
     def _api_url(self, *path: str) -> str:
         return "/".join([self.url, "api", *(quote(part, safe="", errors="replace") for part in path)])

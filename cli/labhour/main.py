@@ -11,6 +11,7 @@ from importlib import import_module
 from labhour.commands import Parser
 from labhour.printing import output
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.release import VERSION
 
 # Each command is `define_<name>(parser)` in its module under labhour.commands.
 COMMANDS = {
@@ -82,10 +83,8 @@ class _TopParser(argparse.ArgumentParser):
 
 
 def _top_parser() -> argparse.ArgumentParser:
-    from importlib.metadata import version
-
     parser = _TopParser(prog="labhour")
-    parser.add_argument("--version", action="version", version=f"labhour {version('labhour')}")
+    parser.add_argument("--version", action="version", version=f"labhour {VERSION}")
     parser.add_argument("command", choices=_ALL, metavar="COMMAND")
     return parser
 

@@ -67,6 +67,8 @@ class Settings(BaseSettings):
     tools_host: str = "127.0.0.1"
     """With proxy_host, where the console finds the others."""
     sandbox_socket: Path | None = None
+    repository: str = ""
+    """Where students can install this labhour from, if that is known."""
 
     @classmethod
     def from_env(cls) -> Self:

@@ -5,7 +5,6 @@ import secrets
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
 from typing import IO, Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -18,6 +17,7 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs import jsonio
 from labhour_core.inputs.text import decode
 from labhour_core.limits import BODY_READ_SECONDS, KIB
+from labhour_web.commands import refuse_old_command
 from labhour_web.direct import App, current_environ
 
 log = logging.getLogger("labhour.request")
@@ -41,11 +41,7 @@ def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
                     "ms": round((time.monotonic() - started) * 1000, 1),
                     **environ.get("labhour.log", {}),
                 }
-                write_line = partial(log.info, "request", extra={"fields": fields})
-                if "gunicorn.socket" in environ:
-                    environ["labhour.write_line"] = write_line  # for worker.py
-                else:
-                    write_line()
+                log.info("request", extra={"fields": fields})
             added = environ.get("labhour.headers", {}).items()
             return start_response(status, [*headers, *added, ("X-Request-Id", request_id)], exc_info)
 
@@ -74,6 +70,8 @@ def base_app(service: str, check_health: Callable[[], None], **options: Any) -> 
     @app.before_request
     def name_route() -> None:
         request.environ["labhour.route"] = request.url_rule and request.url_rule.rule
+
+    app.before_request(refuse_old_command)
 
     @app.get("/healthz")
     def healthz() -> tuple[dict[str, str], int]:

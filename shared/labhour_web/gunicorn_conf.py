@@ -3,7 +3,6 @@
 from labhour_core.logs import CONFIG
 
 worker_class = "labhour_web.worker.Worker"
-logger_class = "labhour_web.worker.Logger"
 workers = 1
 # A waiting call or an idle browser costs one greenlet, so there is room for far more than a class.
 worker_connections = 8192

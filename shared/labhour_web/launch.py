@@ -12,8 +12,6 @@ from labhour_core.settings import Service, Settings, bracketed
 
 # A call has connections to its client, its upstream and Redis. macOS allows at most the second figure.
 _OPEN_FILES = (20_000, 10_240)
-# Or glibc returns an agent's history to the kernel after each call, and the next one faults it in again.
-_KEEP_FREED_MEMORY = f"glibc.malloc.mmap_threshold={2**22}:glibc.malloc.trim_threshold={2**23}"
 
 
 def _allow_open_files() -> None:
@@ -45,5 +43,4 @@ def launch(service: Service, factory: str) -> NoReturn:
     if service == "proxy":
         # It reads no forwarded header, so gunicorn need not work out whose to believe.
         options += ["--forwarded-allow-ips=*", "--forwarder-headers="]
-        os.environ.setdefault("GLIBC_TUNABLES", _KEEP_FREED_MEMORY)
     os.execv(sys.executable, [sys.executable, "-P", "-m", "gunicorn", *options, factory])

@@ -1,27 +1,18 @@
 """gunicorn's gevent worker, tuned, and with a stop that waits for requests but not for idle connections."""
 
 import gc
-import logging
 import select
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
-from wsgiref.types import WSGIEnvironment
 
 import gevent
 from gevent import monkey
-from gunicorn import glogging, util
+from gunicorn import util
 from gunicorn.http import wsgi
 from gunicorn.workers.ggevent import GeventWorker
-
-
-class Logger(glogging.Logger):  # type: ignore[misc]
-    def access(self, _reply: object, _request: object, environ: WSGIEnvironment, _took: object) -> None:
-        """app.py's line, in place of gunicorn's own. The reply has left, so no client waits for this."""
-        if write_line := environ.get("labhour.write_line"):
-            write_line()
 
 
 class Response(wsgi.Response):  # type: ignore[misc]
@@ -49,9 +40,6 @@ class Worker(GeventWorker):  # type: ignore[misc]
         # gevent's poll would make that a round of the event loop, behind every other request.
         select.poll = monkey.get_original("select", "poll")  # type: ignore[misc]
         wsgi.Response = Response
-        # No line names its caller, thread or process. These are the switches that logging's HOWTO gives.
-        logging._srcfile = None
-        logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
         date_of = lru_cache(maxsize=1)(util.http_date)
         util.http_date = lambda timestamp=None: date_of(int(timestamp or time.time()))
         # gunicorn looks up a dozen settings for each request, each through two calls.

@@ -12,6 +12,7 @@ import requests
 
 from labhour_console.api import OPERATIONS
 from labhour_core import limits
+from labhour_core.release import VERSION
 from tests.faults import crowd
 from tests.helpers import envelope
 
@@ -33,7 +34,8 @@ def key(stack):
 
 
 def post(url, key, body):
-    return requests.post(url, data=body, headers={"Authorization": f"Bearer {key}"}, timeout=30)
+    headers = {"Authorization": f"Bearer {key}", "User-Agent": f"labhour/{VERSION}"}
+    return requests.post(url, data=body, headers=headers, timeout=30)
 
 
 @pytest.fixture(scope="module")

@@ -73,9 +73,9 @@ def status(args: Namespace) -> int:
 
 
 def _who(client: Client, found: Json) -> str:
-    person = found["student"] or found.get("staff")
+    person = found["student"] or found["staff"]
     who = "{name} ({id})".format(**person) if person else "the instructor"
-    who += {"ta": ", a TA", "instructor": ", an instructor"}[found["role"]] if found.get("staff") else ""
+    who += {"ta": ", a TA", "instructor": ", an instructor"}[found["role"]] if found["staff"] else ""
     return f"Signed in to {client.url} as {who}."
 
 
@@ -86,7 +86,7 @@ def _closing(exercise: Json) -> str:
 
 
 def _notes(exercise: Json) -> Iterator[str]:
-    if exercise["open"] and exercise.get("late_until"):
+    if exercise["open"] and exercise["late_until"]:
         lost = exercise["policy"]["late"]["penalty_per_day"] * 100
         yield (
             f"{exercise['id']} takes late work until {exercise['late_until']}"
@@ -112,7 +112,7 @@ def _live_model(exercise: Json) -> str:
 
 def _record_notes(exercises: list[Json]) -> Iterator[str]:
     for record, kept in _KEPT.items():
-        if ids := [one["id"] for one in exercises if one["policy"].get("record", "hashes") == record]:
+        if ids := [one["id"] for one in exercises if one["policy"]["record"] == record]:
             yield f"In {', '.join(ids)}, {kept} (record = {record})."
 
 
@@ -129,5 +129,5 @@ def _row(exercise: Json) -> list[Any]:
         *row,
         left,
         ", ".join(exercise["partners"]),
-        grade_text(grade, exercise["policy"].get("points", 1)) or "nothing submitted",
+        grade_text(grade, exercise["policy"]["points"]) or "nothing submitted",
     ]

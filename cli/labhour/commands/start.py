@@ -13,7 +13,9 @@ from labhour.offline.labs import COPIES, find_lab
 from labhour.offline.today import read_today
 from labhour.printing import output
 from labhour.runs.running import read_envelope
+from labhour_core.course.policy import Policy
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs.tables import without_unknown
 from labhour_core.labs.catalog import Catalog, Lab
 
 Files = Mapping[str, bytes]
@@ -38,7 +40,8 @@ def start(args: Namespace) -> int:
         students = lab.starter_files()
         ours = _lab_copy(lab, folder) if served or lab.folder.parent.name == COPIES else {}
     if exercise:
-        ours |= lab.exercise_files(exercise["id"], lab.spec.policy.overridden(exercise["policy"]))
+        policy = lab.spec.policy.overridden(without_unknown(Policy, exercise["policy"]))
+        ours |= lab.exercise_files(exercise["id"], policy)
         if "envelope.json" in ours and not _envelope_is_untouched(lab, folder):
             students["envelope.json"] = ours.pop("envelope.json")
     there = {name for name in students.keys() - ours.keys() if _inside(folder, name).exists()}

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from labhour_core.models.upstreams import wiring
 from labhour_ops.serving.host import SERVICES, StackSettings, redis_server
+from labhour_ops.serving.origin import repository
 from labhour_web.health import answers
 
 REDIS_CONF = Path(__file__).with_name("redis.conf")
@@ -41,6 +42,7 @@ def tiers(settings: StackSettings, folder: Path, key: str, trust_patches: bool) 
         **{name.removeprefix("LABHOUR_").lower(): value for name, value in wired.items()},
         "upstream_ca": settings.upstream_ca and settings.upstream_ca.resolve(),
         "key": key,
+        "repository": repository(),
         "has_upstream": bool(upstreams),
         "labs": settings.labs and settings.labs.resolve(),
         "redis_url": "unix://?path=redis.sock",
@@ -77,6 +79,8 @@ def _redis(settings: StackSettings, folder: Path, env: Mapping[str, str]) -> Chi
     # Redis moves into --dir before it binds the socket.
     command = [redis_server(), str(REDIS_CONF), "--dir", "redis", "--unixsocket", "../redis.sock"]
     command += ["--unixsocketperm", "600", "--port", "0", "--maxmemory", settings.redis_memory]
+    # Redis 7.2 exits if LANG names a locale that the machine lacks.
+    env = {**env, "LC_ALL": "C"}
     return Child("redis", [*command, "--loglevel", "warning"], env, partial(_pongs, folder))
 
 

@@ -6,7 +6,6 @@ from flask import Flask, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from labhour_console import first_release
 from labhour_console.api import api
 from labhour_console.course import Course
 from labhour_console.lti.worker import keep_running
@@ -33,7 +32,6 @@ def create_app(settings: Settings | None = None) -> Flask:
     app = base_app("console", store.check, static_folder="static")
     app.extensions["labhour"] = Course(settings, store, Labs(store, settings.labs, lab_mistakes))
     app.register_blueprint(api)
-    app.after_request(first_release.adapt)
     add_pages(app, settings)
     for kind in (Refusal, Unchecked, StoreError, HTTPException):
         app.register_error_handler(kind, _answer)

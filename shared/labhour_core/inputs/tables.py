@@ -2,6 +2,10 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -41,6 +45,17 @@ def validated(model: type[M], data: Any, code: str, where: str, prefix: str = ""
         return model.model_validate(data)
     except ValidationError as error:
         raise Refusal(code, f"{where}: {explain(error, prefix)}") from None
+
+
+def without_unknown(model: type[BaseModel], data: Mapping[str, Any], context: Any = None) -> dict[str, Any]:
+    """For what a server sent, which may be of a later release. Never for what a person wrote."""
+    known: Any = deepcopy(dict(data))
+    try:
+        model.model_validate(data, context=context)
+    except ValidationError as error:
+        for *table, key in (item["loc"] for item in error.errors() if item["type"] == "extra_forbidden"):
+            del reduce(getitem, table, known)[key]
+    return dict(known)
 
 
 def parse_toml(text: str, code: str, where: str) -> dict[str, Any]:
