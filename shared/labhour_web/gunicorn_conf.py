@@ -1,5 +1,7 @@
 """gunicorn's settings for every HTTP service."""
 
+import logging.config
+
 from labhour_core.logs import CONFIG
 
 worker_class = "labhour_web.worker.Worker"
@@ -12,5 +14,9 @@ backlog = 2048
 keepalive = 75
 # The longest timeout_seconds of the default bands, so that stopping lets calls in flight finish.
 graceful_timeout = 125
-logconfig_dict = CONFIG
 control_socket_disable = True
+
+
+def on_starting(_server: object) -> None:
+    """Not `logconfig_dict`, with which gunicorn would make an access line for each request, to be dropped."""
+    logging.config.dictConfig(CONFIG)

@@ -26,7 +26,8 @@ def keys(operate):
 
 
 def works(served, key):
-    return requests.get(f"{served.url}/api/status", headers={"Authorization": f"Bearer {key}"}).ok
+    headers = {"Authorization": f"Bearer {key}", "User-Agent": "a test"}
+    return requests.get(f"{served.url}/api/status", headers=headers).ok
 
 
 def rows_of(path):
