@@ -14,7 +14,7 @@ def messages(prompt, stream=False):
         else:
             reply = api.create(**request)
         if reply.stop_reason != "tool_use":
-            return reply.content[0].text
+            return reply.content[-1].text
         results = [
             {"type": "tool_result", "tool_use_id": block.id, "content": call(block.name, block.input)}
             for block in reply.content
