@@ -101,6 +101,7 @@ def messages(body, words, calls):
 
 
 APIS = {"/v1/chat/completions": chat, "/v1/responses": responses, "/v1/messages": messages}
+NOT_CHAT = ("/v1/responses", "/v1/messages")
 
 
 class Exchange:
@@ -167,13 +168,17 @@ class Connection(asyncio.Protocol):
 
 
 class MockUpstream:
-    def __init__(self, host="127.0.0.1", port=0, seconds=0, words=WORDS, remember=True, tls=None):
+    def __init__(
+        self, host="127.0.0.1", port=0, seconds=0, words=WORDS, remember=True, tls=None, chat_only=False
+    ):
         self.host, self.port, self.seconds, self.words, self.remember = host, port, seconds, words, remember
         self.tls, self.transports = tls, set()
+        self.never_has = NOT_CHAT if chat_only else ()
         self.reset()
 
     def reset(self):
         self.script = self.usual
+        self.lacks = self.never_has
         self.seen = []
         self.stats = dict.fromkeys(("requests", "active", "most_active", "hung_up", "connections"), 0)
 
@@ -204,7 +209,10 @@ class MockUpstream:
         stats["active"] += 1
         stats["most_active"] = max(stats["most_active"], stats["active"])
         try:
-            await self.script(exchange)
+            if exchange.path in self.lacks:
+                exchange.send(b"404 page not found", 404)
+            else:
+                await self.script(exchange)
             if exchange.streaming and not exchange.transport.is_closing():
                 exchange.stream(b"")
         except asyncio.CancelledError:
@@ -245,8 +253,11 @@ if __name__ == "__main__":
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=0, help="how long each reply takes")
     parser.add_argument("--words", type=int, help="how many text deltas a stream has")
+    parser.add_argument("--chat-only", action="store_true", help="answer 404 to Responses and Messages")
     args = parser.parse_args()
     words = ("word ",) * args.words if args.words else WORDS
-    upstream = MockUpstream(args.host, args.port, args.seconds, words, remember=False)
+    upstream = MockUpstream(
+        args.host, args.port, args.seconds, words, remember=False, chat_only=args.chat_only
+    )
     with suppress(KeyboardInterrupt):
         asyncio.run(upstream.serve(lambda: print(upstream.url, flush=True)))

@@ -105,12 +105,10 @@ def test_an_error_that_only_quotes_a_field_teaches_nothing(proxy, key, upstream)
     assert "stream_options" in upstream.seen[-1].body
 
 
-@pytest.mark.parametrize(("api", "field"), [(CHAT, "max_completion_tokens"), (RESPONSES, "store")])
-def test_a_field_of_ours_that_cannot_be_mended_is_not_put_on_the_student(
-    proxy, key, store, upstream, api, field
-):
+def test_a_field_of_ours_that_cannot_be_mended_is_not_put_on_the_student(proxy, key, store, upstream):
+    field = "max_completion_tokens"
     upstream.script = sends({"error": {"message": f"Unknown field: {field}"}}, 400)
-    message = proxy.call(key, api, model="strict").json()["error"]["message"]
+    message = proxy.call(key, model="strict").json()["error"]["message"]
     assert f"refused {field}, which labhour adds" in message and "change it" not in message
     assert store.sessions.status(key)["turns_used"] == 0
 
@@ -123,13 +121,17 @@ def test_a_field_of_ours_that_cannot_be_mended_is_not_put_on_the_student(
         "'max_tokens' is too large: 4096. This model's maximum context length is 2048 tokens"
         " and your request has 20 input tokens.",
         "max_tokens is too large: 4096. This model supports at most 2028 completion tokens.",
+        "This model's maximum context length is 2048 tokens. However, you requested 4096 output tokens"
+        " and your prompt contains at least 2040 input tokens.",
+        "max_tokens=4096 cannot be greater than max_model_len=2048. Please request fewer output tokens.",
         "`inputs` tokens + `max_new_tokens` must be <= 2048.",
     ],
 )
 def test_a_cap_that_nobody_asked_for_is_made_to_fit(proxy, key, upstream, said):
     refusing(upstream, lambda seen: seen.body["max_tokens"] > 2028, {"message": said})
     assert proxy.call(key, model="small").ok
-    assert [seen.body["max_tokens"] for seen in upstream.seen] in ([4096, 2028], [4096, 1024])
+    first, second = [seen.body["max_tokens"] for seen in upstream.seen]
+    assert first == 4096 and (second == 1024 if "inputs" in said else 2000 < second <= 2028)
     assert "so change it" in proxy.call(key, model="small", cap=3000).text
 
 
@@ -183,13 +185,15 @@ def test_doctor_proves_every_model_with_one_token(proxy, store, upstream):
     assert doctor(proxy, store)["status"] == "ok"
     bodies = {seen.body["model"]: seen.body for seen in upstream.seen}
     assert bodies.pop("embedder")["input"] == ["Hi"]
-    assert len(bodies) == 6
+    assert len(bodies) == 11
     assert {body.get("max_tokens") or body["max_completion_tokens"] for body in bodies.values()} == {1}
 
 
 def test_doctor_finds_the_api_that_an_upstream_has(proxy, store, upstream):
     refusing(upstream, lambda seen: "chat" in seen.path, b"not found", 404)
-    assert doctor(proxy, store)["status"] == "ok"
+    told = doctor(proxy, store)["message"]
+    # Its table says that it has only Chat Completions.
+    assert told.startswith("chatty: The upstream answered 404") and told.count("The upstream serves") == 11
 
 
 ERRORS = {
@@ -244,7 +248,7 @@ def test_a_class_waits_out_a_retry_after_for_one_turn_each(proxy, cast, store, u
     ],
 )
 def test_retry_after_is_read_in_each_of_its_forms(headers, seconds):
-    assert refused(Complaint(429, "", ""), "", "", lambda name: headers.get(name, "")).hold_seconds == seconds
+    assert refused(Complaint(429, "", ""), "", "", lambda name: headers.get(name, "")).seconds == seconds
 
 
 def test_doctor_names_the_keys_variable_and_never_quotes_the_key(proxy, store, upstream):

@@ -19,6 +19,7 @@ from labhour_web import app as web
 from tests.proxy.rig import APIS, bearer, body_for, code_of
 
 CHAT, RESPONSES, MESSAGES = APIS
+CHAT_ONLY = Dialect(lacks=frozenset({"responses", "messages"}))
 URL = "https://example.invalid/a.png"
 
 
@@ -158,6 +159,7 @@ def test_a_flood_of_bad_requests_counts_towards_the_rate(proxy, cast):
 WORDS = st.sampled_from(
     "messages input tools content type role user tool text function name source data image image_url url "  # noqa: SIM905
     "tool_result output function_call_output file input_image thinking budget_tokens system tool_choice "
+    "output_config format reasoning include function_call tool_use call_id tool_calls assistant "
     "stream stream_options modalities custom base64 document".split()
 )
 VALUES = st.recursive(
@@ -180,6 +182,11 @@ def test_any_json_is_either_refused_or_forwarded_with_a_cap(extra, message, part
                 assert refusal.code in ("invalid_request", "unsupported_field")
             else:
                 assert json.loads(wire.upstream_body("m", 20, Dialect()))[api.cap_fields[0]] == 20
+                assert json.loads(wire.upstream_body("m", 20, CHAT_ONLY))["max_tokens"] == 20
+                refusals = {
+                    one.status for one in (wire.untranslatable(CHAT_ONLY), wire.request.mistake()) if one
+                }
+                assert refusals <= {400}
 
 
 def test_a_body_that_never_ends_is_given_up_on(monkeypatch):

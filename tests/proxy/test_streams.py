@@ -1,6 +1,7 @@
 """The ledger's tally agrees with what the official SDK reads from the same stream."""
 
 import json
+from functools import partial
 
 import anthropic
 import httpx2
@@ -9,11 +10,12 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from labhour_core.models.conversation.sse import read_frames
 from labhour_core.models.offer import Usage
+from labhour_core.transcripts.replies import read_recorded_reply
 from labhour_proxy.estimate import estimate_text
 from labhour_proxy.relay import Relay
 from labhour_proxy.wire import Chat, Messages, Responses
-from labhour_proxy.wire.sse import read_frames
 from tests.mock_upstream import chunk, event
 
 HELLO = [{"role": "user", "content": "Hi"}]
@@ -67,10 +69,9 @@ def sdk():
         yield lambda kind, stream: answer.append(stream) or clients[kind]
 
 
-@quick
-@given(data=st.data(), text=TEXT, calls=CALLS, usage=USAGES)
-def test_chat(sdk, data, text, calls, usage):
-    draw, rows = data.draw, []
+def chat_stream(draw, text, calls, usage, thought=""):
+    """With names, arguments and text in pieces, interleaved."""
+    rows = []
     for index, (name, args) in enumerate(calls):
         functions = [{"name": piece} for piece in pieces(draw, name)]
         functions += [{"arguments": piece} for piece in pieces(draw, json.dumps(args))]
@@ -80,23 +81,68 @@ def test_chat(sdk, data, text, calls, usage):
             deltas[at]["id"] = f"call_{index}"
         rows.append([{"tool_calls": [delta]} for delta in deltas])
     words = [{"content": piece} for piece in pieces(draw, text)]
-    deltas = [{"role": "assistant"}, *interleaved(draw, [words, *rows])]
+    thoughts = [{"reasoning_content": piece} for piece in pieces(draw, thought)]
+    deltas = [{"role": "assistant"}, *interleaved(draw, [thoughts, words, *rows])]
     counts = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
     counts |= {"total_tokens": usage.tokens, "prompt_tokens_details": {"cached_tokens": usage.cached_tokens}}
     ending = [{"index": 0, "delta": {}, "finish_reason": "stop"}]
     last = [ending] if draw(st.booleans()) else [ending, []]
     tail = [{"id": "c1", "object": "chat.completion.chunk", "choices": choices} for choices in last]
     tail[-1]["usage"] = counts
+    return b"".join([*map(chunk, deltas), *map(event, tail), b"data: [DONE]\n\n"])
 
-    def read(stream):
-        with sdk(openai.OpenAI, stream).chat.completions.stream(model="m", messages=HELLO) as events:
-            reply = events.until_done().current_completion_snapshot
-        said, used = reply.choices[0].message, reply.usage
-        made = [(call.function.name, json.loads(call.function.arguments)) for call in said.tool_calls or ()]
-        cached = used.prompt_tokens_details.cached_tokens
-        return said.content or "", made, Usage(used.prompt_tokens, used.completion_tokens, cached)
 
-    agree(Chat, b"".join([*map(chunk, deltas), *map(event, tail), b"data: [DONE]\n\n"]), read)
+def read_chat(sdk, stream):
+    with sdk(openai.OpenAI, stream).chat.completions.stream(model="m", messages=HELLO) as events:
+        reply = events.until_done().current_completion_snapshot
+    said, used = reply.choices[0].message, reply.usage
+    made = [(call.function.name, json.loads(call.function.arguments)) for call in said.tool_calls or ()]
+    cached = used.prompt_tokens_details.cached_tokens
+    return said.content or "", made, Usage(used.prompt_tokens, used.completion_tokens, cached)
+
+
+def read_responses(sdk, stream):
+    with sdk(openai.OpenAI, stream).responses.stream(model="m", input="Hi") as events:
+        deltas = [one.delta for one in events if one.type == "response.output_text.delta"]
+        reply = events.get_final_response()
+    assert "".join(deltas) == reply.output_text
+    made = [(item.name, json.loads(item.arguments)) for item in reply.output if item.type == "function_call"]
+    used = reply.usage
+    cached = used.input_tokens_details.cached_tokens
+    return reply.output_text, made, Usage(used.input_tokens, used.output_tokens, cached)
+
+
+def read_messages(sdk, stream):
+    with sdk(anthropic.Anthropic, stream).messages.stream(model="m", max_tokens=9, messages=HELLO) as events:
+        reply = events.get_final_message()
+    used, cached = reply.usage, reply.usage.cache_read_input_tokens
+    made = [(block.name, block.input) for block in reply.content if block.type == "tool_use"]
+    text = "".join(block.text for block in reply.content if block.type == "text")
+    return text, made, Usage(used.input_tokens + cached, used.output_tokens, cached)
+
+
+@quick
+@given(data=st.data(), text=TEXT, calls=CALLS, usage=USAGES)
+def test_chat(sdk, data, text, calls, usage):
+    agree(Chat, chat_stream(data.draw, text, calls, usage), partial(read_chat, sdk))
+
+
+@pytest.mark.parametrize(("api", "read"), [(Responses, read_responses), (Messages, read_messages)])
+@settings(quick, max_examples=80)
+@given(data=st.data(), text=TEXT, calls=CALLS, usage=USAGES, thought=TEXT)
+def test_an_sdk_reads_from_a_translated_stream_what_openais_reads_from_the_original(
+    sdk, api, read, data, text, calls, usage, thought
+):
+    original = chat_stream(data.draw, text, calls, usage, thought)
+    wire = api({"messages": HELLO, "input": HELLO, "stream": True})
+    wire.translate_reply("m")
+    relay = Relay(wire, 10**6)
+    packets = filter(None, pieces(data.draw, original))
+    translated = b"".join(relay.forward(read_frames(packets))) + relay.end
+    assert read(sdk, translated) == read_chat(sdk, original) == (text, calls, usage)
+    assert wire.tally.usage == usage
+    kept = read_recorded_reply(translated.decode(), api.api).message
+    assert (kept.text, [call.id for call in kept.calls]) == (text, [f"call_{n}" for n in range(len(calls))])
 
 
 @quick
@@ -124,15 +170,8 @@ def test_responses(sdk, data, text, calls, usage):
     events = [("created", {"response": {"id": "r", "output": []}}), *interleaved(draw, rows)]
     events.append(("completed", {"response": whole}))
 
-    def read(stream):
-        with sdk(openai.OpenAI, stream).responses.stream(model="m", input="Hi") as events:
-            reply = events.get_final_response()
-        made = [(item.name, json.loads(item.arguments)) for item in reply.output[1:]]
-        used = reply.usage
-        cached = used.input_tokens_details.cached_tokens
-        return reply.output_text, made, Usage(used.input_tokens, used.output_tokens, cached)
-
-    agree(Responses, b"".join(event({"type": f"response.{kind}", **rest}) for kind, rest in events), read)
+    stream = b"".join(event({"type": f"response.{kind}", **rest}) for kind, rest in events)
+    agree(Responses, stream, partial(read_responses, sdk))
 
 
 @quick
@@ -165,15 +204,7 @@ def test_messages(sdk, data, text, calls, usage):
     end = {"delta": {"stop_reason": "end_turn"}, "usage": later | {"output_tokens": usage.output_tokens}}
     events = [start, *interleaved(draw, rows), {"type": "message_delta", **end}, {"type": "message_stop"}]
 
-    def read(stream):
-        client = sdk(anthropic.Anthropic, stream)
-        with client.messages.stream(model="m", max_tokens=9, messages=HELLO) as events:
-            reply = events.get_final_message()
-        used, cached = reply.usage, reply.usage.cache_read_input_tokens
-        made = [(block.name, block.input) for block in reply.content[2:]]
-        return reply.content[1].text, made, Usage(used.input_tokens + cached, used.output_tokens, cached)
-
-    agree(Messages, b"".join(map(event, events)), read)
+    agree(Messages, b"".join(map(event, events)), partial(read_messages, sdk))
 
 
 THOUGHT = "Let me think about this. "
@@ -192,7 +223,7 @@ REASONING = {
 def test_streamed_reasoning_counts_towards_the_cap_and_is_not_recorded(api, thought):
     tally, outcome, _ = tallied(api, thought * 100, cap=50)
     assert (outcome, tally.text) == ("truncated", "")
-    assert 50 < tally.output_tokens < 100
+    assert 50 < tally.usage.output_tokens < 100
 
 
 @pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
@@ -200,5 +231,5 @@ def test_chats_reasoning_is_charged_where_upstream_gives_no_usage(field):
     wire = Chat({"messages": HELLO})
     [frame] = read_frames([event({"choices": [{"message": {"content": "Yes", field: THOUGHT * 40}}]})])
     told = wire.read_reply(frame).data["usage"]["completion_tokens"]
-    assert told == wire.tally.output_tokens == estimate_text("Yes" + THOUGHT * 40)
+    assert told == wire.tally.usage.output_tokens == estimate_text(THOUGHT * 40 + "Yes")
     assert wire.tally.text == "Yes"

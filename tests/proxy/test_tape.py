@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from labhour_core.models.conversation import CHAT
 from labhour_core.transcripts.replies import read_recorded_reply
 from labhour_store.blobs.transcripts import Whose
 from tests.proxy.rig import APIS, body_for
@@ -37,7 +38,7 @@ def test_no_key_is_kept_though_a_stream_splits_it(taped, upstream, cast):
     upstream.script = lambda exchange: exchange.answer(words=[key[:8], key[8:], " and a task-" + "x" * 40])
     _, entry = taped(text=f"{key}\n{own}", stream=True)
     assert key[8:] not in json.dumps(entry) and own not in json.dumps(entry)
-    assert read_recorded_reply(entry["reply"]).message.text == "[key] and a task-" + "x" * 40
+    assert read_recorded_reply(entry["reply"], CHAT).message.text == "[key] and a task-" + "x" * 40
 
 
 async def fail(exchange):
@@ -55,7 +56,7 @@ def test_a_call_that_fails_is_kept_as_the_client_saw_it(taped, upstream, script,
     upstream.script = script
     reply, entry = taped(seconds=seconds, stream=True)
     assert (entry["status"], entry["reply"].encode()) == (reply.status_code, reply.content)
-    assert read_recorded_reply(entry["reply"]).error
+    assert read_recorded_reply(entry["reply"], CHAT).error
 
 
 def test_a_disk_that_fails_costs_the_transcript_and_not_the_call(proxy, cast, store):

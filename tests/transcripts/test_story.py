@@ -6,6 +6,7 @@ import random
 import atif
 import pytest
 
+from labhour_core.models.conversation import API_AT, CHAT
 from labhour_core.transcripts.comparing import first_parting
 from labhour_core.transcripts.context import Context
 from labhour_core.transcripts.forms import as_atif, as_messages, as_text
@@ -27,14 +28,14 @@ def test_an_edit_gives_the_text_back_and_holds_only_what_changed():
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("api", [mock_upstream.chat, mock_upstream.responses, mock_upstream.messages])
+@pytest.mark.parametrize("api", API_AT.values(), ids=API_AT)
 def test_a_reply_is_read_in_each_api_and_loses_its_keys(api, stream):
     words = ["Your key is ", KEY[:9], KEY[9:], ", Zoë."]
-    whole, events = api({}, words, [GET, ("put", {"key": KEY})])
+    whole, events = mock_upstream.APIS[f"/v1{api.path}"]({}, words, [GET, ("put", {"key": KEY})])
     sent = b"".join(events).decode() if stream else json.dumps(whole)
     kept = reply_without_secrets(sent, "".join(words))
     assert "0123456789" not in kept
-    reply = read_recorded_reply(kept)
+    reply = read_recorded_reply(kept, api)
     assert reply.message.text == "Your key is [key], Zoë."
     assert [(call.name, json.loads(call.arguments)) for call in reply.message.calls] == [
         GET,
@@ -48,7 +49,7 @@ def test_a_reply_is_read_in_each_api_and_loses_its_keys(api, stream):
     "reply", ["", "[]", '{"choices": [7]}', 'data: {"choices": 7}\n\ndata: {"delta": {"text": 7}}\n\n']
 )
 def test_a_reply_that_makes_no_sense_is_empty(reply):
-    assert read_recorded_reply(reply).message.text == ""
+    assert {read_recorded_reply(reply, api).message.text for api in API_AT.values()} == {""}
 
 
 def test_the_conversation_is_told_once_with_each_result_beside_its_call():
@@ -175,4 +176,6 @@ def test_a_growing_history_reads_the_same_as_if_each_request_were_parsed_whole()
         said = {"role": "user", "content": f'{number}],"tools":['}
         field, value = rng.choices([("messages", said), ("tools", {"name": f"t{number}"})], [5, 1])[0]
         body[field] = [*body[field][rng.random() < 0.1 :], value]
-        assert quick.read(json.dumps(body)) == whole.read(json.dumps(body, indent=number % 2))
+        news = quick.read(json.dumps(body), CHAT)
+        assert news == whole.read(json.dumps(body, indent=number % 2), CHAT)
+        assert field == "tools" or news.messages[-1].text == said["content"]

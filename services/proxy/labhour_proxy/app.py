@@ -8,6 +8,7 @@ from flask import Flask, Response, request
 
 from labhour_core.errors import Refusal
 from labhour_core.limits import ENVELOPE_BYTES
+from labhour_core.models.conversation import Json
 from labhour_core.models.offer import LIVE
 from labhour_core.models.scripted import model_names
 from labhour_core.settings import Settings
@@ -19,7 +20,6 @@ from labhour_proxy.errors import handle_errors, refusal_reply
 from labhour_proxy.reaper import Reaper
 from labhour_proxy.wire import APIS, Messages, Metered
 from labhour_proxy.wire.models import model_list
-from labhour_proxy.wire.sse import Json
 from labhour_store import Store, StoreError, as_refusal
 from labhour_store.work.labs import Labs
 from labhour_web.app import base_app, bearer_key, note, read_json

@@ -1,7 +1,10 @@
 """The life of a call: parse, admit, forward, settle."""
 
 import hashlib
+import re
 from contextlib import suppress
+from functools import partial
+from itertools import count
 from wsgiref.types import WSGIApplication
 
 from werkzeug.datastructures import EnvironHeaders
@@ -10,21 +13,24 @@ from werkzeug.wsgi import get_content_length
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Catalog
 from labhour_core.limits import KIB, MODEL_REQUEST_BYTES
-from labhour_core.models.offer import Offer, Usage
+from labhour_core.models.offer import Offer
 from labhour_core.models.scripted import fault_of, holds
 from labhour_proxy.backends import Frames, fixture, lexical
-from labhour_proxy.backends.faults import UpstreamFault
+from labhour_proxy.backends.faults import Busy
 from labhour_proxy.backends.live import Live
 from labhour_proxy.backends.world import WorldModel
+from labhour_proxy.endings import ending
 from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.tape import Tape
-from labhour_proxy.watch import Cause, Watch
+from labhour_proxy.watch import Watch
 from labhour_proxy.wire import Embeddings, Metered, Wire
-from labhour_store import Ask, Call, Failure, Settlement, Store, StoreError
+from labhour_store import Ask, Call, Store, StoreError
 from labhour_web.app import add_header, bearer_key, note, read_utf8_json
 from labhour_web.direct import current_environ
 
 _READ_ON_TRUST_BYTES = 64 * KIB
+_LONGEST_GUESSED_PAUSE_SECONDS = 16
+_NAMED_DROPS = 20
 
 
 class Gateway:
@@ -38,30 +44,35 @@ class Gateway:
     def serve(self, api: type[Metered]) -> WSGIApplication:
         key = bearer_key()
         wire = self.parse(api, key)
-        return http_reply(wire, self._life(wire, key))
+        try:
+            return http_reply(wire, self._life(wire, key))
+        finally:
+            _say_how_it_was_sent(wire)
 
     def _life(self, wire: Metered, key: str) -> Pieces:
         ask = self._ask(wire, key)
         with Watch(current_environ()["gunicorn.socket"]) as watch:
             call = self._store.calls.admit(ask)
-            while True:
+            for sends in count():
                 relay, pause = Relay(wire, call.max_output_tokens), None
                 tape = Tape(self._store.transcripts, call, wire)
                 try:
-                    watch.set_deadline(call.timeout_seconds)
+                    watch.set_deadline(call.timeout_seconds, may_repeat=call.backend != "live")
                     yield from watch.send(tape.listen(relay.forward(self._backend(call, wire))))
                     break
-                except UpstreamFault as fault:
-                    if (pause := fault.hold_seconds) is None:
-                        raise
+                except Busy as busy:
+                    pause = (
+                        min(2**sends, _LONGEST_GUESSED_PAUSE_SECONDS)
+                        if busy.seconds is None
+                        else busy.seconds
+                    )
                 finally:
                     if pause is None:
                         watch.stop()
-                        ending, kept = (
-                            _ending(wire, watch.outcome, relay),
-                            tape.keep(relay.end, watch.refusal()),
-                        )
-                        self._store.calls.settle(call.id, ending._replace(transcript=kept))
+                        ended = ending(call, wire, watch, relay, partial(self._is_hasty, call))
+                        kept = tape.keep(relay.end, watch.refusal())
+                        ended = ended._replace(transcript=kept, prompt_sha256=_prompt_hash(wire))
+                        self._store.calls.settle(call.id, ended)
                 watch.clear_deadline()
                 call = self._store.calls.defer(ask, pause)
         # Only now, so that a client which calls in sequence never finds its last call still in flight.
@@ -79,6 +90,7 @@ class Gateway:
         except Refusal as refusal:
             self._store.calls.refuse(key, refusal)
             raise
+        wire.count_in(self._live.passed_fields)
         return wire
 
     def _ask(self, wire: Metered, key: str) -> Ask:
@@ -110,6 +122,13 @@ class Gateway:
             return self._world.frames(call, wire)
         return fixture.frames(lab, wire, call.max_output_tokens)
 
+    def _is_hasty(self, call: Call) -> bool:
+        with suppress(Refusal, StoreError):
+            policy = self._store.exercises.get(call.exercise).policy
+            usual = self._catalog.get(call.lab).spec.envelope.under(call.exercise, policy)
+            return bool(call.timeout_seconds < usual["timeout_seconds"])
+        return False
+
     def _find_prompt(self, call: Call, wire: Metered) -> None:
         """A message that holds the lab's prompt is recorded as that prompt, however a framework wraps it."""
         with suppress(Refusal, StoreError):  # A live call needs no lab.
@@ -122,19 +141,9 @@ def _prompt_hash(wire: Metered) -> str:
     return hashlib.sha256(wire.said.encode()).hexdigest()
 
 
-def _ending(wire: Metered, interruption: Cause | None, relay: Relay) -> Settlement:
-    """An upstream that failed and gave nothing billed nothing. One that we hung up on has read the prompt."""
-    tally, outcome, fault = wire.tally, interruption or relay.outcome, relay.fault
-    produced = tally.has_output or outcome in ("ok", "disconnected")
-    usage = tally.usage if produced or outcome == "timed_out" else Usage()
-    failure = Failure(fault.complaint.status or None, fault.complaint.code, fault.lasting) if fault else None
-    return Settlement(
-        outcome,
-        usage,
-        relay.elapsed_ms,
-        tally.text,
-        tally.tool_calls,
-        produced,
-        failure=failure,
-        prompt_sha256=_prompt_hash(wire),
-    )
+def _say_how_it_was_sent(wire: Metered) -> None:
+    if wire.dialect and wire.is_translated(wire.dialect):
+        add_header("X-Labhour-Translated", "chat")
+    if dropped := wire.dialect and wire.dropped(wire.dialect):
+        names = (re.sub(r"[^A-Za-z0-9_.-]", "?", name[:64]) for name in dropped[:_NAMED_DROPS])
+        add_header("X-Labhour-Dropped", ", ".join(names))

@@ -7,7 +7,8 @@ from werkzeug.exceptions import HTTPException
 
 from labhour_core.errors import Refusal
 from labhour_core.inputs.jsonio import compact
-from labhour_proxy.wire import APIS, Chat, Messages
+from labhour_core.models.conversation import CHAT, MESSAGES
+from labhour_proxy.wire import APIS
 from labhour_web.app import note
 
 # Anthropic's SDK sleeps for as long as it is told to.
@@ -31,8 +32,8 @@ def _retry_headers(refusal: Refusal) -> dict[str, str]:
 
 
 def refusal_reply(refusal: Refusal) -> Response:
-    anthropic = request.path.startswith(f"/v1{Messages.path}") or "anthropic-version" in request.headers
-    body = (Messages if anthropic else Chat).error_body(refusal)
+    anthropic = request.path.startswith(f"/v1{MESSAGES.path}") or "anthropic-version" in request.headers
+    body = (MESSAGES if anthropic else CHAT).error_body(refusal)
     if request.path == "/v1/sessions":
         body |= {"status": "refused", "errors": [refusal.code], "message": refusal.message, **refusal.details}
     note(code=refusal.code)

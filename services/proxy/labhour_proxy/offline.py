@@ -7,13 +7,13 @@ from flask import Flask
 
 from labhour_core.labs.catalog import Lab
 from labhour_core.limits import MODEL_REQUEST_BYTES
+from labhour_core.models.conversation import Json
 from labhour_core.models.scripted import model_names
 from labhour_proxy.backends import Frames, fixture, lexical
 from labhour_proxy.errors import handle_errors
 from labhour_proxy.relay import Pieces, Relay, http_reply
 from labhour_proxy.wire import APIS, Embeddings, Metered, Wire
 from labhour_proxy.wire.models import model_list
-from labhour_proxy.wire.sse import Json
 from labhour_web.app import add_header, base_app, read_utf8_json
 
 

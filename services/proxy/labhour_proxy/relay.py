@@ -11,8 +11,9 @@ from wsgiref.types import WSGIApplication
 from flask import Response
 
 from labhour_core.errors import Refusal
+from labhour_core.models.conversation.replies import UNREADABLE
+from labhour_core.models.conversation.sse import Frame
 from labhour_proxy.backends import Frames
-from labhour_proxy.backends.faults import UpstreamFault
 from labhour_proxy.errors import broke_off, upstream_error
 from labhour_proxy.wire import Metered, Wire
 from labhour_web.direct import json_reply
@@ -26,9 +27,10 @@ class Relay:
     def __init__(self, wire: Metered, cap: int) -> None:
         self._wire = wire
         self._cut_at = cap + cap // 10 + 8
-        self.outcome: Literal["ok", "truncated", "upstream_error"] = "upstream_error"
+        self.outcome: Literal["ok", "truncated", "upstream_error", "rejected"] = "upstream_error"
         self._started = time.monotonic()
-        self.fault: UpstreamFault | None = None
+        self.refusal: Refusal | None = None
+        self.was_cut = False
         self.end = b""
         """What tells the client that the reply is over. It must not leave before the call is settled."""
 
@@ -37,40 +39,48 @@ class Relay:
         return (time.monotonic() - self._started) * 1000
 
     def forward(self, frames: Frames) -> Pieces:
-        """Yield all that comes before `end`, or raise `upstream_error`."""
+        """Yield all that comes before `end`, or raise a Refusal."""
         try:
             with closing(frames):
                 if isinstance(self._wire, Wire) and self._wire.stream:
                     yield from self._stream(self._wire, frames)
                 else:
-                    self.end, self.outcome = self._wire.read_reply(next(frames)).raw, "ok"
-        except UpstreamFault as fault:
-            self.fault = fault
+                    whole = self._wire.read_reply(next(frames))
+                    if self._wire.tally.stop == "failed":
+                        raise broke_off()
+                    self.end, self.outcome = whole.raw, "ok"
+        except Refusal as refusal:
+            self.refusal = refusal
+            if refusal.status in (400, 413, 422):
+                self.outcome = "rejected"
             raise
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except UNREADABLE as error:
             log.warning("upstream reply unreadable", extra={"fields": {"cause": type(error).__name__}})
             message = f"The model's server sent no valid {self._wire.title} reply. Tell your instructor."
             raise upstream_error(message, retry=False) from None
 
     def _stream(self, wire: Wire, frames: Frames) -> Pieces:
-        held: list[bytes] = []
+        held: list[Frame] = []
+        tally = wire.tally
         for frame in frames:
-            shown, last = wire.read_event(frame), wire.is_last(frame)
-            if shown:
-                held.append(frame.event())
-            if last:
+            held += wire.read_event(frame)
+            if wire.is_last(frame):
                 break
-            if wire.tally.exceeds(self._cut_at) and not wire.finished:
-                held += [event.event() for event in wire.cut_events()]
-                self.end, self.outcome = b"".join(held), "truncated"
+            if tally.stop:
+                continue
+            if tally.exceeds(self._cut_at):
+                self.end = wire.shown(held + wire.cut_events())
+                self.outcome, self.was_cut = "truncated", True
                 return
-            if held and not wire.finished:
+            if held:
                 self.outcome = "truncated"  # However it fails from here on.
-                yield held.pop()
+                sent, held = wire.shown(held), []
+                yield sent
         else:
-            if not wire.finished:
-                raise broke_off()
-        self.end, self.outcome = b"".join(held), "ok"
+            tally.stop = tally.stop or "failed"
+        if tally.stop == "failed":
+            raise broke_off()
+        self.end, self.outcome = wire.shown(held + wire.last_events()), "ok"
 
 
 def http_reply(wire: Metered, pieces: Pieces) -> WSGIApplication:

@@ -7,6 +7,7 @@ from pydantic_core import to_json
 
 from labhour_core.errors import Refusal
 from labhour_core.inputs.jsonio import compact
+from labhour_core.models.conversation import CHAT
 from labhour_core.transcripts.replies import reply_without_secrets
 from labhour_proxy.relay import Pieces
 from labhour_proxy.wire import Metered, Wire
@@ -45,7 +46,7 @@ class Tape:
         if refusal and self._sent and isinstance(wire, Wire):
             end = wire.error_event(refusal).event()
         elif refusal:
-            api = type(wire) if isinstance(wire, Wire) else Wire
+            api = wire.api if isinstance(wire, Wire) else CHAT
             status, end = refusal.status, compact(api.error_body(refusal)).encode()
         sent = b"".join([*self._sent, end]).decode(errors="replace")
         return self._transcripts.record(

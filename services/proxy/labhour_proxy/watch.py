@@ -29,6 +29,9 @@ class Watch:
         self._watchers: list[Any] = [self._loop.io(client.fileno(), _READABLE)]
         self._sending = False
         self.outcome: Cause | None = None
+        self.was_sending = False
+        """It was the client that the call was waiting for when it was interrupted."""
+        self._may_repeat = True
 
     def __enter__(self) -> Self:
         self._watchers[0].start(self._on_readable)
@@ -43,7 +46,7 @@ class Watch:
         """What the client is told, if the call was interrupted."""
         if self.outcome == "timed_out":
             message = "This call passed its envelope's timeout_seconds. Ask for less, or allow more time."
-            return Refusal("call_timed_out", message, 504)
+            return Refusal("call_timed_out", message, 504, retry=self._may_repeat)
         return Refusal("disconnected", "The client closed its connection.", 499) if self.outcome else None
 
     def stop(self) -> None:
@@ -52,7 +55,9 @@ class Watch:
             watcher.stop()
             watcher.close()
 
-    def set_deadline(self, seconds: float) -> None:
+    def set_deadline(self, seconds: float, may_repeat: bool) -> None:
+        """A call that passes it `may_repeat` unless upstream would bill for each time."""
+        self._may_repeat = may_repeat
         timer = self._loop.timer(seconds)
         self._watchers.append(timer)
         timer.start(self._interrupt, "timed_out", update=True)
@@ -81,7 +86,7 @@ class Watch:
 
     def _interrupt(self, outcome: Cause) -> None:
         self.stop()
-        self.outcome = outcome
+        self.outcome, self.was_sending = outcome, self._sending
         if self._sending:
             # This lands in gunicorn's write. It takes it for a lost client, and closes our generator.
             self._greenlet.throw(BrokenPipeError(errno.EPIPE, outcome))

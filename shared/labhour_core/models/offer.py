@@ -20,6 +20,10 @@ class Usage(NamedTuple):
     output_tokens: int = 0
     cached_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int | None = None
+    """The part of those that is kept for an hour or more. None where upstream did not say."""
+    reasoning_tokens: int = 0
+    """Part of the output."""
 
     @property
     def tokens(self) -> int:

@@ -21,6 +21,10 @@ MOST_UPSTREAMS = 16
 MOST_MODELS = 64
 LOOPBACK = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 DOCKER_HOST = "host.docker.internal"
+_NOT_PASSABLE = (
+    *("model", "models", "stream", "stream_options", "store", "n", "n_cmpl", "n_predict", "thinking"),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "service_tier", "speed", "inference_geo"),
+)
 
 
 def _http_url(url: str) -> str:
@@ -45,6 +49,14 @@ def _variable(name: str) -> str:
     return name
 
 
+def _passable(field: str) -> str:
+    if not re.fullmatch(r"\w{1,64}", field, re.ASCII):
+        raise ValueError("must be the name of a field of the request, such as chat_template_kwargs")
+    if field in _NOT_PASSABLE:
+        raise ValueError(f"{field} would let a student choose the model, the cap on output or the price")
+    return field
+
+
 Url = Annotated[str, AfterValidator(_http_url)]
 Name = Annotated[str, AfterValidator(_name)]
 CapField = Literal["max_tokens", "max_completion_tokens"]
@@ -58,6 +70,8 @@ class _Server(Table):
     cap_field: CapField | None = None
     auth: Auth | None = None
     stream_options: StrictBool | None = None
+    apis: Annotated[tuple[Literal["chat", "responses", "messages"], ...], Field(min_length=1)] | None = None
+    pass_fields: Annotated[tuple[Annotated[str, AfterValidator(_passable)], ...], Field(max_length=64)] = ()
 
 
 class Upstream(_Server):

@@ -66,6 +66,8 @@ class AskedCall(_Recorded):
 
 class CallEvent(Event):
     outcome: str = "ok"
+    blame: str | None = None
+    """For an outcome other than `ok`: `request`, `upstream` or `labhour`. 0.2 did not record it."""
     tool_calls: list[AskedCall] = []
     reply: str = ""
     allowance_turn: bool = False

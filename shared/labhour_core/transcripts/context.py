@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from labhour_core.inputs.jsonio import canonical
-from labhour_core.models.conversation import Message, OfferedTool, read_request
+from labhour_core.models.conversation import Api, Message, OfferedTool, read_request
 from labhour_core.transcripts.recording import shared_start
 from labhour_core.transcripts.replies import loaded
 
@@ -30,7 +30,7 @@ class Context:
         self._reply: Hashable = None
         self._tools: tuple[OfferedTool, ...] = ()
 
-    def read(self, request: str) -> News:
+    def read(self, request: str, api: Api) -> News:
         body = self._parsed(request)
         old, self._text = self._text, request
         if (added := self._added_to_the_last(body)) is not None:
@@ -38,13 +38,16 @@ class Context:
                 tail = old[shared_start(old, request) :]
                 self._tail = tail if _inserted(old, request, tail) == added else ""
             kept, left_out = self._marks, 0
-            said = read_request({"messages": added, "tools": body.get("tools")})
+            if added:
+                said = read_request({api.request_reader.history: added, "tools": body.get("tools")}, api)
+            else:
+                said = read_request(body, api)._replace(messages=())
             marks = list(map(_mark, said.messages))
             news = [
                 one for one, mark in zip(said.messages, marks, strict=True) if not self._is_echo(one, mark)
             ]
         else:
-            kept, said = [], read_request(body)
+            kept, said = [], read_request(body, api)
             marks = list(map(_mark, said.messages))
             left_out = len(set(self._marks) - set(marks))
             # What follows the model's last reply is new, even if those words were said before.

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 from labhour_core.inputs.jsonio import canonical, compact
 from labhour_core.labs.lab import wire_name
-from labhour_core.models.conversation import Message, OfferedTool, Request
+from labhour_core.models.conversation import API_AT, Message, OfferedTool, Request
 from labhour_core.transcripts.context import Context
 from labhour_core.transcripts.recording import CallStep, Recording, RefusalStep, ToolStep
-from labhour_core.transcripts.replies import Reply, loaded, read_recorded_reply
+from labhour_core.transcripts.replies import RecordedReply, loaded, read_recorded_reply
 
 Code = Literal["result_dropped", "not_executed", "not_asked", "repeated", "cut", "refused", "failed"]
 
@@ -106,11 +106,12 @@ class _Teller:
         self.turns.append(turn)
         if step.path == "/embeddings":
             return
-        if step.gap:
+        if step.gap or step.path not in API_AT:
             calls = tuple(Request("", one.name, compact(one.args)) for one in step.asked)
-            reply = Reply(Message("assistant", step.text, calls))
+            reply = RecordedReply(Message("assistant", step.text, calls))
         else:
-            news, reply = self._context.read(request), read_recorded_reply(step.reply)
+            api = API_AT[step.path]
+            news, reply = self._context.read(request, api), read_recorded_reply(step.reply, api)
             turn.tools, turn.left_out = news.tools, news.left_out
             turn.said = [message for message in news.messages if not self._is_a_result(message)]
             self._find_results_in(turn.said)
@@ -174,7 +175,7 @@ def _values(result: Any) -> Iterator[str]:
         yield str(result)[:40]
 
 
-def _reply_marks(step: CallStep, reply: Reply) -> Iterator[Mark]:
+def _reply_marks(step: CallStep, reply: RecordedReply) -> Iterator[Mark]:
     if reply.error or step.outcome not in ("ok", "truncated"):
         yield Mark("failed", f"The call ended as {step.outcome}. {reply.error}".strip())
     elif reply.cut or step.outcome == "truncated":

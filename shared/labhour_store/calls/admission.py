@@ -27,7 +27,8 @@ from labhour_store.keys import key
 from labhour_store.records.ledger import event_data, recorded_call
 from labhour_store.scripts import WAITER_LASTS_MS
 
-Outcome = Literal["ok", "upstream_error", "timed_out", "disconnected", "truncated", "abandoned"]
+Outcome = Literal["ok", "upstream_error", "timed_out", "disconnected", "truncated", "abandoned", "rejected"]
+CallBlame = Literal["request", "upstream", "labhour"]
 
 # A lease is abandoned only once it has been expired for this many reapings that Redis answered. So time
 # for which Redis was away, or the machine stood still, is not held against a proxy with an ending to tell.
@@ -91,6 +92,10 @@ class Settlement(NamedTuple):
     prompt_sha256: str = ""
     """Replaces the one that was asked with."""
     transcript: str | None = None
+    blame: CallBlame | None = None
+    """Whose doing it was, if it did not end well."""
+    uncounted: bool = False
+    """Upstream may bill for it, and has not said for how much."""
 
 
 class Calls:
@@ -216,9 +221,13 @@ def _settlement(call_id: str, ending: Settlement) -> tuple[dict[str, Any], str]:
         "tool_calls": [recorded_call(call["name"], call["args"], room) for call in calls],
         "reply": clip(ending.reply, RECORDED_REPLY_CHARS),
     }
+    if ending.blame:
+        data["blame"] = ending.blame
     if ending.transcript:
         data["transcript"] = ending.transcript
-    costs: dict[str, Any] = {name: min(max(count, 0), MOST) for name, count in ending.usage._asdict().items()}
+    costs: dict[str, Any] = {
+        name: min(max(count or 0, 0), MOST) for name, count in ending.usage._asdict().items()
+    }
     costs |= {
         "t_generate_ms": round(ending.t_generate_ms, 1),
         "produced": ending.produced,

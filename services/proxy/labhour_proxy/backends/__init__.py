@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 
-from labhour_proxy.wire.sse import Frame
+from labhour_core.models.conversation.sse import Frame
 
 Frames = Generator[Frame, None, None]
 """A stream's events as they arrive, or one whole reply. Closing it lets go of upstream."""

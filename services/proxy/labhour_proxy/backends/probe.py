@@ -7,16 +7,13 @@ from werkzeug.datastructures import Headers
 
 from labhour_core.errors import Refusal
 from labhour_core.models.offer import LIVE, LiveModel, Offer
-from labhour_proxy.backends.faults import UpstreamFault
-from labhour_proxy.backends.live import Live
+from labhour_proxy.backends.faults import CAP_REACHED, CHECK_ADDRESS, UpstreamRefusal
+from labhour_proxy.backends.live import Live, greeting
 from labhour_proxy.relay import Relay
 from labhour_proxy.wire import Chat, Embeddings, Messages, Metered, Responses
 
 # A local server may have to load the model first.
 _SECONDS = 30
-_HELLO = [{"role": "user", "content": "Hi"}]
-# How OpenAI's reasoning models end a call that had no tokens left after thinking.
-_CAP_REACHED = "Could not finish the message because max_tokens"
 
 
 class Probed(NamedTuple):
@@ -42,8 +39,8 @@ def _prove(live: Live, model: LiveModel, deadline: float) -> Probed:
         with gevent.Timeout(max(deadline - gevent.get_hub().loop.now(), 1), late):
             try:
                 _call(live, model)
-            except UpstreamFault as fault:
-                if not fault.complaint.message.startswith(_CAP_REACHED):
+            except UpstreamRefusal as fault:
+                if not fault.complaint.message.startswith(CAP_REACHED):
                     return Probed(model, False, f"{name}: {_explained(live, model, fault)}")
     except Refusal as refusal:
         cause = refusal.message if refusal is late else f"Its reply was not a model's. Check {_url(model)}."
@@ -53,16 +50,14 @@ def _prove(live: Live, model: LiveModel, deadline: float) -> Probed:
 
 def _call(live: Live, model: LiveModel) -> None:
     """In the first API that upstream has."""
-    wires: list[Metered] = [Embeddings({"input": "Hi"})]
-    if model.kind == "chat":
-        wires = [api({"messages": _HELLO, "input": _HELLO}) for api in (Chat, Messages, Responses)]
+    apis: list[type[Metered]] = [Chat, Messages, Responses] if model.kind == "chat" else [Embeddings]
     lacking = []
-    for wire in wires:
+    for wire in map(greeting, apis):
         try:
             list(Relay(wire, wire.least_cap).forward(live.frames(model, wire, wire.least_cap, Headers())))
             return
-        except UpstreamFault as fault:
-            if fault.lasting or fault.complaint.status not in (404, 405, 501):
+        except UpstreamRefusal as fault:
+            if not fault.complaint.denies_the_api:
                 raise
             lacking.append(fault)
     raise lacking[0]
@@ -73,14 +68,15 @@ def _url(model: LiveModel) -> str:
     return f"{setting}, which usually ends in /v1"
 
 
-def _explained(live: Live, model: LiveModel, fault: UpstreamFault) -> str:
-    status, code, said = fault.complaint
+def _explained(live: Live, model: LiveModel, fault: UpstreamRefusal) -> str:
+    status, code, said, _ = fault.complaint
     if not status:
         advice = fault.advice or f"Check {_url(model)}, and HTTPS_PROXY if your network needs one."
         what = "cannot be reached" if code == "unreachable" else f"gave {code}"
         return f"The upstream {what} ({said}). {advice}"
-    advice = fault.advice or ("Try again shortly." if fault.details["retry"] else f"Check {_url(model)}.")
+    own = "" if fault.advice == CHECK_ADDRESS else fault.advice
+    advice = own or ("Try again shortly." if fault.details["retry"] else f"Check {_url(model)}.")
     if status in (400, 404) and (listed := live.listed(model)):
         setting = "LABHOUR_UPSTREAM_MODEL" if model.name == LIVE else f"models.{model.name}.model"
-        advice = f"{fault.advice} Check {setting}. The upstream lists: {listed}.".lstrip()
+        advice = f"{own} Check {setting}. The upstream lists: {listed}.".lstrip()
     return f"The upstream answered {f'{status} {code}'.strip()}: {said.rstrip('.') or 'nothing'}. {advice}"

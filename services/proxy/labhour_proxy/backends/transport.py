@@ -8,7 +8,7 @@ import base64
 import select
 import socket
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -50,8 +50,10 @@ class UpstreamReply(HTTPResponse):
         self._socket: Any = pool.get_socket()
         self._arrived: list[bytes] = []
 
-    def ask(self, request: bytes) -> None:
+    def ask(self, request: bytes, on_sent: Callable[[], None] | None) -> None:
         self._socket.sendall(request)
+        if on_sent:
+            on_sent()
         while not self.headers_complete or self.status_code < 200:
             self._receive()
 
@@ -110,7 +112,14 @@ class Transport:
                 token = base64.b64encode(":".join(login).encode()).decode()
                 self._head += f"Proxy-Authorization: Basic {token}\r\n"
 
-    def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> UpstreamReply:
+    def send(
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes = b"",
+        on_sent: Callable[[], None] | None = None,
+    ) -> UpstreamReply:
         """Returns when the reply's headers have come. The caller closes it."""
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items() if value.isprintable()])
         head = (
@@ -119,7 +128,7 @@ class Transport:
         )
         reply = UpstreamReply(self._pool)
         try:
-            reply.ask(head.encode() + body)
+            reply.ask(head.encode() + body, on_sent)
         except BaseException:
             reply.close()
             raise

@@ -8,11 +8,14 @@ from typing import Any
 from msgspec.json import encode
 
 from labhour_core.limits import EMBEDDING_DIMENSIONS, EMBEDDING_INPUTS, EMBEDDINGS_REPLY_BYTES
+from labhour_core.models.conversation import Json, fields
+from labhour_core.models.conversation.replies import count_of
+from labhour_core.models.conversation.sse import Frame
+from labhour_core.models.offer import Usage
 from labhour_proxy.estimate import estimate_text
-from labhour_proxy.wire import cl100k, fields
+from labhour_proxy.wire import cl100k
 from labhour_proxy.wire.base import Dialect, Metered
-from labhour_proxy.wire.sse import Frame, Json
-from labhour_proxy.wire.tally import Tally, count_of
+from labhour_proxy.wire.tally import Tally
 
 _INPUT = f"a string, a list of token numbers, or a list of 1 to {EMBEDDING_INPUTS:,} of either"
 
@@ -21,6 +24,8 @@ class Embeddings(Metered):
     title = "Embeddings"
     path = "/embeddings"
     kind = "embeddings"
+    forwarded = frozenset({"input", "encoding_format", "dimensions"})
+    asks_for_much = True
 
     def __init__(self, body: Any) -> None:
         super().__init__(body)
@@ -36,10 +41,13 @@ class Embeddings(Metered):
         self.tally = Tally(self.prompt_estimate)
 
     def upstream_body(self, model: str, cap: int, dialect: Dialect) -> bytes:
-        body = {"model": model, "input": self.texts, "encoding_format": self._form}
-        return encode(
-            {key: value for key, value in (body | {"dimensions": self.dimensions}).items() if value}
-        )
+        body = {
+            "model": model,
+            "input": self.texts,
+            "encoding_format": self._form,
+            "dimensions": self.dimensions,
+        }
+        return encode({key: value for key, value in body.items() if value} | self._passed(dialect.passed))
 
     def reply_bytes(self, cap: int) -> int:
         return EMBEDDINGS_REPLY_BYTES
@@ -49,7 +57,7 @@ class Embeddings(Metered):
         items, usage = frame.data["data"], frame.data.get("usage") or {}
         if len(items) != len(self.texts):
             raise ValueError("not one vector for each input")
-        self.tally.report(count_of(usage, "prompt_tokens") or count_of(usage, "total_tokens"), 0)
+        self.tally.count(Usage(count_of(usage, "prompt_tokens") or count_of(usage, "total_tokens")))
         unpacked = [item for item in items if isinstance(item["embedding"], list) and self._form == "base64"]
         for item in unpacked:
             item["embedding"] = self.written(item["embedding"])
@@ -63,7 +71,7 @@ class Embeddings(Metered):
         return self._frame({"object": "list", "model": model, "data": data})
 
     def _frame(self, reply: Json) -> Frame:
-        reply = reply | {"usage": dict.fromkeys(("prompt_tokens", "total_tokens"), self.tally.prompt_tokens)}
+        reply = reply | {"usage": dict.fromkeys(("prompt_tokens", "total_tokens"), self.tally.usage.tokens)}
         return Frame(encode(reply), reply)
 
 

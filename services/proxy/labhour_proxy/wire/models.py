@@ -1,6 +1,6 @@
 """The list of models, in a shape that both OpenAI's and Anthropic's clients read."""
 
-from labhour_proxy.wire.sse import Json
+from labhour_core.models.conversation import Json
 
 
 def model_list(names: list[str]) -> Json:

@@ -11,7 +11,7 @@ local key = store.key
 
 local leases = {}
 
-local ABANDONED = '{"outcome":"abandoned","tool_calls":[],"reply":""}'
+local ABANDONED = '{"outcome":"abandoned","blame":"labhour","tool_calls":[],"reply":""}'
 
 function leases.read(id)
   local text = redis.call('HGET', key('leases'), id)

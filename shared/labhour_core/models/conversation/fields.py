@@ -6,11 +6,12 @@ from typing import Any
 from labhour_core.errors import Refusal
 from labhour_core.inputs.jsonio import is_integer
 from labhour_core.inputs.text import clip
-from labhour_proxy.wire.sse import Json
+from labhour_core.models.conversation.sse import Json
 
 _KINDS = {str: "a string", bool: "true or false", dict: "an object", list: "a list"}
 
 INLINE_ONLY = "Send the content itself, as text or as base64 data."
+TEXT_OR_IMAGE = "Send text or an inline image."
 OWN_TOOLS_ONLY = "Offer only function tools that your agent runs itself."
 
 
@@ -50,10 +51,6 @@ def parts(holder: Json, field: str) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else objects(holder, field)
 
 
-def text_of(content: list[Json]) -> str:
-    return "\n".join(optional(part, "text", str) for part in content if "text" in part)
-
-
 def positive(body: Json, field: str) -> int | None:
     value = body.get(field)
     if value is not None and not (is_integer(value) and value > 0):
@@ -81,17 +78,11 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
-def name_of(value: Any) -> str | None:
-    name = dig(value, "name")
-    return name if isinstance(name, str) else None
+def text_at(value: Any, *path: str) -> str:
+    """Empty unless a string stands there."""
+    found = dig(value, *path)
+    return found if isinstance(found, str) else ""
 
 
-def schemas(tools: list[Any], field: str) -> Json:
-    return {name: tool.get(field) for tool in tools if (name := name_of(tool))}
-
-
-def output_schema(form: Any, schema: Any) -> Any:
-    """The schema of a structured reply, or None for free text."""
-    if dig(form, "type") not in ("json_schema", "json_object"):
-        return None
-    return schema if isinstance(schema, dict) and schema else {"type": "object"}
+def given(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

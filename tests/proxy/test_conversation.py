@@ -1,16 +1,21 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labhour_core.models.conversation import (
+    API_AT,
+    CHAT,
     Conversation,
     Message,
     OfferedTool,
     Request,
-    read_reply,
     read_request,
 )
+from labhour_core.transcripts.replies import read_recorded_reply
 
+SOURCE = {"type": "base64", "media_type": "image/png", "data": "AA"}
 SCHEMA = {"type": "object"}
 ASKS = Message("assistant", "Looking.", (Request("a", "get", '{"n":1}'), Request("b", "get", '{"n":2}')))
 SAID = Conversation(
@@ -38,7 +43,13 @@ BLOCKS = [
 RESPONSES = {
     "instructions": "Be brief.",
     "input": [
-        {"role": "user", "content": [{"type": "input_text", "text": "Add them."}, {"type": "input_image"}]},
+        {
+            "role": "user",
+            "content": [
+                {"type": "input_text", "text": "Add them."},
+                {"type": "input_image", "image_url": "data:image/png;base64,AA"},
+            ],
+        },
         *ITEMS,
         {"type": "function_call_output", "call_id": "a", "output": "10"},
         {"type": "function_call_output", "call_id": "b", "output": [{"type": "input_text", "text": "20"}]},
@@ -48,7 +59,10 @@ RESPONSES = {
 MESSAGES = {
     "system": [{"type": "text", "text": "Be brief."}],
     "messages": [
-        {"role": "user", "content": [{"type": "text", "text": "Add them."}, {"type": "image"}]},
+        {
+            "role": "user",
+            "content": [{"type": "text", "text": "Add them."}, {"type": "image", "source": SOURCE}],
+        },
         {"role": "assistant", "content": BLOCKS},
         {
             "role": "user",
@@ -62,23 +76,32 @@ MESSAGES = {
 }
 
 
-@pytest.mark.parametrize("body", [SAID.to_chat(), RESPONSES, MESSAGES], ids=["chat", "responses", "messages"])
-def test_one_conversation_reads_the_same_in_each_api(body):
-    assert read_request(body) == SAID
+@pytest.mark.parametrize(
+    ("path", "body"), [(CHAT.path, SAID.to_chat()), ("/responses", RESPONSES), ("/messages", MESSAGES)]
+)
+def test_one_conversation_reads_the_same_in_each_api(path, body):
+    read = read_request(body, API_AT[path])
+    assert read._replace(messages=tuple(one._replace(parts=()) for one in read.messages)) == SAID
 
 
 @pytest.mark.parametrize(
-    "body",
-    [{"choices": [{"message": ASKS.to_chat()}]}, {"output": ITEMS}, {"type": "message", "content": BLOCKS}],
+    ("path", "body"),
+    [
+        (CHAT.path, {"choices": [{"message": ASKS.to_chat()}]}),
+        ("/responses", {"output": ITEMS}),
+        ("/messages", {"type": "message", "content": BLOCKS}),
+    ],
 )
-def test_one_reply_reads_the_same_in_each_api(body):
-    assert read_reply(body) == ASKS
+def test_one_reply_reads_the_same_in_each_api(path, body):
+    assert read_recorded_reply(json.dumps(body), API_AT[path]).message == ASKS
 
 
-@pytest.mark.parametrize("choice", ["none", {"type": "none"}])
-def test_no_tool_is_offered_where_the_request_forbids_calls(choice):
-    assert read_request(MESSAGES).offered == ["get"]
-    assert read_request(MESSAGES | {"tool_choice": choice}).offered == []
+@pytest.mark.parametrize(
+    ("path", "body", "choice"), [("/responses", RESPONSES, "none"), ("/messages", MESSAGES, {"type": "none"})]
+)
+def test_no_tool_is_offered_where_the_request_forbids_calls(path, body, choice):
+    assert read_request(body, API_AT[path]).offered == ["get"]
+    assert read_request(body | {"tool_choice": choice}, API_AT[path]).offered == []
 
 
 WORDS = st.sampled_from(
@@ -93,4 +116,6 @@ JUNK = st.recursive(
 @given(JUNK)
 @settings(derandomize=True, deadline=None, max_examples=150)
 def test_any_json_can_be_read(body):
-    assert all(isinstance(message.text, str) for message in (*read_request(body).messages, read_reply(body)))
+    for api in API_AT.values():
+        said = (*read_request(body, api).messages, read_recorded_reply(json.dumps(body), api).message)
+        assert all(isinstance(message.text, str) for message in said)
