@@ -14,6 +14,7 @@ from bench import Row, rig
 from labhour_core.course.lateness import DAY_MS, Window
 from labhour_core.course.policy import Policy
 from labhour_store import Store
+from labhour_store.keys import key
 from labhour_store.people.students import Student
 from labhour_store.work.exercises import Exercise
 from tests.deploy.classes import Served
@@ -44,17 +45,17 @@ def _set_up(store: Store) -> list[str]:
     return ids
 
 
-def _hand_in(url: str, students: list[str]) -> None:
+def _hand_in(url: str, blobs: Path, students: list[str]) -> None:
     """One graded submission in every cell, through the store's own scripts. No page here reads a packet."""
-    verdicts = [verdict("pass"), verdict("pass", "witnessed"), verdict("fail") | {"score": 0.6}]
-    with closing(Store.connect(url)) as store:
+    verdicts = [verdict("pass"), verdict("pass", "witnessed"), verdict("fail")._replace(score=0.6)]
+    with closing(Store.connect(url, blobs)) as store:
         for place, student in enumerate(students):
             for number in range(_EXERCISES):
-                given = {"id": f"{student}-{number}", "student": student, "exercise": f"ex-{number}"}
-                store.db.decide("submit", given | {"bytes": 0, "packet_sha256": "0" * 64})
+                store.db.redis.delete(key("rate", "submissions", student))
+                store.attempts.submit(f"ex-{number}", student, b"")
                 claim = store.grading.claim(student)
                 assert claim
-                store.grading.finish(claim, verdicts[(place + number) % 3], awaits_sandbox=False)
+                store.attempts.finish(claim, verdicts[(place + number) % 3])
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
@@ -68,7 +69,10 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         ids = _set_up(store)
         with ProcessPoolExecutor(_FILLERS) as pool:
             list(
-                pool.map(partial(_hand_in, store.db.url), [ids[first::_FILLERS] for first in range(_FILLERS)])
+                pool.map(
+                    partial(_hand_in, store.db.url, store.blobs.folder.path),
+                    [ids[first::_FILLERS] for first in range(_FILLERS)],
+                )
             )
         store.db.redis.config_set("appendfsync", "always")
         token = re.findall('name="csrf_token" value="(.+?)"', browser.get(f"{stack.url}/sign-in").text)[0]

@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack
 
 from labhour_core.labs.catalog import Catalog
-from labhour_core.results.verdict import Finding, Verdict
+from labhour_core.results.grades import Grade
+from labhour_core.results.verdict import Finding
 from labhour_store.people.students import Student
 from labhour_store.work.exercises import Exercise
 
@@ -67,10 +68,12 @@ class Cast:
     def grade(self, student_id, result, evidence="self_reported"):
         """Stand in for the grader, on the student's next submission."""
         claim = self.store.grading.claim(student_id)
-        self.store.grading.finish(claim, verdict(result, evidence), awaits_sandbox=False)
+        self.store.attempts.finish(claim, verdict(result, evidence))
 
 
 def verdict(result, evidence="self_reported"):
-    findings = [] if result == "pass" else [Finding("sku_pattern", "payload.json", "The sku is wrong.")]
-    extra = {"evidence": evidence, "failed_gates": ["shape"] if result == "fail" else []}
-    return Verdict(result, tuple(findings), extra=extra).to_json()
+    findings = () if result == "pass" else (Finding("sku_pattern", "payload.json", "The sku is wrong."),)
+    score, gates = {"pass": 1.0, "fail": 0.0}.get(result), ("shape",) if result == "fail" else ()
+    return Grade(
+        result, score, ("sku_pattern",) * len(findings), findings, evidence=evidence, failed_gates=gates
+    )

@@ -71,7 +71,7 @@ def gate_plate(folder: AnyPath = "run", *, lab: str | None = None) -> Verdict:
 
 def check(lab: str, path: AnyPath, *, exercise_id: str | None = None) -> Verdict:
     """Grade a whole packet, in a folder or a zip."""
-    return _or_error(lambda: gating.check_packet(lab, Path(path), exercise_id)[1])
+    return _or_error(lambda: gating.check_packet(lab, Path(path), exercise_id)[1].to_verdict())
 
 
 def fingerprint(run: Any) -> str:

@@ -55,7 +55,9 @@ EPISODE_TOOL_CALLS = 1000
 EPISODE_RESULT_BYTES = 32 * MIB  # its tool calls' arguments and results together
 EPISODE_ANSWER_BYTES = 64 * KIB
 PRACTICE_REPEATS = 100
-ATTEMPT_IDLE_SECONDS = 1800  # after which a laptop's attempt is graded as it stands
+ATTEMPT_SECONDS = 1800  # in which a laptop's attempt must be finished
+ATTEMPT_EPISODE_SECONDS = 120  # more, for each of its episodes
+STALL_SECONDS = 5  # for which the stack may keep an episode waiting before that is a fault
 WAITING_WORLD_REQUESTS = 64  # of one student
 
 STORED_TRANSCRIPT_BYTES = 16 * MIB  # compressed, for each student in each exercise; twice that for attempts

@@ -1,6 +1,6 @@
 """Trying a world before a class does: can each task be solved, and can it be passed without solving it?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
@@ -8,16 +8,20 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.text import clip
 from labhour_core.inputs.values import shown
 from labhour_core.labs.catalog import Lab
-from labhour_core.results.grades import Grade
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import WORLD_FILE, Asked, Played, Seeded, WorldFault
+from labhour_episodes.host.values import Seeded, WorldFault
+from labhour_episodes.playing import REPEAT_ADVICE, Played, Player
+from labhour_episodes.steps import Asked
 
 SEEDS = 50
+_FEW_TASKS = 12
+_ANOTHER_DAY_SECONDS = ((400 * 24 + 5) * 60 + 37) * 60 + 11
 _SHOWN_CALLS = 10
+_NO_SOLUTION = "it has no @t.solution, so nothing shows that it can be solved."
 
 
 class TaskTrial(NamedTuple):
-    """Scores are means over the seeds. They are None where a mistake cut the trial short."""
+    """Scores are means over the seeds. None is one that could not be tried."""
 
     task: str
     solution: float | None = None
@@ -31,26 +35,60 @@ class TaskTrial(NamedTuple):
 
 
 def try_world(lab: Lab, seeds: int = SEEDS) -> Iterator[TaskTrial]:
-    """Raises `WorldFault` if the world cannot be loaded."""
-    with Worlds() as worlds, Worlds() as fresh:
-        for task in worlds.outline(lab).tasks:
+    """For `lab test`. Raises `WorldFault` if the world cannot be loaded."""
+    return _trials(lab, lambda _: seeds, _try_task)
+
+
+def world_mistakes(lab: Lab) -> list[str]:
+    """The same proof on few seeds, before a version of a world is served. It ends at the first mistake."""
+    try:
+        trials = _trials(lab, lambda tasks: 2 if tasks <= _FEW_TASKS else 1, _prove_task)
+        return next((list(trial.mistakes) for trial in trials if trial.mistakes), [])
+    except WorldFault as fault:
+        return [fault.detail]
+
+
+def plain_loop_score(lab: Lab) -> float | None:
+    """Of a loop that does whatever the scripted model says. None if no task gives it anything to play."""
+    with Worlds() as worlds:
+        tasks = worlds.outline(lab).tasks
+        played = [Player(worlds, Seeded(lab, task, 0)).follow("model") for task in tasks]
+    return round(fmean(_score(each) if each else 0 for each in played), 6) if any(played) else None
+
+
+def _trials(
+    lab: Lab, seeds_for: Callable[[int], int], trial: Callable[[Worlds, Worlds, list[Seeded]], TaskTrial]
+) -> Iterator[TaskTrial]:
+    with Worlds() as worlds, Worlds(clock_ahead=_ANOTHER_DAY_SECONDS) as later:
+        tasks = worlds.outline(lab).tasks
+        for task in tasks:
             try:
-                yield _try_task(worlds, fresh, [Seeded(lab, task, seed) for seed in range(seeds)])
+                yield trial(worlds, later, [Seeded(lab, task, seed) for seed in range(seeds_for(len(tasks)))])
             except WorldFault as fault:
                 yield TaskTrial(task, mistakes=(fault.detail,))
 
 
-def _try_task(worlds: Worlds, fresh: Worlds, seeds: list[Seeded]) -> TaskTrial:
-    lab, task, _ = seeds[0]
-    where = f"{lab.name}/{WORLD_FILE}, task {task}"
-    solved = [worlds.play(each, "solution") for each in seeds]
+def _prove_task(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> TaskTrial:
+    return _proved(worlds, later, seeds)[0]
+
+
+def _proved(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> tuple[TaskTrial, list[Played]]:
+    """All that could be a mistake, and the solution's episodes, if the task has one."""
+    solved = [played for each in seeds if (played := Player(worlds, each).follow("solution"))]
+    idle = [_lazy(worlds, each, "") for each in seeds]
     # Backwards, so that whatever one episode leaves for the next shows too.
-    again = [fresh.play(each, "solution") for each in reversed(seeds)][::-1]
-    mistakes = [_unsolved(solved), _unrepeatable(solved, again)]
-    idle = _mean([_lazy(worlds, each, "") for each in seeds])
+    again = [Player(later, each).follow("solution") or _lazy(later, each, "") for each in reversed(seeds)]
+    mistakes = [_unsolved(solved), _unrepeatable(solved or idle, again[::-1])]
     only_answers = _mean([_lazy(worlds, each, "Done.") for each in seeds])
-    plain = _mean([worlds.play(each, "model") for each in seeds])
-    copied, stumble = _copied(worlds, seeds, solved)
+    plain = _mean([played for each in seeds if (played := Player(worlds, each).follow("model"))])
+    told = tuple(f"{seeds[0].where}: {each}" for each in mistakes if each)
+    return TaskTrial(seeds[0].task, _mean(solved), plain, _mean(idle), only_answers, None, told), solved
+
+
+def _try_task(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> TaskTrial:
+    trial, solved = _proved(worlds, later, seeds)
+    idle, only_answers = trial.idle or 0, trial.only_answers or 0
+    copied, stumble = _copied(worlds, seeds, solved) if solved else (None, _NO_SOLUTION)
     warnings = [
         f"{who} scores {score:.2f}, where it should score 0."
         for who, score in [
@@ -60,21 +98,13 @@ def _try_task(worlds: Worlds, fresh: Worlds, seeds: list[Seeded]) -> TaskTrial:
         ]
         if score
     ]
-    return TaskTrial(
-        task,
-        _mean(solved),
-        plain,
-        idle,
-        only_answers,
-        copied,
-        tuple(f"{where}: {each}" for each in mistakes if each),
-        tuple(f"{where}: {each}" for each in [*warnings, stumble] if each),
-    )
+    told = tuple(f"{seeds[0].where}: {each}" for each in [*warnings, stumble] if each)
+    return trial._replace(other_seed=copied, warnings=told)
 
 
 def _lazy(worlds: Worlds, seeded: Seeded, answer: str) -> Played:
     try:
-        return worlds.play(seeded, answer=answer)
+        return Player(worlds, seeded).repeat((), answer)
     except WorldFault as fault:
         why = (
             f"That was for an agent that makes no call and answers {answer!r}. A check must score any agent."
@@ -88,7 +118,7 @@ def _copied(worlds: Worlds, seeds: list[Seeded], solved: list[Played]) -> tuple[
     for seeded, neighbour in zip(seeds, [*solved[1:], solved[0]], strict=True):
         calls = [Asked(call.name, call.args) for call in neighbour.calls]
         try:
-            played.append(worlds.play(seeded, None, calls, neighbour.answer))
+            played.append(Player(worlds, seeded).repeat(calls, neighbour.answer))
         except WorldFault as fault:
             told = fault.detail.partition("\n")[2]
             return None, f"another seed's calls give `error`, where a tool should raise ToolError:\n{told}"
@@ -96,11 +126,11 @@ def _copied(worlds: Worlds, seeds: list[Seeded], solved: list[Played]) -> tuple[
 
 
 def _score(played: Played) -> float:
-    return Grade(played.checks).score or 0
+    return played.grade.score or 0
 
 
-def _mean(played: list[Played]) -> float:
-    return round(fmean(map(_score, played)), 6)
+def _mean(played: list[Played]) -> float | None:
+    return round(fmean(map(_score, played)), 6) if played else None
 
 
 def _unsolved(solved: list[Played]) -> str:
@@ -112,7 +142,7 @@ def _unsolved(solved: list[Played]) -> str:
         f"  call:   {call.name} {clip(compact(call.args), 100)} -> {call.status} {shown(call.result)}"
         for call in first.calls[:_SHOWN_CALLS]
     ]
-    missed = ", ".join(check.name for check in first.checks if check.missed)
+    missed = ", ".join(check.name for check in first.grade.checks if check.missed)
     return "\n".join(
         [
             f"the solution scores under 1 on {len(failed)} of {len(solved)} seeds. On one it lost: {missed}",
@@ -124,12 +154,12 @@ def _unsolved(solved: list[Played]) -> str:
 
 
 def _unrepeatable(solved: list[Played], again: list[Played]) -> str:
-    names = {"calls": "tool results", "checks": "score", "state": "final state"}
+    names = {"calls": "tool results", "grade": "score"}
     for one, other in zip(solved, again, strict=True):
         for field in Played._fields:
             if getattr(one, field) != getattr(other, field):
                 return (
-                    f"in a fresh process, the same seed does not give the same {names.get(field, field)}. "
-                    "Draw from t.rng, and don't read the clock or uuid4."
+                    "in a fresh process on another day, the same seed does not give the same "
+                    f"{names.get(field, field)}. {REPEAT_ADVICE}"
                 )
     return ""

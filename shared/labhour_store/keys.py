@@ -1,4 +1,4 @@
-"""Format 2 of the store: every Redis key, and how API keys are made and hashed.
+"""Format 3 of the store: every Redis key, and how API keys are made and hashed.
 
 A key is `lh:<family>[:<part>…]`. X is an exercise id, which has no colon, and S a student id; either is
 empty in an event that has none. Times are milliseconds on Redis's clock. A change to what a key holds
@@ -55,9 +55,10 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     erasing:S           set      the blobs of a student whose erasure is not finished, and an empty name
     labs                hash     a lab's name -> its last good version, and any fault of its folder, as JSON
 
-    submission:ID       hash     student, exercise, submitted_at, packet_sha256, pending, attempts,
-                                 sandbox_misses, verdict, summary
+    submission:ID       hash     student, exercise, submitted_at, packet_sha256, ran_on, revision, pending,
+                                 verdict, summary, regrade_error; the grader's attempts, slow, sandbox_misses
     submissions:X:S     list     submission ids
+    credits:X:S         hash     a submission of an earlier team of theirs -> that team's closing time, or 0
     gradings:ID         list     a time, a space and a verdict as JSON, oldest first
     todo:S              list     submissions to grade
     due, claims         zset, hash   S -> when to suspect that its job is lost, and who is grading
@@ -66,32 +67,31 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     digests:X:S         hash     submission id -> its team and its files' digests, by which copies are told
     awaiting_sandbox    set      submissions to grade again when the sandbox is back
 
+    awaiting_edit       set      the server's attempts to run again when their lab is edited
     episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,
-                                 attempt, ran_on, began_at, first and last (its part of the trail), calls,
-                                 bytes, fault, ended_at, outage_at, ending, grade, changes.
-                                 Its session's hash has task, attempt and ran_on too
-    attempt:ID          hash     by its submission's id: student, exercise, ran_on, open, draws (tasks and
-                                 seeds), session:N, tries:N and again:N for each, extra_tries, touched_at,
-                                 interrupted, gradings_before
-    attempt_ends        zset     a laptop's open attempt -> when it has been idle for too long
+                                 hasty, attempt, ran_on, first and last (its part of the trail), head, calls,
+                                 bytes, fault:BLAME, ended_at, end, grade, changes.
+                                 Its session's hash has task, attempt, ran_on and graded_on too
+    running             zset     episodes that have not ended -> when they began
+    attempt:ID          hash     by its submission's id: state, and each run by its number, as JSON
+    attempt_ends        zset     a laptop's running attempt -> its time to finish
     attempt_account:X:S hash     the meter and the bytes of account:X:S, for the sessions of attempts.
                                  account:X:S has attempts, extra_attempts and last_attempt
     latest:X:S          hash     task -> the last scored episode's checks, as JSON
     fault:X             string   the latest traceback of the exercise's world, as JSON
-    outage_at           string   when a service last started, or reached Redis again
 
     lms, lms_…                                          the LMS; see lms.py
     codes:X, clocks:X, passed:X, failing:X              what the board shows
     refused, refused_in                                 S -> a refusal's codes, and whose boards show it
-    rate:…, wake:…, probe:…, graders, sandbox, RQ's     short-lived, and in no backup
+    rate:…, wake:…, probe:…, graders, sandbox, alive, RQ's  short-lived, and in no backup
 """
 
 import hashlib
 import secrets
 
-FORMAT = 2
+FORMAT = 3
 PREFIX = "lh:"
-SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox")
+SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox", "alive")
 """Families of keys."""
 
 STUDENT_KEY_PREFIX = "lh_"

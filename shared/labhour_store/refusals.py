@@ -99,6 +99,11 @@ _REFUSALS = {
         "You, or your partner, have used every attempt at this exercise. The best one stands. "
         "You can still practise.",
     ),
+    "attempt_with_staff": (
+        400,
+        "You have no attempt left, and your last has no grade yet, through no fault of yours. It waits for "
+        "the instructor to mend the lab, or to run `labhour room retry`. Tell them.",
+    ),
     "attempt_running": (409, "This attempt is still running, or being graded. Try again in a moment."),
     "episode_too_soon": (429, "You have made many calls this minute. The next episode starts when it ends."),
     "class_paused": (503, "The instructor has paused the room. Try again when it resumes."),
@@ -113,6 +118,7 @@ _REFUSALS = {
 }
 # Causes that have a message of their own, and share a code.
 _CODES = {
+    "attempt_with_staff": "attempts_exhausted",
     "store_full": "store_unavailable",
     "too_many_bytes": "too_many_calls",
 }

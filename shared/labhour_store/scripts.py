@@ -40,6 +40,8 @@ CONSTANTS = {
     "SETTLE_GRACE_MS": 1000,
     # How long a job may stand in RQ's queue before a second one is added in case it was lost.
     "JOB_LOST_MS": 20_000,
+    # After which an episode that nobody ended is no longer told of outages.
+    "RUNNING_LASTS_MS": 6 * 3600 * 1000,
     "EVENT_OVERHEAD_BYTES": 300,
     "STORE_RESERVE_PERCENT": 10,
     "STORE_RESERVE_BYTES": 2 * limits.MIB,

@@ -2,6 +2,8 @@
 
 import logging
 import secrets
+import select
+import socket
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -53,6 +55,21 @@ def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
 def note(**fields: Any) -> None:
     """Add fields to this request's log line."""
     current_environ().setdefault("labhour.log", {}).update(fields)
+
+
+def noted(field: str) -> Any:
+    return current_environ().get("labhour.log", {}).get(field)
+
+
+def has_hung_up(client: socket.socket | None) -> bool:
+    try:
+        return (
+            client is not None
+            and bool(select.select([client], [], [], 0)[0])
+            and not client.recv(1, socket.MSG_PEEK)
+        )
+    except OSError:
+        return True
 
 
 def add_header(name: str, value: str) -> None:

@@ -31,8 +31,10 @@ def server():
 
 @pytest.fixture
 def relay(server):
-    server.seen = []
-    relay = AgentRelay(Target("own", "the-key", server.server_address, server.server_address), lambda: 7.0)
+    server.seen, server.faults = [], []
+    relay = AgentRelay(
+        Target("own", "the-key", server.server_address, server.server_address), server.faults.append
+    )
     yield relay
     relay.close()
 
@@ -94,22 +96,32 @@ def test_what_is_too_large_or_too_many_is_refused(relay, server):
     assert held[-1].recv(1) == b""
     for each in held:
         each.close()
-    assert (server.seen, relay.was_cut_off) == ([], False)
+    assert (server.seen, server.faults) == ([], [])
 
 
-def test_a_call_in_flight_stops_the_clock_and_then_only_its_queueing_is_left_out(relay, server):
+@pytest.mark.parametrize("path", ["/v1/messages", "/s/own/a"])
+def test_the_agents_clock_stops_for_as_long_as_it_waits_on_the_class(relay, server, path):
     assert relay.waited() == 0
     with connected(relay) as agent:
-        agent.sendall(b"POST /v1/messages HTTP/1.1\r\nContent-Length: 4\r\n\r\nwait")
+        agent.sendall(f"POST {path} HTTP/1.1\r\nContent-Length: 4\r\n\r\nwait".encode())
         eventually(lambda: server.seen)
         first = relay.waited()
         assert 0 < first < relay.waited()
     eventually(lambda: ("hung up", b"") in server.seen)
-    eventually(lambda: relay.waited() == 7)
+    eventually(lambda: first < relay.waited() == relay.waited())
 
 
 def test_a_service_that_is_away_is_our_fault():
-    nobody = ("127.0.0.1", *free_ports(1))
-    relay = AgentRelay(Target("own", "the-key", nobody, nobody), float)
+    nobody, faults = ("127.0.0.1", *free_ports(1)), []
+    relay = AgentRelay(Target("own", "the-key", nobody, nobody), faults.append)
     assert b" 503 " in post(relay, "/v1/messages")
-    assert relay.was_cut_off
+    assert [fault.blame for fault in faults] == ["stack"]
+
+
+def test_a_service_that_hangs_up_on_what_it_was_sent_is_not():
+    with socket.create_server(("127.0.0.1", 0)) as rude:
+        threading.Thread(target=lambda: rude.accept()[0].close()).start()
+        faults, address = [], rude.getsockname()
+        relay = AgentRelay(Target("own", "the-key", address, address), faults.append)
+        assert b" 503 " in post(relay, "/v1/models", b"x" * (MODEL_REQUEST_BYTES - 1))
+    assert faults == []

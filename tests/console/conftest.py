@@ -48,13 +48,15 @@ def hand_in(store, cast):
     cast.student("other")
 
     def hand_in(result, minutes_late=0, student="student", evidence="self_reported", exercise="ex"):
-        submission = store.submissions.submit(exercise, student, b"zip")
+        submission = store.attempts.submit(exercise, student, b"zip")
         store.db.redis.hset(
             key("submission", submission), "submitted_at", CLOSES + round(minutes_late * MINUTE)
         )
-        given = verdict(result, evidence) if isinstance(result, str) else verdict("fail") | {"score": result}
+        given = (
+            verdict(result, evidence) if isinstance(result, str) else verdict("fail")._replace(score=result)
+        )
         if result is not None:
-            store.grading.finish(store.grading.claim(student), given, awaits_sandbox=False)
+            store.attempts.finish(store.grading.claim(student), given)
         return submission
 
     return hand_in

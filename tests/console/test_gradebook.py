@@ -4,6 +4,7 @@ from labhour_console.auth import principal_of_key
 from labhour_console.gradebook import gradebook
 from labhour_console.operations.work import exercises, grades, marking
 from labhour_console.operations.work import submissions as work
+from labhour_core.results.grades import Grade
 from labhour_store.keys import key
 from tests.store.calls import refusal_of
 
@@ -74,9 +75,9 @@ def test_a_rehearsal_is_in_no_export(course, cast, hand_in):
 
 def test_an_error_is_no_gates_failure_and_a_fail_that_names_no_gate_is_still_counted(course, store, hand_in):
     for result, gates in [("error", {"failed_gates": ["witness"]}), ("fail", {})]:
-        store.submissions.submit("ex", "student", b"zip")
-        given = {"verdict": result, "reasons": ["some_code"], **gates}
-        store.grading.finish(store.grading.claim("student"), given, awaits_sandbox=False)
+        store.attempts.submit("ex", "student", b"zip")
+        given = Grade.from_json({"verdict": result, "reasons": ["some_code"], **gates})
+        store.attempts.finish(store.grading.claim("student"), given)
     assert grades.grades(course).failures_per_gate == {"ex": {"unnamed": 1}}
 
 
@@ -105,6 +106,6 @@ def test_either_partners_extension_makes_their_work_on_time_wherever_it_is_shown
 
 def test_an_attempt_that_fails_its_checks_is_no_gates_failure(course, store, hand_in):
     store.db.redis.hset(key("submission", hand_in(None)), "ran_on", "laptop")
-    given = {"verdict": "fail", "score": 0.5, "reasons": []}
-    store.grading.finish(store.grading.claim("student"), given, awaits_sandbox=False)
+    given = Grade("fail", 0.5)
+    store.attempts.finish(store.grading.claim("student"), given)
     assert (grades.grades(course).failures_per_gate, cell(store).score) == ({"ex": {}}, 0.5)

@@ -119,7 +119,7 @@ def test_an_upload_that_is_too_large_or_damaged_is_refused(console, instructor, 
 
 
 def test_every_page_shows_for_an_empty_class_and_for_a_lab_that_is_gone(console, instructor, store, cast):
-    submission = store.submissions.submit("ex", "student", b"zip")
+    submission = store.attempts.submit("ex", "student", b"zip")
     store.exercises.save(replace(store.exercises.get("ex"), lab="gone"), "set")
     everywhere = ["/exercises", "/roster", "/room", "/board", "/gradebook", "/gradebook/export"]
     for path in [*everywhere, "/exercises/ex", "/student?id=student", f"/submissions/{submission}"]:

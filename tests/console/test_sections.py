@@ -29,7 +29,7 @@ def time_for(course, section, **times):
 def test_room_board_gradebook_and_export_filter_by_section(course, cast):
     refusal_of(cast.session, "thu1", max_turns=999)
     refusal_of(cast.session, "mon1", timeout_seconds=999)
-    course.store.submissions.submit("ex", "mon2", b"zip")
+    course.store.attempts.submit("ex", "mon2", b"zip")
     cast.grade("mon2", "pass")
     monday, thursday = (board.watch(course, section=name) for name in ("Mon", " thu "))
     assert [one.id for one in thursday.students] == ["thu1", "both"]
@@ -88,7 +88,7 @@ def test_sessions_end_and_work_is_late_by_section(course, cast):
     assert refusal_of(cast.session, "mon2") == "exercise_id_mismatch"
     course.store.calls.admit(ask(sessions["thu1"]))
     for student in sessions:
-        course.store.submissions.submit("ex", student, b"zip")
+        course.store.attempts.submit("ex", student, b"zip")
         cast.grade(student, "pass")
     scores = {one.id: one.cells["ex"].score for one in grades.grades(course).students}
     assert (scores["mon1"], scores["thu1"]) == (None, 1)

@@ -68,7 +68,7 @@ def test_what_no_argument_names_is_held_to_a_tas_sections_too(course, ta):
 
 
 def test_a_ta_reads_the_work_that_counts_for_their_students(course, ta):
-    submission = course.store.submissions.submit("ex", "thu1", b"zip")
+    submission = course.store.attempts.submit("ex", "thu1", b"zip")
     assert refusal_of(work.packet, ta, submission) == "unknown_submission"
     exercises.pair(course, exercise="ex", students=["thu1", "mon1"])
     assert work.packet(ta, submission) == b"zip"

@@ -1,11 +1,17 @@
 """The tool server and the grader's job in this process, on a real Redis and real world processes."""
 
+import json
+
 import pytest
 
+from labhour_console.course import Course
+from labhour_core.course.people import Principal
 from labhour_core.labs.catalog import Catalog
 from labhour_core.settings import Settings
 from labhour_episodes.host.pool import Worlds
+from labhour_grader.sandbox import Sandbox
 from labhour_grader.worker.submission import grade_submission
+from labhour_store.keys import key
 from labhour_store.records.audit import audit
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.labs import Labs
@@ -45,9 +51,23 @@ class Room:
         """Grade the student's next submission, as the grader's job does. Returns the verdict that stands."""
         hold = self.store.grading.claim(student_id)
         submission = self.store.submissions.get(hold.submission)
-        graded = grade_submission(self.store, Labs(self.store, self.folder), None, submission)
-        self.store.grading.finish(hold, graded.to_json(), awaits_sandbox=False)
-        return self.store.submissions.gradings(submission.id)[-1][1]
+        graded = grade_submission(self.store, self.labs(), Sandbox(None), submission)
+        self.store.attempts.finish(hold, graded)
+        return self.store.submissions.gradings(submission.id)[-1][1].to_json()
+
+    def labs(self):
+        return Labs(self.store, self.folder)
+
+    def course(self, principal=None):
+        return Course(Settings(), self.store, self.labs(), principal or Principal.owner())
+
+    def time_passes(self, attempt, minutes):
+        """As if the attempt had started so much earlier."""
+        name, ms = key("attempt", attempt["id"]), minutes * 60_000
+        state = json.loads(self.store.db.redis.hget(name, "state"))
+        state["finish_by"] -= ms
+        self.store.db.redis.hset(name, "state", json.dumps(state))
+        self.store.db.redis.zadd(key("attempt_ends"), {attempt["id"]: state["finish_by"]}, xx=True)
 
 
 @pytest.fixture(scope="package")
@@ -61,10 +81,16 @@ def room(store, cast, tmp_path, worlds, monkeypatch):
     """Its ledger must agree with its counters when the test ends."""
     # One pool serves all tests, which saves each of them the start of a process.
     monkeypatch.setattr(worlds, "close", lambda: None)
-    for module in ("labhour_tools.app", "labhour_grader.episodes.attempts"):
+    for module in (
+        "labhour_tools.app",
+        "labhour_grader.episodes.grading",
+        "labhour_console.operations.work.regrading",
+    ):
         monkeypatch.setattr(f"{module}.Worlds", lambda: worlds)
+    # Its world has faults planted in it. test_proof.py has the vetting.
+    monkeypatch.setattr("labhour_tools.app.lab_mistakes", lambda _: [])
     room = Room(store, cast, tmp_path)
     # These tests have no proxy. tests/faults kills a real one.
-    monkeypatch.setattr("labhour_grader.episodes.presence.answers", lambda *_: room.proxy_is_up)
+    monkeypatch.setattr("labhour_grader.episodes.referee.answers", lambda *_: room.proxy_is_up)
     yield room
     assert audit(store.db, store.ledger).mismatches == []

@@ -15,6 +15,11 @@ def tally(db):
     return db["count"]
 
 @world.tool
+def note(db, word: str):
+    db.setdefault("words", []).append(word)
+    return db["words"]
+
+@world.tool
 def crash(db):
     raise RuntimeError("the private reason")
 
@@ -63,8 +68,8 @@ class Run:
         assert self.call("refund", order_id=order, cents=cents if look else 1)[0] == 200
         return str(cents)
 
-    def end(self, answer=""):
-        status, graded = self.student.post(f"/v1/episodes/{self.id}/end", {"answer": answer})
+    def end(self, answer="", **more):
+        status, graded = self.student.post(f"/v1/episodes/{self.id}/end", {"answer": answer, **more})
         assert status == 200, graded
         return graded
 

@@ -40,7 +40,7 @@ def course(room, store, cast, tmp_path):
     exercises.pair(course, exercise="lab", students=[GONE, PARTNER])
     for student in (GONE, OTHER):
         use_everything(course, room, cast, student)
-    store.submissions.submit("lab", PARTNER, b"the partner's packet")
+    store.attempts.submit("lab", PARTNER, b"the partner's packet")
     cast.grade(PARTNER, "fail")
     store.copies.keep(store.submissions.of("lab", [PARTNER])[0], [GONE, PARTNER], {"a": "b"})
     return course
@@ -70,7 +70,7 @@ def use_everything(course, room, cast, student):
     store.transcripts.record(Whose("lab", student, session.session_id), {"reply": words})
     store.calls.settle(store.calls.admit(ask(session)).id, Settlement("ok", Usage(600, 400), 1, words))
     for packet in (words.encode(), b"the starter, unchanged"):
-        store.submissions.submit("lab", student, packet)
+        store.attempts.submit("lab", student, packet)
         cast.grade(student, "pass")
     marking.comment(course, exercise="lab", student=student, text=words)
     marking.override(course, exercise="ex", student=student, score=0.5, reason=words)
@@ -127,7 +127,7 @@ def test_erasing_leaves_no_trace_on_disk_and_changes_no_one_elses_record(course,
     blobs = store.db.redis.sunion(key("blobs", "ex", GONE), key("blobs", "lab", GONE))
     others = store.db.redis.sunion(key("blobs", "ex", OTHER), key("blobs", "lab", OTHER))
     store.calls.admit(ask(cast.session(GONE, "lab")))
-    store.submissions.submit("lab", GONE, b"not graded yet")
+    store.attempts.submit("lab", GONE, b"not graded yet")
     next(room.student(GONE).episodes(room.student(GONE).hand_in()))
     before = exported(course, OTHER)
 
@@ -179,7 +179,7 @@ def test_an_erasure_that_was_killed_is_finished_by_running_it_again(course, stor
 
 def test_a_grading_under_way_is_waited_for(course, store, monkeypatch):
     monkeypatch.setattr(erasure, "_GRADING_SECONDS", 0)
-    store.submissions.submit("lab", GONE, b"being graded")
+    store.attempts.submit("lab", GONE, b"being graded")
     store.grading.claim(GONE)
     with pytest.raises(Refusal, match="being graded"):
         erase(course)

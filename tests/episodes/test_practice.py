@@ -5,10 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from labhour_core.inputs.text import clip
 from labhour_core.limits import MIB
+from labhour_core.models.offer import Usage
+from labhour_episodes.host.pool import Worlds
+from labhour_store import Settlement
 from labhour_store.keys import key
 from tests.episodes.kit import DESK
 from tests.helpers import envelope
+from tests.store.calls import call
 
 
 def earned(graded):
@@ -28,8 +33,8 @@ def test_a_neighbours_recorded_calls_score_0(room):
     theirs, mine = room.student("neighbour").practise(), room.student().practise()
     answer = theirs.solve()
     assert theirs.end(answer)["score"] == 1
-    for call in room.cast.events("tool", student="neighbour"):
-        mine.call(call["name"], **call["args"])
+    for made in room.cast.events("tool", student="neighbour"):
+        mine.call(made["name"], **made["args"])
     assert mine.end(answer)["score"] == 0
 
 
@@ -39,6 +44,55 @@ def test_twenty_calls_at_once_apply_one_at_a_time_and_none_is_lost(room):
         replies = list(pool.map(lambda _: run.call("tally"), range(20)))
     assert sorted(replies) == [(200, count) for count in range(1, 21)]
     assert [call["result"] for call in room.cast.events("tool")] == list(range(1, 21))
+
+
+def test_twenty_calls_to_two_tool_servers_each_apply_once(room, monkeypatch):
+    run, first = room.student().practise(), room.app
+    with Worlds() as other_workers:
+        monkeypatch.setattr("labhour_tools.app.Worlds", lambda: other_workers)
+        room.restart()
+
+        def note(number):
+            app = (first, room.app)[number % 2]
+            reply = app.test_client().post(f"/s/{run.id}/note", json={"word": str(number)})
+            return reply.status_code, reply.json
+
+        with ThreadPoolExecutor(20) as pool:
+            replies = list(pool.map(note, range(20)))
+        assert run.end(run.solve())["score"] == 1
+    order = [made["args"]["word"] for made in room.cast.events("tool")]
+    assert sorted(map(int, order)) == list(range(20))
+    assert sorted(replies, key=lambda reply: len(reply[1])) == [
+        (200, order[:count]) for count in range(1, 21)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reply", "printed", "taken"),
+    [
+        (
+            "It is 12.\n\nAnything else?",
+            "working\nIt is 12.\r\n\r\nAnything else?\n",
+            "It is 12.\n\nAnything else?",
+        ),
+        ("It is 12.\nAnything else?", "Answer: It is 12.\nAnything else?", "Anything else?"),
+        ("It is 12.\nAnything else?", "It is 12.\nAnything else?\n12", "12"),
+        ("It is 12.", "working\nIt is 12.", "It is 12."),
+        ("a\n" * 3000 + "end", "working\n" + "a\n" * 3000 + "end", "a\n" * 3000 + "end"),
+    ],
+    ids=["whole", "not whole lines", "more after it", "one line", "longer than the ledger keeps"],
+)
+def test_a_reply_of_several_lines_that_is_printed_last_is_the_answer(room, reply, printed, taken):
+    run = room.student().practise("greet")
+    call(room.store, run, ending=Settlement("ok", Usage(), 1, reply))
+    assert run.end(printed=printed)["answer"] == clip(taken, 300)
+    assert room.store.episodes.get(run.id).ending.answer == taken
+
+
+def test_an_exit_code_scores_0_as_on_the_server(room):
+    run = room.student().practise()
+    graded = run.end(run.solve(), status=1)
+    assert (graded["score"], graded["checks"][-1]["findings"][0]["code"]) == (0, "agent_crashed")
 
 
 def test_episodes_never_share_state(room):
@@ -73,7 +127,7 @@ def test_a_key_in_the_arguments_is_stored_nowhere(room):
 
 
 def test_an_episode_has_a_limit_of_calls(room, monkeypatch):
-    monkeypatch.setattr("labhour_tools.worlds.EPISODE_TOOL_CALLS", 2)
+    monkeypatch.setattr("labhour_episodes.episode.EPISODE_TOOL_CALLS", 2)
     run = room.student().practise()
     answer = run.solve()
     assert run.call("tally")[1]["error"] == "episode_full"
@@ -93,7 +147,7 @@ def test_a_fault_in_the_world_is_an_error_whose_traceback_only_staff_get(room):
     graded = run.end(answer)
     assert (status, told["error"], graded["verdict"], graded["score"]) == (500, "world_failed", "error", None)
     assert "private" not in str([told, graded, list(room.store.ledger.events())])
-    assert "RuntimeError: the private reason" in room.store.episodes.latest_fault("ex").traceback
+    assert "RuntimeError: the private reason" in room.store.episodes.latest_failure("ex").traceback
 
 
 def test_a_world_whose_results_do_not_follow_from_the_seed_is_an_error(room):

@@ -63,7 +63,7 @@ def test_a_students_keys_are_paced_together_and_a_stranger_is_nobody(store, cast
     cast.exercise(calls_per_minute=900)
     session = cast.session()
     assert (
-        store.pacing.of_key(session.api_key) == store.lanes.of_session(session.session_id) == ("student", 3)
+        store.pacing.of_key(session.api_key) == store.pacing.of_session(session.session_id) == ("student", 3)
     )
     assert store.pacing.of_key(cast.student()) == ("student", 1)
-    assert store.pacing.of_key("lhs_unknown") is store.lanes.of_key("") is None
+    assert store.pacing.of_key("lhs_unknown") is store.pacing.of_key("") is None

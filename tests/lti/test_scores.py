@@ -8,6 +8,7 @@ from labhour_console.lti import scores, services
 from labhour_console.lti.worker import attend_to
 from labhour_console.operations.people import lms as operations
 from labhour_console.operations.work import marking
+from labhour_episodes.attempt import Regrade
 from tests.lti.conftest import fields
 
 UMA = "uo@example.edu"
@@ -28,7 +29,7 @@ def send(lms, course, cast):
 @pytest.fixture
 def submit(store, cast):
     def submit(student, result):
-        store.submissions.submit("ex", student, b"zip")
+        store.attempts.submit("ex", student, b"zip")
         cast.grade(student, result)
 
     return submit
@@ -57,7 +58,7 @@ def test_a_score_goes_once_and_an_error_never(send, submit, lms, course):
 def test_a_regrade_and_an_override_are_sent_too(send, submit, course, cast, store):
     submit("7301", "fail")
     send()
-    store.grading.retry([one.id for one in store.submissions.of("ex", ["7301"])])
+    store.attempts.advance(store.submissions.of("ex", ["7301"])[0].id, Regrade())
     assert send() == {"u-ida": (0, 10)}
     cast.grade("7301", "pass")
     assert send() == {"u-ida": (10, 10)}

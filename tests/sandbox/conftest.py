@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from labhour_grader.code import sandbox_is_up
+from labhour_grader.sandbox import Sandbox
 from tests.helpers import eventually
 
 
@@ -21,7 +21,7 @@ class Trusted:
 
     def start(self):
         self.process = subprocess.Popen(self.command, env={"TMPDIR": str(self.jobs), "A_SECRET": "invented"})
-        eventually(lambda: sandbox_is_up(self.socket))
+        eventually(lambda: Sandbox(self.socket).is_up())
 
 
 def _trusted():

@@ -16,10 +16,11 @@ EXERCISE = "sandboxed"
 CHECK = """
 import sys
 from labhour_grader.code import check_patch
+from labhour_grader.sandbox import Sandbox
 from labhour_core.labs.catalog import Catalog
 from labhour_core.settings import Settings
 files = {"run/diff.patch": sys.stdin.buffer.read()}
-print(check_patch(Catalog().get("tryout-plate"), files, Settings().sandbox_socket).verdict)
+print(check_patch(Catalog().get("tryout-plate"), files, Sandbox(Settings().sandbox_socket)).verdict)
 """
 KILL_SUPERVISOR = """
 import os, socket, time

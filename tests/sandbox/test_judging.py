@@ -7,6 +7,7 @@ from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Catalog, Lab
 from labhour_grader.code import check_patch, has_patch, sandbox_mistakes
 from labhour_grader.code.cases import Case
+from labhour_grader.sandbox import Sandbox
 from tests.sandbox.patches import FOLDER, MAX_ZERO, REFERENCE, RIGHT, TRICKS, diff_to, right_after
 from tests.worlds.kit import SHOP, write_world
 
@@ -14,7 +15,9 @@ from tests.worlds.kit import SHOP, write_world
 @pytest.fixture
 def check(trusted):
     def check(diff, lab=None):
-        return check_patch(lab or Lab.load(FOLDER), {"run/diff.patch": diff.encode()}, trusted.socket)
+        return check_patch(
+            lab or Lab.load(FOLDER), {"run/diff.patch": diff.encode()}, Sandbox(trusted.socket)
+        )
 
     return check
 
@@ -139,7 +142,7 @@ def test_a_patch_cannot_replace_the_visible_tests(check):
 
 def test_a_patch_for_other_code_fails_even_with_no_sandbox():
     diff = diff_to(RIGHT, old="something else\n").encode()
-    verdict = check_patch(Lab.load(FOLDER), {"run/diff.patch": diff}, None)
+    verdict = check_patch(Lab.load(FOLDER), {"run/diff.patch": diff}, Sandbox(None))
     assert (verdict.verdict, verdict.reasons) == ("fail", ["patch_does_not_apply"])
 
 

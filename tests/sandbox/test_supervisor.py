@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from labhour_core.labs.catalog import Lab
-from labhour_grader.code import TakesLong, check_patch, sandbox_is_up
+from labhour_grader.code import TakesLong, check_patch
+from labhour_grader.sandbox import Sandbox
 from labhour_sandbox import meter, protocol
 from labhour_sandbox.seats import Seats
 from tests.helpers import eventually
@@ -22,14 +23,14 @@ UNAVAILABLE = ("error", ["sandbox_unavailable"])
 
 
 def check(diff, path):
-    verdict = check_patch(Lab.load(FOLDER), {"run/diff.patch": diff.encode()}, path)
+    verdict = check_patch(Lab.load(FOLDER), {"run/diff.patch": diff.encode()}, Sandbox(path))
     return verdict.verdict, verdict.reasons
 
 
 def test_with_no_sandbox_the_verdict_is_an_error(tmp_path):
     for path in (None, tmp_path / "none.sock"):
         assert check(REFERENCE, path) == UNAVAILABLE
-        assert not sandbox_is_up(path)
+        assert not Sandbox(path).is_up()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
@@ -74,13 +75,13 @@ def test_a_message_that_is_no_job_gets_no_answer_and_does_no_harm(trusted, messa
         connection.sendall(message)
         connection.shutdown(socket.SHUT_WR)
         assert connection.recv(1) == b""
-    assert sandbox_is_up(trusted.socket)
+    assert Sandbox(trusted.socket).is_up()
 
 
 def test_a_second_supervisor_leaves_the_first_its_socket(trusted):
     second = subprocess.run(trusted.command, capture_output=True, text=True, timeout=60)
     assert (second.returncode, "Another sandbox" in second.stderr) == (1, True)
-    assert sandbox_is_up(trusted.socket)
+    assert Sandbox(trusted.socket).is_up()
 
 
 def test_outside_its_container_it_runs_only_if_trusted(tmp_path):
@@ -114,7 +115,9 @@ def brief_lab(seconds=1):
 
 
 def check_briefly(code, path, **options):
-    return check_patch(brief_lab(), {"run/diff.patch": diff_to(right_after(code)).encode()}, path, **options)
+    return check_patch(
+        brief_lab(), {"run/diff.patch": diff_to(right_after(code)).encode()}, Sandbox(path), **options
+    )
 
 
 @pytest.mark.parametrize("whole_host", [True, False], ids=["the whole host", "the job alone"])

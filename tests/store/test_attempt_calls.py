@@ -8,7 +8,7 @@ from tests.store.test_episodes import begin, started  # noqa: F401
 
 def test_practice_and_attempts_cannot_use_up_each_others_allowance(store, cast, begin, agrees):  # noqa: F811
     cast.exercise(live="all", allowance={"dollars": 0.25})
-    practice, attempt = cast.session(), started(store)
+    practice, attempt = cast.session(), started(store, graded_on="live")
     spend(store, practice)
     assert refusal_of(spend, store, practice) == "allowance_exhausted"
     first, second = (begin(attempt=attempt, slot=slot) for slot in range(2))

@@ -1,16 +1,24 @@
 """Episodes and attempts in the store, with no world behind them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
+from labhour_core.models.offer import Usage
 from labhour_core.results.grades import Grade, ScoredCheck
+from labhour_episodes.attempt import Drawn, Ended, Scored
+from labhour_episodes.steps import Ending, Executed, Reply, interrupted
+from labhour_store import Settlement
 from labhour_store.keys import key
-from labhour_store.work.episodes import Draw, EpisodeEnding, Place, RecordedCall
+from labhour_store.work import attempts
+from labhour_store.work.episodes import Opening
+from labhour_store.work.pulse import Pulse
 from tests.helpers import envelope
-from tests.store.calls import call, refusal_of
+from tests.store.calls import ask, call, refusal_of
 
 LAB = "0" * 64
+MADE = Executed("get", {}, 200, 1)
 
 
 @pytest.fixture
@@ -18,71 +26,79 @@ def begin(store, cast):
     cast.exercise()
 
     def begin(student="student", attempt=None, slot=0):
-        holder = store.students.holder(cast.student(student))
-        place = attempt and Place(attempt, slot)
-        draw = store.attempts.get(attempt).slots[slot].draw if attempt else Draw.fresh("task")
-        return store.episodes.begin(holder, envelope(), draw, LAB, place)
+        opening = Opening(store.students.holder(cast.student(student)), envelope(), hasty=False)
+        if attempt is None:
+            return store.episodes.practise(opening, "task", 1, LAB)
+        found = store.attempts.get(attempt)
+        return store.episodes.begin_run(opening, found, found.runs[slot], found.graded_on)
 
     return begin
 
 
-def started(store, student="student"):
-    attempt = store.attempts.start("ex", student, "laptop")
-    store.attempts.draw(attempt, ["a", "b"], 2)
-    return attempt
+def started(store, student="student", graded_on="scripted", runs=4):
+    drawn = Drawn(tuple((f"task{n % 2}", 2**127 + n) for n in range(runs)))
+    return store.attempts.start("ex", student, "laptop", LAB, graded_on, drawn=drawn)
 
 
 @pytest.mark.parametrize("result", [{"n": 1}, "x" * 200_000, "lhs_" + "0" * 40])
 def test_a_call_is_read_back_exactly_and_no_key_is_in_the_ledger(store, cast, begin, result):
-    episode = store.episodes.get(begin().session_id)
-    made = RecordedCall("get", {"id": 1}, 200, result)
-    store.episodes.record_call(episode, made, 1.0)
-    assert store.episodes.calls(store.episodes.events(episode)) == [made]
+    ledger, made = store.episodes.ledger(begin().session_id), Executed("get", {"id": 1}, 200, result)
+    assert ledger.add_call(ledger.position(), made, 1.0)
+    assert ledger.steps() == [made]
     assert "lhs_0" not in str(cast.events("tool")) and len(str(cast.events("tool"))) < 1000
 
 
 def test_a_call_is_recorded_only_in_its_turn_and_before_the_end(store, begin):
-    stale = store.episodes.get(begin().session_id)
-    made = RecordedCall("get", {}, 200, 1)
-    store.episodes.record_call(stale, made, 1.0)
-    assert refusal_of(store.episodes.record_call, stale, made, 1.0) == "store_unavailable"
-    ended = store.episodes.end(stale.id, EpisodeEnding("first"))
-    assert refusal_of(store.episodes.record_call, ended, made, 1.0) == "unknown_session"
-    assert store.episodes.end(stale.id, EpisodeEnding("second")).ending.answer == "first"
-    assert store.episodes.calls(store.episodes.events(ended)) == [made]
+    ledger = store.episodes.ledger(begin().session_id)
+    stale = ledger.position()
+    assert [ledger.add_call(stale, MADE, 1.0) for _ in range(2)] == [True, False]
+    ledger.end(Ending("first"))
+    ledger.end(Ending("second"))
+    ledger.add_fault(interrupted("Too late"))
+    assert not ledger.add_call(ledger.position(), MADE, 1.0)
+    assert ledger.steps() == [MADE, Ending("first")]
 
 
 def test_only_a_regrade_replaces_an_episodes_grade(store, begin):
-    episode = store.episodes.end(begin().session_id, EpisodeEnding())
-    scores = []
+    episode, scores = store.episodes.get(begin().session_id), []
     for earned, regrade in ((1, False), (2, False), (3, True)):
-        store.episodes.grade(episode, Grade((ScoredCheck("c", earned, 4),)), regrade=regrade)
-        scores.append(store.episodes.get(episode.id).graded().grade.score)
+        store.episodes.grade(
+            episode, Grade.of([ScoredCheck("c", earned, 4)])._replace(task="t"), regrade=regrade
+        )
+        scores.append(store.episodes.get(episode.id).grade.score)
     assert scores == [0.25, 0.25, 0.75]
 
 
-def test_an_attempts_seeds_are_drawn_once_and_each_slot_is_begun_once(store, begin, cast):
+def test_twenty_servers_begin_a_run_once(store, begin, cast):
     cast.student()
     attempt = started(store)
-    slots = store.attempts.get(attempt).slots
-    store.attempts.draw(attempt, ["other"], 1)
-    assert store.attempts.get(attempt).slots == slots
-    assert sorted(slot.draw.task for slot in slots) == ["a", "a", "b", "b"]
-    assert len({slot.draw.seed for slot in slots}) == 4
-    assert begin(attempt=attempt) and begin(attempt=attempt) is None
-    assert "task" not in cast.events("session")[0]
+    with ThreadPoolExecutor(20) as pool:
+        begun = list(pool.map(lambda _: begin(attempt=attempt), range(20)))
+    [session] = cast.events("session")
+    assert [one.session_id for one in begun if one] == [session["session"]] and "task" not in session
+    assert store.attempts.get(attempt).runs[3].seed == 2**127 + 3
+
+
+def test_a_large_attempt_writes_only_the_run_that_changed(store, begin, cast, monkeypatch):
+    cast.student()
+    attempt, written, whole = started(store, runs=500), [], attempts.stored_body
+    monkeypatch.setattr(attempts, "stored_body", lambda *given: written.append(whole(*given)) or written[-1])
+    store.attempts.advance(attempt, Scored(begin(attempt=attempt, slot=7).session_id, None))
+    assert [sorted(body) for body in written] == [["7", "state"]] * 2
 
 
 def test_an_attempt_counts_against_the_team_at_its_start(store, cast):
-    cast.exercise(max_attempts=1)
+    exercise = cast.exercise(max_attempts=1)
     for student in ("a", "b", "c", "d"):
         cast.student(student)
     store.exercises.form_teams("ex", [["a", "b"]], "")
-    store.attempts.end(started(store, "a"))
+    store.attempts.advance(started(store, "a"), Ended())
     store.exercises.form_teams("ex", [["b", "c"]], "")
     for student in ("a", "b", "c"):
         assert refusal_of(started, store, student) == "attempts_exhausted"
+        assert store.accounts.attempts_left(exercise, student) == 0
     store.exercises.form_teams("ex", [["c", "d"]], "")
+    assert store.accounts.attempts_left(exercise, "c") == 1
     assert started(store, "c")
 
 
@@ -100,14 +116,12 @@ def test_practice_cannot_use_up_an_attempts_stored_bytes(store, begin):
     assert call(store, begin(attempt=started(store)))
 
 
-def test_an_idle_attempt_joins_the_line_by_itself(store, cast, begin):
+def test_a_laptop_has_one_attempt_at_a_time_and_one_that_has_ended_is_in_line(store, cast, begin):
     cast.student()
     attempt = started(store)
-    store.attempts.end_idle()
     assert store.grading.claim("student") is None
     assert refusal_of(started, store) == "attempt_running"
-    store.db.redis.zadd(key("attempt_ends"), {attempt: 0})
-    store.attempts.end_idle()
+    store.attempts.advance(attempt, Ended())
     assert store.grading.claim("student").submission == attempt
     assert begin(attempt=attempt) is None
 
@@ -121,37 +135,55 @@ def test_no_attempt_and_no_practice_begins_unless_the_exercise_is_open(store, be
 
 def test_an_episode_that_has_ended_gets_no_more_model_calls(store, begin):
     session = begin()
-    store.episodes.end(session.session_id, EpisodeEnding())
+    store.episodes.ledger(session.session_id).end(Ending())
     assert refusal_of(call, store, session) == "invalid_key"
 
 
-def test_a_slot_that_is_reopened_is_run_only_once_more(store, cast, begin):
+@pytest.mark.parametrize("name", ["fixture", "fixture:slow", "live", "default", "gpt-any"])
+@pytest.mark.parametrize(("graded_on", "backend"), [("live", "live"), ("scripted", "fixture")])
+def test_the_kind_that_an_attempt_is_graded_on_answers_any_name(store, cast, begin, name, graded_on, backend):
+    cast.exercise(live="all")
     cast.student()
-    attempt = started(store)
-    begin(attempt=attempt)
-    first_try = store.attempts.get(attempt).slots[:1]
-    store.attempts.reopen(attempt, first_try)
-    assert begin(attempt=attempt)
-    assert begin(attempt=attempt) is None
-    store.attempts.reopen(attempt, first_try)  # as a request that was sent twice would
-    assert begin(attempt=attempt) is None
+    assert call(store, begin(attempt=started(store, graded_on=graded_on)), model=name).backend == backend
 
 
-def test_an_attempt_cannot_be_reopened_while_it_waits_for_its_verdict(store, cast):
-    cast.exercise()
-    cast.student()
-    attempt = started(store)
-    store.attempts.end(attempt)
-    assert refusal_of(store.attempts.reopen, attempt, []) == "attempt_running"
-    cast.grade("student", "error")
-    store.attempts.reopen(attempt, [])
-    assert store.attempts.get(attempt).is_open
+def kinds(store, session):
+    return [type(step).__name__ for step in store.episodes.ledger(session.session_id).steps()]
 
 
-def test_an_attempt_that_goes_on_is_not_ended_as_idle(store, cast, begin):
-    cast.student()
-    attempt = started(store)
-    store.db.redis.zadd(key("attempt_ends"), {attempt: 0})
-    begin(attempt=attempt)
-    store.attempts.end_idle()
-    assert store.attempts.get(attempt).is_open
+def test_a_service_that_starts_tells_the_running_episodes_as_of_its_last_beat(store, begin):
+    before = Pulse(store.db, store.attempts, "proxy")
+    before.beat()
+    running, ended = begin(), begin()
+    ledger = store.episodes.ledger(running.session_id)
+    store.episodes.ledger(ended.session_id).end(Ending())
+    ledger.add_call(ledger.position(), MADE, 1)
+    before.beat()
+    last_beat = store.db.now()
+    while store.db.now() == last_beat:
+        pass
+    ledger.add_call(ledger.position(), MADE, 1)
+    assert kinds(store, running) == ["Executed", "Executed"]
+    Pulse(store.db, store.attempts, "proxy").beat()
+    assert [kinds(store, one) for one in (running, ended, begin())] == [
+        ["Executed", "Fault", "Executed"],
+        ["Ending"],
+        [],
+    ]
+
+
+def test_a_failed_request_is_held_against_its_own_episode_alone(store, begin):
+    pulse = Pulse(store.db, store.attempts, "tools")
+    pulse.beat()
+    failed, other = begin(), begin()
+    pulse.fail(failed.session_id)
+    assert (kinds(store, failed), kinds(store, other)) == (["Fault"], [])
+
+
+def test_waiting_behind_ones_own_calls_is_no_fault_of_the_stacks(store, cast, begin):
+    cast.exercise(second_call="wait", queue_timeout_seconds=1)
+    session = begin()
+    first = store.calls.admit(ask(session))
+    assert refusal_of(call, store, session) == "queue_timeout"
+    store.calls.settle(first.id, Settlement("ok", Usage(1, 1), 1))
+    assert store.episodes.ledger(session.session_id).steps() == [Reply(tokens=2)]

@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from labhour_core.limits import MIB, PENDING_SUBMISSIONS, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
+from labhour_episodes.attempt import Regrade
 from labhour_grader.worker import job, service
 from labhour_store.keys import key
 from tests.helpers import eventually, verdict
@@ -16,7 +17,7 @@ def submit(store, cast):
 
     def submit(student="student", packet=b"zip"):
         cast.student(student)
-        return store.submissions.submit("ex", student, packet)
+        return store.attempts.submit("ex", student, packet)
 
     return submit
 
@@ -38,7 +39,7 @@ def test_a_flood_from_one_student_takes_one_place_in_line(store, submit):
     claim = store.grading.claim("student")
     assert claim.submission == ids[0]
     assert store.grading.claim("student") is None
-    store.grading.finish(claim, verdict("fail"), awaits_sandbox=False)
+    store.attempts.finish(claim, verdict("fail"))
     assert jobs(store) == ["student", "other", "student"]
 
 
@@ -58,7 +59,7 @@ def test_a_grader_that_was_given_up_for_dead_cannot_add_a_second_verdict(store, 
     fresh = store.grading.claim("student")
     assert fresh.tries == 2
     for claim, result in ((slow, "fail"), (fresh, "pass"), (fresh, "fail"), (slow, "fail")):
-        store.grading.finish(claim, verdict(result), awaits_sandbox=False)
+        store.attempts.finish(claim, verdict(result))
     assert [event["verdict"] for event in cast.events("verdict")] == ["pass"]
     assert store.submissions.get(submission).verdict == "pass"
     assert store.grading.backlog() == 0
@@ -77,13 +78,14 @@ def test_a_patch_that_the_sandbox_never_answers_for_is_not_retried_for_ever(stor
         for done in range(100):
             if (claim := store.grading.claim("student")) is None:
                 return done
-            store.grading.finish(claim, verdict("error"), awaits_sandbox=True)
-            store.grading.retry(store.grading.awaiting_sandbox())
+            store.attempts.finish(claim, verdict("error"), awaits_sandbox=True)
+            for waiting in store.attempts.awaiting_sandbox():
+                store.attempts.advance(waiting, Regrade())
         return None
 
     submission = submit()
     assert gradings_until_left_alone() == 1 + SANDBOX_RETRIES
-    store.submissions.regrade("ex", [submission], "the sandbox was mended")
+    store.attempts.advance(submission, Regrade())
     assert gradings_until_left_alone() == 1 + SANDBOX_RETRIES
     agrees()
 
@@ -92,10 +94,10 @@ def test_a_regrade_replaces_the_verdict_and_keeps_the_old_one(store, cast, submi
     submission = submit()
     cast.grade("student", "pass")
     for _ in range(2):
-        store.submissions.regrade("ex", [submission], "the lab was wrong")
+        store.attempts.advance(submission, Regrade())
     cast.grade("student", "fail")
     assert store.grading.claim("student") is None
-    assert [one["verdict"] for _, one in store.submissions.gradings(submission)] == ["pass", "fail"]
+    assert [one.verdict for _, one in store.submissions.gradings(submission)] == ["pass", "fail"]
     assert store.room.passed("ex") == set()
     agrees()
 
@@ -120,14 +122,14 @@ def test_grading_goes_on_in_a_full_store(store, cast, submit):
 def test_an_error_never_replaces_a_real_verdict(store, cast, submit, agrees, real, score):
     submission = submit()
     cast.grade("student", real)
-    store.submissions.regrade("ex", [submission], "")
+    store.attempts.advance(submission, Regrade())
     cast.grade("student", "error")
     found = store.submissions.get(submission)
     assert (found.verdict, found.score, found.pending) == (real, score, False)
     assert found.regrade_error.message == "The sku is wrong."
     assert [event["verdict"] for event in cast.events("verdict")] == [real]
     agrees()
-    store.submissions.regrade("ex", [submission], "")
+    store.attempts.advance(submission, Regrade())
     cast.grade("student", "fail")
     assert store.submissions.get(submission).regrade_error is None
 
@@ -162,7 +164,7 @@ def test_a_grader_that_only_stalled_uses_up_no_try(store, submit):
     for _ in range(5):
         stalled = store.grading.claim("student")
         time_passes(store)
-        store.grading.finish(stalled, verdict("pass"), awaits_sandbox=False)
+        store.attempts.finish(stalled, verdict("pass"))
     assert store.grading.claim("student").tries == 1
 
 
@@ -172,7 +174,7 @@ def test_a_hold_is_renewed_for_as_long_as_its_grading_goes_on(store, submit, mon
             store.db.redis.zadd(key("due"), {"student": 0})
             eventually(lambda: store.db.redis.zscore(key("due"), "student") > store.db.now(), seconds=30)
         store.grading.sweep("grader", "up")
-        store.grading.finish(hold, verdict("pass"), awaits_sandbox=False)
+        store.attempts.finish(hold, verdict("pass"))
 
     monkeypatch.setattr(job, "surroundings", lambda: (None, store, None))
     monkeypatch.setattr(job, "_limit_this_process", lambda: None)
@@ -226,8 +228,7 @@ def test_a_regrade_gets_a_job_and_costs_the_student_nothing(store, cast, submit)
     cast.grade("student", "fail")
     store.grading.queues["quick"].empty()
     before = charged()
-    store.submissions.regrade("ex", [submission], "the lab was wrong")
-    time_passes(store)
+    store.attempts.advance(submission, Regrade())
     assert jobs(store) == ["student"]
     cast.grade("student", "fail")
     assert charged() == before

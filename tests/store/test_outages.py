@@ -109,7 +109,7 @@ def test_every_write_of_a_students_stops_while_there_is_room_for_the_instructors
         lambda: store.calls.screen(session.api_key, MIB),
         lambda: store.calls.refuse(session.api_key, Refusal("invalid_request", "")),
         lambda: store.sessions.admit_tool_call(session.session_id),
-        lambda: store.submissions.submit("ex", "student", b"packet"),
+        lambda: store.attempts.submit("ex", "student", b"packet"),
         store.db.require_space,
     ):
         with pytest.raises(Refusal, match="store is full"):

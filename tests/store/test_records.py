@@ -31,9 +31,9 @@ def work(store, cast, student="student", exercise="ex"):
     store.sessions.record_tool_call(session.session_id, "t", {}, 200, 2.5)
     for _ in range(3):
         refusal_of(cast.session, student, "stale")
-    store.submissions.submit(exercise, student, bytes(range(256)))
+    store.attempts.submit(exercise, student, bytes(range(256)))
     cast.grade(student, "pass")
-    store.submissions.submit(exercise, student, student.encode())
+    store.attempts.submit(exercise, student, student.encode())
     return session
 
 

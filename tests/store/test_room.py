@@ -33,6 +33,6 @@ def test_an_id_that_is_not_open_shows_in_the_exercises_that_were(store, cast):
 def test_a_student_who_goes_on_to_pass_is_not_stuck(store, cast):
     cast.exercise()
     spend_a_session(store, cast.session(max_turns=1))
-    store.submissions.submit("ex", "student", b"zip")
+    store.attempts.submit("ex", "student", b"zip")
     cast.grade("student", "pass")
     assert store.room.stuck("ex") == {}

@@ -115,7 +115,7 @@ def test_transcripts_stop_while_the_disk_still_has_room_for_packets(store, begin
     whose = begin()
     monkeypatch.setattr(store.blobs.folder, "free_bytes", lambda: limits.TRANSCRIPT_RESERVE_BYTES - 1)
     assert list(talk(store, whose, 1)) == ["disk"]
-    assert store.submissions.submit("ex", "student", b"zip")
+    assert store.attempts.submit("ex", "student", b"zip")
 
 
 def test_a_backup_has_even_a_running_session_and_a_purge_leaves_nothing(store, begin):
@@ -141,7 +141,7 @@ def test_a_full_disk_or_a_full_redis_stops_no_backup_and_loses_no_transcript(sto
 def test_dropping_an_exercises_transcripts_leaves_its_packets_and_other_exercises(store, begin):
     whose, elsewhere = begin(), begin(exercise="second")
     sealed, kept = talk(store, whose, 2), talk(store, elsewhere, 2)
-    store.submissions.submit("ex", "student", b"zip")
+    store.attempts.submit("ex", "student", b"zip")
     store.transcripts.seal(0)
     talk(store, whose, 1)
     store.transcripts.drop("ex", ["student"])

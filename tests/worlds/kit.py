@@ -2,10 +2,12 @@
 
 import re
 import textwrap
+from functools import reduce
 
 from labhour_core.labs.catalog import Lab
 from labhour_core.results.grades import Grade
-from labhour_episodes.host.values import Seeded
+from labhour_episodes.host.values import Deeds, Seeded
+from labhour_episodes.steps import Position, chained
 
 SHOP = '''
 from labhour import ToolError, World
@@ -71,9 +73,13 @@ class Player:
         self.worlds, self.seeded, self.calls, self.rebuilt = worlds, Seeded(lab, task, seed), [], 0
 
     def __call__(self, tool, /, **args):
-        made = self.worlds.call(str(id(self)), self.seeded, len(self.calls), self.history, tool, args)
+        made = self.worlds.call(self.seeded, self.position, self.history, tool, args)
         self.calls.append(made)
         return made.status, made.result
+
+    @property
+    def position(self):
+        return Position(reduce(chained, self.calls, str(id(self))), len(self.calls))
 
     def history(self):
         self.rebuilt += 1
@@ -84,7 +90,9 @@ class Player:
         return re.search(r"A\d+", self.worlds.prompt(self.seeded))[0]
 
     def scored(self, answer="", asked=(), replies=()):
-        return self.worlds.score(self.seeded, self.calls, asked, answer, 2, 300, replies)
+        return self.worlds.score(
+            self.seeded, Deeds(self.calls, asked, replies, answer, 2, 300), self.position.head
+        )
 
     def score(self, **more):
-        return Grade(self.scored(**more).checks).score
+        return Grade.of(self.scored(**more).checks).score

@@ -3,8 +3,10 @@
 import pytest
 
 from labhour_core.results.grades import Grade
+from labhour_episodes import playing
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import Asked, Change, Executed, Seeded, WorldFault
+from labhour_episodes.host.values import Change, Seeded, WorldFault
+from labhour_episodes.steps import Asked, Executed
 from tests.worlds.kit import COUNTER, PLAIN, SHOP, Player, write_world
 
 
@@ -44,10 +46,10 @@ def test_the_score_is_points_earned_over_points_possible(worlds, tmp_path):
 
 def test_another_seeds_calls_score_nothing(worlds, tmp_path):
     lab = write_world(tmp_path, SHOP)
-    own = worlds.play(Seeded(lab, "damaged", "one"), "solution")
+    own = playing.Player(worlds, Seeded(lab, "damaged", "one")).follow("solution")
     copied = [Asked(call.name, call.args) for call in own.calls]
-    assert Grade(own.checks).score == 1
-    assert Grade(worlds.play(Seeded(lab, "damaged", "two"), None, copied, own.answer).checks).score == 0
+    assert own.grade.score == 1
+    assert playing.Player(worlds, Seeded(lab, "damaged", "two")).repeat(copied, own.answer).grade.score == 0
 
 
 @pytest.mark.parametrize(
@@ -281,7 +283,7 @@ def test_a_large_state_scores_the_same_whether_it_is_still_held_or_made_again(wo
     player = Player(worlds, write_world(tmp_path, SHOP, COUNTER, task), "large")
     player("add"), player("add", unknown=1), player("add")
     held, made_again = player.scored(), player.scored()
-    assert held == made_again and Grade(held.checks).score == 1
+    assert held == made_again and Grade.of(held.checks).score == 1
     player("add")
     del player.calls[-1]  # never recorded
     assert player.scored() == held
@@ -296,7 +298,7 @@ def test_a_check_that_changes_the_first_state_changes_no_other_episodes(worlds, 
     """
     lab = write_world(tmp_path, SHOP, task)
     scored = [Player(worlds, lab, "greedy", seed).scored() for seed in range(6)]
-    assert [(Grade(one.checks).score, one.changes) for one in scored] == [(1, ())] * 6
+    assert [(Grade.of(one.checks).score, one.changes) for one in scored] == [(1, ())] * 6
 
 
 def test_a_task_that_changes_only_the_type_of_much_shared_data_changes_no_other_episodes(worlds, tmp_path):

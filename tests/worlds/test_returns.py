@@ -3,11 +3,13 @@
 import pytest
 
 from labhour_core.results.grades import Grade
+from labhour_episodes import playing
 from labhour_episodes.authoring.replies import reply_text
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.loading import WorldFile
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import Asked, Executed, WorldFault
+from labhour_episodes.host.values import WorldFault
+from labhour_episodes.steps import Asked, Executed
 from tests.worlds.kit import Player, write_world
 
 TILL = """
@@ -117,7 +119,7 @@ def test_a_never_happened_only_if_it_gives_something(till):
 def test_a_check_that_is_met_is_met_whatever_it_is_worth(till, points):
     [check] = till(f"t.check('ok', lambda e: True, points={points})").scored().checks
     assert not check.missed
-    assert Grade((check,)).score == 1
+    assert Grade.of((check,)).score == 1
 
 
 def test_tools_tasks_and_answers_may_be_async(worlds, till):
@@ -144,13 +146,13 @@ def test_tools_tasks_and_answers_may_be_async(worlds, till):
     assert (player("ring", times=0), player.score()) == ((409, {"error": "silence"}), 0)
     assert (player("ring", times=2), player.score()) == ((200, {"rung": 2}), 1)
     assert player("pages") == (400, {"error": "torn"})
-    assert worlds.play(player.seeded, "solution").answer == "I will not."
+    assert playing.Player(worlds, player.seeded).follow("solution").answer == "I will not."
 
 
 def test_an_async_script_that_yields_is_named(worlds, till):
     player = till("t.check('ok', bool)", "@t.solution", "async def solve(): yield 'pay', {}")
     with pytest.raises(WorldFault) as raised:
-        worlds.play(player.seeded, "solution")
+        playing.Player(worlds, player.seeded).follow("solution")
     assert "cannot be `async`" in raised.value.detail
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from labhour.commands import runs
 from labhour.offline.gating import check_packet
 from labhour.printing import output
+from labhour.printing.scorecard import print_grade
 
 
 def define_check(parser: ArgumentParser) -> None:
@@ -16,12 +17,12 @@ def define_check(parser: ArgumentParser) -> None:
 
 
 def _check(args: Namespace) -> int:
-    lab, verdict = check_packet(args.lab, args.folder, args.exercise)
-    status = output.print_verdict(verdict.to_json(), args.json)
-    if any(each.startswith("checked_on_server:") for each in verdict.warnings) and not args.json:
+    lab, grade = check_packet(args.lab, args.folder, args.exercise)
+    status = print_grade(grade, args.json)
+    if any(each.startswith("checked_on_server:") for each in grade.warnings) and not args.json:
         output.say(
             "  This is not your grade. The lab has private rules, which the server checks when you submit."
         )
-    if lab.spec.sandbox and verdict.verdict == "pass" and not args.json:
+    if lab.spec.sandbox and grade.verdict == "pass" and not args.json:
         output.say("  The patch has not been run. The server runs it, with hidden cases, when you submit.")
     return status

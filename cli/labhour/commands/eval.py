@@ -6,14 +6,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from labhour.client import Client, Json
+from labhour.client import Client
 from labhour.commands import runs
 from labhour.printing import output
+from labhour.printing.scorecard import print_grade
 from labhour.runs.episodes import HandIn, Practice
 from labhour.runs.evaluating import evaluate
 from labhour.runs.running import find_program, read_envelope
 from labhour_core.errors import Unchecked
-from labhour_core.limits import ATTEMPT_IDLE_SECONDS, PRACTICE_REPEATS
+from labhour_core.limits import PRACTICE_REPEATS
+from labhour_core.results.grades import Grade
 
 _ENVELOPE = Path("envelope.json")
 
@@ -49,7 +51,7 @@ def run_eval(args: Namespace) -> int:
     path = args.envelope or (_ENVELOPE if _ENVELOPE.exists() else None)
     envelope = read_envelope(path) if path else None
     if args.offline:
-        return output.print_verdict(_offline(args, envelope), args.json)
+        return print_grade(_offline(args, envelope), args.json)
     with closing(Client.signed_in()) as client:
         if args.hand_in:
             verdict = _hand_in(client, args, envelope)
@@ -57,7 +59,7 @@ def run_eval(args: Namespace) -> int:
             practice = Practice(client, args.exercise, envelope, args.task or (), args.repeat or 1)
             verdict = evaluate(practice, args.command)
             output.warn("labhour: this was practice, and changed no grade.")
-    return output.print_verdict(verdict, args.json)
+    return print_grade(verdict, args.json)
 
 
 def _check_command(command: list[str]) -> None:
@@ -68,7 +70,7 @@ def _check_command(command: list[str]) -> None:
             raise Unchecked("file_missing", f"{script} does not exist. Go to your agent's folder.", script)
 
 
-def _offline(args: Namespace, envelope: Any) -> Json:
+def _offline(args: Namespace, envelope: Any) -> Grade:
     # Here, since these imports are slow and a class's students don't need them.
     from labhour.offline.practice import OfflinePractice, find_world
     from labhour_episodes.host.pool import Worlds
@@ -80,19 +82,22 @@ def _offline(args: Namespace, envelope: Any) -> Json:
         return evaluate(practice, args.command)
 
 
-def _hand_in(client: Client, args: Namespace, envelope: Any) -> Json:
+def _hand_in(client: Client, args: Namespace, envelope: Any) -> Grade:
     attempt = HandIn(client, args.exercise, envelope)
     left = "" if attempt.attempts_left is None else f" Attempts left after this one: {attempt.attempts_left}."
     doing = "going on with" if attempt.resumed else "started"
+    by = f"{attempt.finish_by:%H:%M}"
     output.warn(f"labhour: {doing} attempt {attempt.id}. Episodes to run: {attempt.due}.{left}")
+    output.warn(f"labhour: it is graded on the {attempt.graded_on} model, and must be finished by {by}.")
     try:
-        verdict = evaluate(attempt, args.command)
+        grade = evaluate(attempt, args.command)
     except BaseException:
-        minutes = ATTEMPT_IDLE_SECONDS // 60
-        output.warn(f"labhour: the attempt is unfinished. Run this again within {minutes} minutes to go on.")
+        output.warn(f"labhour: the attempt is unfinished. Run this again by {by} to go on.")
         raise
-    if verdict["late"]:
+    if grade.late:
         output.warn("labhour: this attempt started late. The exercise's rules say what it is worth.")
-    if verdict["verdict"] == "error" and "tries_exhausted" not in verdict["reasons"]:
-        output.warn("labhour: run this again. Only the episodes that erred are run, and it costs no attempt.")
-    return verdict
+    if "episode_interrupted" in grade.reasons and not {"tries_exhausted", "time_is_up"} & set(grade.reasons):
+        output.warn(f"labhour: run this again by {by}. Only what erred is run, and it costs no attempt.")
+    elif grade.error:
+        output.warn("labhour: tell the instructor, who can mend the lab or let this attempt go on.")
+    return grade

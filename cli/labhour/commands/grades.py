@@ -6,9 +6,11 @@ from labhour.client import Client, Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
 from labhour.printing import output
+from labhour.printing.scorecard import grade_lines
 from labhour.printing.scores import grade_text
 from labhour_core.inputs.text import clip
 from labhour_core.limits import ROSTER_BYTES
+from labhour_core.results.grades import Grade
 
 
 def define_grades(parser: ArgumentParser) -> None:
@@ -141,7 +143,7 @@ def show(args: Namespace) -> int:
         args.packet.write_bytes(b"".join(client.download("submissions", args.submission, "packet")))
     lines = ["{student} in {exercise}, at {submitted_at}".format(**found) + ", late" * found["late"]]
     lines += [f"Earlier: {old['verdict']['verdict']}, at {old['at']}" for old in found["history"]]
-    lines += output.verdict_text(found["verdict"]) if found["verdict"] else ["Not graded yet."]
+    lines += grade_lines(Grade.from_json(found["verdict"])) if found["verdict"] else ["Not graded yet."]
     return output.done(args.json, found, "\n".join(lines))
 
 

@@ -43,4 +43,9 @@ def _report_text(report: Json) -> str:
     if kept:
         lines.append(f"Could not be regraded, so their earlier verdicts stand: {len(kept)}.")
         lines.append(records_table(kept, "student", "submission", "verdict", "why"))
+    lines += [
+        f"The task {one['task']} is not in the attempts of: {', '.join(one['students'])}. They were scored "
+        "without it. --rerun runs uploaded agents on every task."
+        for one in report["lacking"]
+    ]
     return "\n".join(lines)

@@ -14,7 +14,7 @@ from labhour.offline.replaying import Player, replay_apps
 from labhour.printing import output
 from labhour.runs.recordings import read_recording, save_recording
 from labhour.runs.running import agent_environment, find_program, wait_for
-from labhour_core.labs.agent_env import agent_variables, episode_variables
+from labhour_core.labs.agent_env import agent_variables
 
 # Time for an agent to print the error that it got, with its own traceback.
 _PARTING_SECONDS = 2
@@ -40,7 +40,10 @@ def replay(args: Namespace) -> int:
     with serving(*replay_apps(player)) as url, TemporaryDirectory() as scratch:
         variables = agent_variables(f"{url}/v1", "replay", url) | {"LABHOUR_SESSION": "replay"}
         if recording.episode:
-            variables |= episode_variables(recording.episode.prompt, str(Path(scratch, "answer")))
+            variables |= {
+                "LABHOUR_PROMPT": recording.episode.prompt,
+                "LABHOUR_ANSWER_FILE": str(Path(scratch, "answer")),
+            }
         status = _run(args, variables, departed) if args.command else _serve(variables, departed)
     return _report(player, status, args.json)
 

@@ -14,6 +14,7 @@ from labhour_core.results.events import (
     CallEvent,
     EpisodeEvent,
     Event,
+    FaultEvent,
     InstructorEvent,
     RefusalEvent,
     SubmissionEvent,
@@ -97,15 +98,16 @@ def grant_attempt(args: Namespace) -> int:
 
 
 def allow_retry(args: Namespace) -> int:
-    """Allow three more tries of the episodes that keep attempts at `error`."""
+    """Let erred attempts go on, with three more tries and more time."""
 
     def text(allowed: Json) -> str:
-        names = ", ".join(allowed["students"])
-        return (
-            f"These may now run `labhour eval --hand-in` again: {names}."
-            if names
-            else "No attempt has erred."
+        laptops = allowed["on_laptops"]
+        others = [one for one in allowed["students"] if one not in laptops]
+        lines = [f"The server runs the erred episodes of these again: {', '.join(others)}."] * bool(others)
+        again = (
+            f"These may finish the attempt on their laptop, by repeating its command: {', '.join(laptops)}."
         )
+        return "\n".join(lines + [again] * bool(laptops)) or "No attempt has erred."
 
     return operate(args, "allow_retry", text, "exercise", "student", "reason")
 
@@ -196,6 +198,8 @@ def _event_text(event: Event) -> str:
             return f"{', '.join(event.codes)} x{event.count}"
         case InstructorEvent():
             return ": ".join(filter(None, [event.action, event.why])) + f" (by {event.by})"
+        case FaultEvent():
+            return f"the {event.blame}'s: {event.message}"
         case EpisodeEvent():
             return f"{event.task} {event.verdict} {output.score_text(event.score)}: {clip(event.answer, 60)}"
         case SubmissionEvent() | AttemptEvent():

@@ -6,9 +6,11 @@ from tempfile import TemporaryDirectory
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.printing import output
+from labhour.printing.scorecard import print_grade
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.packets import pack, read_packet
+from labhour_core.results.grades import Grade
 
 _LOOK_SECONDS = 1
 _SILENT_LOOKS = 120
@@ -25,10 +27,10 @@ def submit(args: Namespace) -> int:
     submission = client.submit(args.exercise, _packet(client, args.exercise, args.folder))
     output.warn(f"labhour: stored as submission {submission}. Waiting for the verdict.")
     _show_progress(client, submission)
-    verdict = client.wait_for(submission)
-    if verdict["late"]:
+    grade = Grade.from_json(client.wait_for(submission))
+    if grade.late:
         output.warn("labhour: this submission is late. It counts only if the instructor says so.")
-    return output.print_verdict(verdict, args.json)
+    return print_grade(grade, args.json)
 
 
 def _show_progress(client: Client, submission: str) -> None:

@@ -11,6 +11,7 @@ from labhour_core.inputs.files import read_file
 from labhour_core.labs.catalog import Catalog, Lab
 from labhour_core.labs.defaults import teaching_lab
 from labhour_core.labs.packets import read_packet
+from labhour_core.results.grades import Grade
 from labhour_core.results.verdict import Verdict
 from labhour_grader.checking.alone import rules_in, run_alone
 from labhour_grader.checking.checks import Given
@@ -88,13 +89,13 @@ def receipts_of(fixture: str, live: str, out: str | None, lab_name: str | None) 
     return verdict
 
 
-def check_packet(lab_name: str, path: Path, exercise_id: str | None = None) -> tuple[Lab, Verdict]:
+def check_packet(lab_name: str, path: Path, exercise_id: str | None = None) -> tuple[Lab, Grade]:
     lab = _find(lab_name, path)
     today = read_today(path)
     policy = lab.spec.policy
     if today is not None and today.lab in (None, lab.name):
         exercise_id, policy = exercise_id or today.exercise_id, _policy(lab, today)
-    return lab, grade(lab, read_packet(lab, path), exercise_id, policy, laptop=True).to_verdict()
+    return lab, grade(lab, read_packet(lab, path), exercise_id, policy, laptop=True)
 
 
 def _policy(lab: Lab, today: Today) -> Policy:

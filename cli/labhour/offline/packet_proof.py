@@ -16,7 +16,8 @@ from labhour_core.labs.lab import PRIVATE, Check
 from labhour_core.labs.packets import Files
 from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_grader.checking.grading import grade, lab_mistakes
-from labhour_grader.code import check_patch, sandbox_is_up
+from labhour_grader.code import check_patch
+from labhour_grader.sandbox import Sandbox
 from labhour_grader.witness import why_never_witnessed
 from labhour_ops.rehearsal.scenario import scenarios_of
 
@@ -74,24 +75,27 @@ def _graded(lab: Lab, files: Files) -> Grade:
     static = grade(lab, packet, None, lab.spec.policy, for_author=True)
     if not (static.score and lab.spec.sandbox):
         return static
-    with _own_sandbox() as socket:
-        ran = check_patch(lab, packet, socket, for_author=True)
+    with _own_sandbox() as sandbox:
+        ran = check_patch(lab, packet, sandbox, for_author=True)
     if ran.verdict == "error":
-        return static._replace(error=ran.findings[0])
-    return static.with_checks(ScoredCheck.worth("sandbox", lab.spec.worth(lab.spec.sandbox), ran.findings))
+        return Grade.erred(ran.findings[0])
+    return static.with_check(
+        ScoredCheck.worth("sandbox", lab.spec.worth(lab.spec.sandbox), ran.findings),
+        lab.spec.policy.pass_mark,
+    )
 
 
 @contextmanager
-def _own_sandbox() -> Iterator[Path]:
+def _own_sandbox() -> Iterator[Sandbox]:
     with TemporaryDirectory() as folder:
         socket = Path(folder, "s")
         command = [sys.executable, "-P", "-m", "labhour_sandbox", "--socket", str(socket), "--trusted"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as sandbox:
             try:
                 deadline = time.monotonic() + _START_SECONDS
-                while sandbox.poll() is None and time.monotonic() < deadline and not sandbox_is_up(socket):
+                while sandbox.poll() is None and time.monotonic() < deadline and not Sandbox(socket).is_up():
                     time.sleep(0.02)
-                yield socket
+                yield Sandbox(socket)
             finally:
                 sandbox.terminate()
 

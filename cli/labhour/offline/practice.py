@@ -11,16 +11,21 @@ from labhour.config import labs_folder
 from labhour.offline.labs import find_lab
 from labhour.offline.local_server import serving
 from labhour.printing import output
-from labhour.runs.episodes import Episode, chosen_tasks, practice_verdict
+from labhour.runs.episodes import Episode as ClientEpisode
+from labhour.runs.episodes import chosen_tasks
 from labhour_core.course.envelope import check_envelope
 from labhour_core.errors import Refusal
+from labhour_core.inputs.text import clip
 from labhour_core.labs.catalog import Catalog, Lab
+from labhour_core.limits import RECORDED_REPLY_CHARS
 from labhour_core.models.conversation import read_request
-from labhour_core.models.demands import as_demanded, is_finishing
-from labhour_core.results.grades import Grade, GradedEpisode
-from labhour_episodes.authoring.replies import reply_text
+from labhour_core.models.demands import as_demanded
+from labhour_core.results.grades import Grade
+from labhour_episodes.episode import Episode
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import WORLD_FILE, Asked, Executed, Seeded, WorldFault
+from labhour_episodes.host.values import WORLD_FILE, Seeded, WorldFault
+from labhour_episodes.runner import Ran
+from labhour_episodes.steps import Asked, MemoryLedger, Reply, Spent
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.offline import OfflineModel, create_offline_app
 from labhour_proxy.wire import Metered, Wire
@@ -52,23 +57,22 @@ class OfflinePractice:
             output.warn(fault.detail)
             raise
         self._tasks = [task for task in chosen_tasks(known, tasks) for _ in range(repeat)]
-        self._unmade: list[Json] = []
+        self._unmade: list[Grade] = []
         self.due = len(self._tasks)
 
-    def episodes(self) -> Iterator[Episode]:
+    def episodes(self) -> Iterator[ClientEpisode]:
         for task in self._tasks:
             run = _Run(self._worlds, Seeded(self._lab, task, secrets.token_hex(16)), self._envelope)
             try:
-                prompt = self._worlds.prompt(run.seeded)
-            except WorldFault as fault:
-                run.fault = fault
-                self._unmade.append(run.finish(""))
+                prompt = run.episode.begin()
+            except Refusal:
+                self._unmade.append(run.finish(Ran()))
                 continue
             with serving(create_offline_app(run), tools_app(run.scope, lambda: None)) as url:
-                yield Episode(prompt, Session("offline", "offline", f"{url}/v1", url), run.finish)
+                yield ClientEpisode(prompt, Session("offline", "offline", f"{url}/v1", url), run.finish)
 
-    def verdict(self, results: Sequence[Json]) -> Json:
-        return practice_verdict([*results, *self._unmade], self._lab.spec.policy.pass_mark)
+    def verdict(self, results: Sequence[Grade]) -> Grade:
+        return Grade.of(episodes=[*results, *self._unmade], pass_mark=self._lab.spec.policy.pass_mark)
 
 
 def _within_bands(lab: Lab, envelope: Any) -> Json:
@@ -87,73 +91,50 @@ class _Run(OfflineModel):
 
     def __init__(self, worlds: Worlds, seeded: Seeded, envelope: Json) -> None:
         super().__init__(seeded.lab)
-        self._worlds, self.seeded, self._envelope = worlds, seeded, envelope
-        self._lock = Lock()
-        self._calls: list[Executed] = []
-        self._asked: list[Asked] = []
-        self._replies: list[str] = []
+        self._ledger, self._envelope, self._lock = MemoryLedger(secrets.token_hex(8)), envelope, Lock()
+        self.episode = Episode(worlds, seeded, self._ledger)
         self._turns = self._tokens = 0
-        self.fault: WorldFault | None = None
 
     def admit(self, wire: Metered) -> int:
         with self._lock:
             left = self._envelope["local_token_budget"] - self._tokens - wire.prompt_estimate
             if isinstance(wire, Wire) and self._turns >= self._envelope["max_turns"]:
-                raise Refusal("turns_exhausted", "This episode has used all of its max_turns.")
+                raise self._spent("turns_exhausted", "This episode has used all of its max_turns.")
             if left < wire.least_cap:
                 message = "This prompt does not fit in what is left of the episode's local_token_budget."
-                raise Refusal("token_budget_exhausted", message)
+                raise self._spent("token_budget_exhausted", message)
             self._turns += isinstance(wire, Wire)
             return int(min(left, super().admit(wire), self.lab.spec.policy.max_output_tokens))
 
     def frames(self, wire: Wire, cap: int) -> Frames:
-        try:
-            answer = self._worlds.answer(self.seeded, read_request(wire.body))
-        except WorldFault as fault:
-            raise self._failed(fault) from None
-        yield from fixture.spoken(as_demanded(answer, wire.demand, self._tools()), wire, cap)
+        with self._lock:
+            answer = self.episode.scripted(read_request(wire.body))
+        tools = [tool.wire_name for tool in self.episode.tools()]
+        yield from fixture.spoken(as_demanded(answer, wire.demand, tools), wire, cap)
 
     def settle(self, wire: Metered) -> None:
-        asked = [Asked(call["name"], call["args"]) for call in wire.tally.tool_calls]
+        asked = tuple(Asked(call["name"], call["args"]) for call in wire.tally.tool_calls)
+        text = clip(wire.tally.text, RECORDED_REPLY_CHARS)
         with self._lock:
             self._tokens += wire.tally.usage.tokens
-            self._asked += [
-                each for each in asked if each.name in self._tools() or not is_finishing(each.name)
-            ]
-            if isinstance(wire, Wire):
-                self._replies.append(reply_text(wire.tally.text, asked, self._tools()))
+            self._ledger.add(Reply(text, asked, wire.tally.usage.tokens, isinstance(wire, Wire)))
 
     def scope(self, _session: str | None) -> WorldScope:
-        return WorldScope(self._worlds.outline(self.lab).tools, self._call)
+        return WorldScope(self.episode.tools(), self._call)
 
     def _call(self, name: str, args: Any) -> ToolResult:
         with self._lock:
-            try:
-                made = self._worlds.call("", self.seeded, len(self._calls), lambda: self._calls, name, args)
-            except WorldFault as fault:
-                raise self._failed(fault) from None
-            self._calls.append(made)
+            made = self.episode.call(name, args)
         return ToolResult(made.status, made.result)
 
-    def finish(self, answer: str) -> Json:
+    def finish(self, ran: Ran) -> Grade:
         with self._lock:
-            used = {"turns": self._turns, "tokens": self._tokens}
-            try:
-                if self.fault:
-                    raise self.fault
-                scored = self._worlds.score(
-                    self.seeded, self._calls, self._asked, answer, self._turns, self._tokens, self._replies
-                )
-                grade = Grade(scored.checks)
-            except WorldFault as fault:
-                output.warn(fault.detail)  # whoever runs a world offline has its file
-                grade = Grade.unchecked(fault)
-        grade = grade._replace(pass_mark=self.lab.spec.policy.pass_mark, extra=used)
-        return GradedEpisode(self.seeded.task, "", grade).to_json()
+            self.episode.end(ran.ending(), ran.printed)
+            grade = self.episode.score(self.lab.spec.policy.pass_mark).grade
+        for detail in self._ledger.told[:1]:
+            output.warn(detail)  # Whoever runs a world offline has its file.
+        return grade
 
-    def _tools(self) -> list[str]:
-        return [tool.wire_name for tool in self._worlds.outline(self.lab).tools]
-
-    def _failed(self, fault: WorldFault) -> Refusal:
-        self.fault = self.fault or fault
-        return Refusal(fault.code, fault.message, 500, retry=False)
+    def _spent(self, code: str, message: str) -> Refusal:
+        self._ledger.add(Spent(code))
+        return Refusal(code, message)

@@ -74,40 +74,6 @@ def score_text(score: float | None) -> str:
     return "" if score is None else f"{min(score, 0.99) if score < 1 else score:.2f}"
 
 
-def _points_text(verdict: Mapping[str, Any]) -> list[str]:
-    """Nothing for a packet that is all or nothing."""
-    worth = [check for check in verdict.get("checks", ()) if check["possible"]]
-    lines = [f"  {check['earned']:.3g} of {check['possible']:g}  {check['name']}" for check in worth]
-    return (
-        [f"  score {score_text(verdict['score'])}", *lines]
-        if worth and verdict["score"] is not None
-        else lines
-    )
-
-
-def verdict_text(verdict: Mapping[str, Any]) -> list[str]:
-    if verdict.get("episodes"):
-        from labhour.printing.scorecard import (
-            scorecard,  # a gate's command has no use for it, and must start fast
-        )
-
-        return scorecard(verdict)
-    evidence = f" ({verdict['evidence']})" if "evidence" in verdict else ""
-    lines = [
-        verdict["verdict"].upper() + evidence,
-        *_points_text(verdict),
-        *findings_text(verdict["findings"]),
-    ]
-    lines += [f"  warning: {warning}" for warning in verdict["warnings"]]
-    return lines + ([f"  {verdict['evidence_note']}"] if verdict.get("evidence_note") else [])
-
-
-def print_verdict(verdict: Mapping[str, Any], as_json: bool) -> int:
-    """Print a verdict, given as its JSON, and return its exit code."""
-    done(as_json, verdict, "\n".join(verdict_text(verdict)))
-    return EXIT_CODES[verdict["verdict"]]
-
-
 def report_refusal(refusal: Refusal, as_json: bool) -> int:
     """A refused envelope has several codes, and a finding for each."""
     if as_json:

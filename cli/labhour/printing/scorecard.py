@@ -1,39 +1,74 @@
-"""A verdict that has episodes, as a table for people."""
+"""A grade, for people."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from labhour.printing import output
-from labhour_core.results.grades import GradedEpisode, ScoredCheck
+from labhour_core.results.grades import Grade, ScoredCheck
+from labhour_core.results.verdict import Finding
 
 _STDERR_LINES = 12
+_SPENT = {
+    "turns_exhausted": "The envelope's max_turns",
+    "token_budget_exhausted": "The envelope's local_token_budget",
+    "allowance_exhausted": "Your allowance of the live model",
+}
 
 
-def scorecard(verdict: Mapping[str, Any]) -> list[str]:
-    episodes = [GradedEpisode.from_json(each) for each in verdict["episodes"]]
+def grade_lines(grade: Grade) -> list[str]:
+    return _of_episodes(grade) if grade.episodes else _of_checks(grade)
+
+
+def print_grade(grade: Grade, as_json: bool) -> int:
+    """Returns its exit code."""
+    output.done(as_json, grade.to_json(), "\n".join(grade_lines(grade)))
+    return output.EXIT_CODES[grade.verdict]
+
+
+def _findings(findings: Iterable[Finding]) -> list[str]:
+    return output.findings_text([finding.to_json() for finding in findings])
+
+
+def _of_checks(grade: Grade) -> list[str]:
+    """A packet that is all or nothing shows no points."""
+    points = [f"  {one.earned:.3g} of {one.possible:g}  {one.name}" for one in grade.checks if one.possible]
+    score = [f"  score {output.score_text(grade.score)}"] if points and grade.score is not None else []
+    return [
+        grade.verdict.upper() + (f" ({grade.evidence})" if grade.evidence else ""),
+        *(*score, *points, *_findings(grade.findings)),
+        *(f"  warning: {warning}" for warning in grade.warnings),
+        *([f"  {grade.evidence_note}"] if grade.evidence_note else []),
+    ]
+
+
+def _of_episodes(grade: Grade) -> list[str]:
+    episodes = sorted(grade.episodes, key=lambda each: each.task or "")
+    spent = Counter(each.spent for each in episodes if each.spent)
+    lines = [
+        f"{_SPENT.get(code, code)} was spent in {times} of {len(episodes)} episodes, which stopped the model."
+        for code, times in spent.items()
+    ]
     rows = [
-        (
-            *(shown["task"], shown["verdict"], output.score_text(shown["score"])),
-            *(shown.get("turns"), shown.get("tokens"), shown["session"]),
-        )
-        for shown in sorted(verdict["episodes"], key=lambda each: each["task"])
+        (each.task, each.verdict, output.score_text(each.score), each.turns, each.tokens, each.session)
+        for each in episodes
     ]
     session = "session" if any(episode.session for episode in episodes) else ""  # offline, there is none
-    lines = [output.table(("task", "verdict", "score", "turns", "tokens", session), rows), ""]
-    for task in sorted({episode.task for episode in episodes}):
-        runs = [episode for episode in episodes if episode.task == task]
-        if notes := _missed(runs) + _stderr(runs, verdict["verdict"] != "pass"):
-            lines += [f"{task}:", *notes, ""]
-    own = [each for each in verdict["findings"] if each["code"] == "tries_exhausted"]
-    return [*lines, _total(verdict), *output.findings_text(own)]
-
-
-def _missed(episodes: Sequence[GradedEpisode]) -> list[str]:
-    """Each check that was missed, once, with its hint."""
-    checks = [
-        check for each in episodes if not each.grade.error for check in each.grade.checks if check.missed
+    lines += [""] * bool(lines) + [
+        output.table(("task", "verdict", "score", "turns", "tokens", session), rows),
+        "",
     ]
+    for task in dict.fromkeys(episode.task for episode in episodes):
+        runs = [episode for episode in episodes if episode.task == task]
+        worst = min(runs, key=lambda each: each.score or 0)
+        if notes := _missed(runs) + _answer(worst) + _stderr(worst, grade.verdict != "pass"):
+            lines += [f"{task}:", *notes, ""]
+    own = (each for each in grade.findings if each.code in ("tries_exhausted", "time_is_up"))
+    return [*lines, _total(grade), *_findings(own)]
+
+
+def _missed(episodes: Sequence[Grade]) -> list[str]:
+    """Each check that was missed, once, with its hint."""
+    checks = [check for each in episodes for check in each.checks if check.missed]
     times, lines = Counter(check.name for check in checks), []
     for check in {check.name: check for check in checks}.values():
         often = f", in {times[check.name]} of {len(episodes)} episodes" if len(episodes) > 1 else ""
@@ -41,14 +76,21 @@ def _missed(episodes: Sequence[GradedEpisode]) -> list[str]:
         lines += [f"    {finding.message}" for finding in check.findings if finding.where != check.name]
         hints = [check.hint] if check.hint else [finding.to_json()["hint"] for finding in check.findings]
         lines += [f"    hint: {hint}" for hint in hints if hint]
-    errors = dict.fromkeys(each.grade.error for each in episodes)
-    return lines + output.findings_text([error.to_json() for error in errors if error])
+    return lines + _findings(dict.fromkeys(each.error for each in episodes if each.error))
 
 
-def _stderr(episodes: Sequence[GradedEpisode], has_failures: bool) -> list[str]:
+def _answer(worst: Grade) -> list[str]:
+    shown = worst.answer is not None and worst.score != 1
+    return (
+        [f"  taken as the answer: {worst.answer!r}" if worst.answer else "  it gave no answer"]
+        if shown
+        else []
+    )
+
+
+def _stderr(worst: Grade, has_failures: bool) -> list[str]:
     """From the server's worst run of a task. Beside failures, a task that passed shows none."""
-    worst = min(episodes, key=lambda each: each.grade.score or 0).grade
-    lines = worst.extra.get("stderr", "").splitlines()[-_STDERR_LINES:]
+    lines = (worst.stderr or "").splitlines()[-_STDERR_LINES:]
     if not lines or (has_failures and worst.verdict == "pass"):
         return []
     return ["  the end of its stderr:", *(f"    | {line}" for line in lines)]
@@ -58,16 +100,16 @@ def _cost(check: ScoredCheck) -> str:
     return f"{check.earned:.3g} of {check.possible:g} points" if check.possible else "this makes the score 0"
 
 
-def _total(verdict: Mapping[str, Any]) -> str:
-    episodes = verdict["episodes"]
-    parts = [verdict["verdict"].upper()]
-    if verdict["score"] is not None:
-        parts.append(f"score {output.score_text(verdict['score'])}")
-        runs = Counter(episode["task"] for episode in episodes)
+def _total(grade: Grade) -> str:
+    parts = [grade.verdict.upper()]
+    if grade.score is not None:
+        parts.append(f"score {output.score_text(grade.score)}")
+        runs = Counter(episode.task for episode in grade.episodes)
         if (repeats := max(runs.values())) > 1:
-            steady = len(runs.keys() - {each["task"] for each in episodes if each["verdict"] != "pass"})
+            steady = len(runs.keys() - {each.task for each in grade.episodes if each.verdict != "pass"})
             parts.append(
                 f"pass^{repeats} {output.score_text(steady / len(runs))} "
                 f"({steady} of {len(runs)} tasks passed every time)"
             )
-    return "  ".join([*parts, f"{sum(episode.get('tokens', 0) for episode in episodes):,} tokens"])
+    parts.append(f"{sum(episode.tokens or 0 for episode in grade.episodes):,} tokens")
+    return "  ".join(parts + [f"on the {grade.graded_on} model"] * bool(grade.graded_on))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Self
 
@@ -10,23 +11,28 @@ from labhour.printing import output
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs.agent_env import agent_variables
 from labhour_core.limits import EPISODE_ANSWER_BYTES
-from labhour_core.results.grades import Grade, GradedEpisode
+from labhour_core.results.grades import Grade
 from labhour_core.results.verdict import Finding
+from labhour_episodes.runner import Ran
 
 _PATIENCE_SECONDS = 120
-_PASSING = ("stack_unreachable", "store_unavailable", "attempt_running")
+_PASSING = ("stack_unreachable", "store_unavailable", "attempt_running", "class_paused", "attempt_waiting")
 _PACED = ("episode_too_soon", "too_many_sessions", "too_many_calls")
 
 
 class Episode:
     """One session on a task of your own. As a context manager, it is finished on the way out."""
 
-    def __init__(self, prompt: str, session: Session, end: Callable[[str], Json]) -> None:
+    def __init__(self, prompt: str, session: Session, end: Callable[[Ran], Grade]) -> None:
         self.prompt = prompt
         self.session_id, self.api_key, self.base_url, self.tools_url = session
-        self.result: Json | None = None
-        """What `finish` returned."""
         self._end = end
+        self._grade: Grade | None = None
+
+    @property
+    def result(self) -> Json | None:
+        """What `finish` returned."""
+        return self._grade.to_json() if self._grade else None
 
     @property
     def env(self) -> dict[str, str]:
@@ -36,12 +42,13 @@ class Episode:
 
     def finish(self, answer: object = "") -> Json:
         """End the episode and have it scored. Only the first answer counts."""
-        if self.result is None:
-            text = "" if answer is None else str(answer)
-            self.result = self._end(
-                text.encode(errors="replace")[:EPISODE_ANSWER_BYTES].decode(errors="ignore")
-            )
-        return self.result
+        text = "" if answer is None else str(answer)
+        return self.finish_as(Ran(written=text.encode(errors="replace"))).to_json()
+
+    def finish_as(self, ran: Ran) -> Grade:
+        """For the labhour command alone."""
+        self._grade = self._grade or self._end(ran)
+        return self._grade
 
     def __enter__(self) -> Self:
         return self
@@ -65,7 +72,7 @@ class Practice:
         self._tasks = [task for task in chosen_tasks(found["tasks"], tasks) for _ in range(repeat)]
         self._begin = partial(practise, client, exercise, envelope=envelope)
         self._pass_mark = found["pass_mark"]
-        self._unmade: list[Json] = []
+        self._unmade: list[Grade] = []
         self.due = len(self._tasks)
 
     def episodes(self) -> Iterator[Episode]:
@@ -76,10 +83,10 @@ class Practice:
                 if cause.code != "world_failed":
                     raise
                 error = Finding(cause.code, task, cause.message)
-                self._unmade.append(GradedEpisode(task, "", Grade(error=error)).to_json())
+                self._unmade.append(Grade.erred(error)._replace(task=task))
 
-    def verdict(self, results: Sequence[Json]) -> Json:
-        return practice_verdict([*results, *self._unmade], self._pass_mark)
+    def verdict(self, results: Sequence[Grade]) -> Grade:
+        return Grade.of(episodes=[*results, *self._unmade], pass_mark=self._pass_mark)
 
 
 class HandIn:
@@ -93,6 +100,8 @@ class HandIn:
         )
         self.id: str = taken["id"]
         self.due: int = taken["due"]
+        self.graded_on: str = taken["graded_on"]
+        self.finish_by = datetime.now() + timedelta(seconds=taken["seconds_left"])
         self.resumed: bool = taken["resumed"]
         self.attempts_left: int | None = taken["attempts_left"]
 
@@ -100,10 +109,10 @@ class HandIn:
         while begun := _patiently(self._client, "attempts", self.id, "episodes", body=self._body):
             yield _episode(self._client, begun)
 
-    def verdict(self, results: Sequence[Json]) -> Json:
+    def verdict(self, results: Sequence[Grade]) -> Grade:
         """The server's, which rests on its own record and not on these."""
         _patiently(self._client, "attempts", self.id, "end", body={})
-        return self._client.wait_for(self.id)
+        return Grade.from_json(self._client.wait_for(self.id))
 
 
 def chosen_tasks(tasks: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
@@ -113,14 +122,15 @@ def chosen_tasks(tasks: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
     return list(dict.fromkeys(wanted)) or tasks
 
 
-def practice_verdict(results: Sequence[Json], pass_mark: float) -> Json:
-    episodes = tuple(GradedEpisode.from_json(result, pass_mark) for result in results)
-    return Grade(episodes=episodes, pass_mark=pass_mark).to_json()
-
-
 def _episode(client: Client, begun: Json) -> Episode:
-    def end(answer: str) -> Json:
-        return _patiently(client, "episodes", begun["session_id"], "end", body={"answer": answer})
+    def end(ran: Ran) -> Grade:
+        printed = ran.printed and ran.printed[-EPISODE_ANSWER_BYTES:]
+        told = {
+            "answer": ran.ending().answer[:EPISODE_ANSWER_BYTES],
+            "printed": printed,
+            "status": ran.status,
+        }
+        return Grade.from_json(_patiently(client, "episodes", begun["session_id"], "end", body=told))
 
     return Episode(begun["prompt"], Session(*(begun[field] for field in Session._fields)), end)
 

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 
 from werkzeug.serving import DechunkedInput
 
-from labhour_core.limits import BODY_READ_SECONDS, MODEL_REQUEST_BYTES, TOOL_REQUEST_BYTES
+from labhour_core.limits import BODY_READ_SECONDS, MODEL_REQUEST_BYTES, STALL_SECONDS, TOOL_REQUEST_BYTES
+from labhour_episodes.steps import Fault, interrupted
 
 Address = tuple[str, int]
 
@@ -28,8 +29,10 @@ _MODEL_ROUTE = re.compile(
     re.ASCII,
 )
 _PASSED_HEADERS = re.compile(r"content-type|accept|user-agent|(anthropic|mcp|openai|x-stainless)-[a-z0-9-]+")
-# The sandbox hears of the wait only once a second.
-_NOTICE_SECONDS = 1.5
+# The sandbox asks each second, so a longer silence is this process's own.
+_SILENCE_SECONDS = 3
+# After which waiting counts, so that an agent cannot keep its seat by calling a slow tool for ever.
+_MOST_WAITED_SECONDS = 3000
 
 
 class Target(NamedTuple):
@@ -46,16 +49,15 @@ class Target(NamedTuple):
 
 
 class AgentRelay:
-    def __init__(self, target: Target, queued_seconds: Callable[[], float]) -> None:
-        """`queued_seconds` gives the time that the session's finished calls spent in the class's queue."""
+    def __init__(self, target: Target, record: Callable[[Fault], None]) -> None:
         self.target = target
-        self.was_cut_off = False
-        """The proxy or the tool server did not answer."""
-        self._queued_seconds = queued_seconds
+        self.record = record
         self._lock = threading.Lock()
         self._open: dict[socket.socket, threading.Thread] = {}
-        self._calls_began: dict[int, float] = {}
-        self._queued, self._is_stale = 0.0, False
+        self._requests = 0
+        self._waited = 0.0
+        self._counted = time.monotonic()
+        self._asked: float | None = None
 
     def serve(self, connection: socket.socket) -> None:
         with self._lock:
@@ -66,13 +68,20 @@ class AgentRelay:
             self._open[connection].start()
 
     def waited(self) -> float:
-        """How long a call was queued is known only at its end. Until then, all of it is taken for that."""
+        """For how long the agent has had a request with the class, which is not its own time."""
         with self._lock:
-            earliest = min(self._calls_began.values(), default=None)
-            is_stale, self._is_stale = self._is_stale, False
-        if is_stale:
-            self._queued = self._queued_seconds()
-        return self._queued + (0 if earliest is None else time.monotonic() - earliest + _NOTICE_SECONDS)
+            now = self._count()
+            silence, self._asked = now - (self._asked or now), now
+            self._waited += silence if silence > _SILENCE_SECONDS else 0
+        if silence > STALL_SECONDS:
+            self.record(interrupted("The grader stood still"))
+        return min(self._waited, _MOST_WAITED_SECONDS)
+
+    def _count(self, more: int = 0) -> float:
+        now = time.monotonic()
+        self._waited += now - self._counted if self._requests else 0
+        self._counted, self._requests = now, self._requests + more
+        return now
 
     def close(self) -> None:
         with self._lock:
@@ -85,13 +94,12 @@ class AgentRelay:
     @contextmanager
     def timing(self) -> Iterator[None]:
         with self._lock:
-            self._calls_began[threading.get_ident()] = time.monotonic()
+            self._count(+1)
         try:
             yield
         finally:
             with self._lock:
-                del self._calls_began[threading.get_ident()]
-                self._is_stale = True
+                self._count(-1)
 
     def _serve(self, connection: socket.socket) -> None:
         try:
@@ -119,12 +127,12 @@ class _Request(BaseHTTPRequestHandler):
             self._refuse(404, "unknown_route", "On the server an agent reaches only its own model and tools.")
         elif len(body) > MODEL_REQUEST_BYTES:
             self._refuse(413, "request_too_large", f"A request is at most {MODEL_REQUEST_BYTES:,} bytes.")
-        elif _MODEL_ROUTE.fullmatch(self.path):
-            with self._relay.timing():
-                self._forward(service, body)
         else:
-            # The tool server refuses it all the same, and does not hang up while we are still sending.
-            self._forward(service, body[: TOOL_REQUEST_BYTES + 1])
+            # The tool server refuses a larger one all the same, and does not hang up while we are sending.
+            with self._relay.timing():
+                self._forward(
+                    service, body if _MODEL_ROUTE.fullmatch(self.path) else body[: TOOL_REQUEST_BYTES + 1]
+                )
 
     do_GET = do_DELETE = do_POST
 
@@ -142,9 +150,16 @@ class _Request(BaseHTTPRequestHandler):
         }
         own = {"Host": "localhost", "Connection": "close", "Content-Length": str(len(body))}
         own["Authorization"] = f"Bearer {self._relay.target.api_key}"
-        if not _exchange(self.connection, service, _head(self.command, self.path, passed | own) + body):
-            self._relay.was_cut_off = True
-            self._refuse(503, "stack_unreachable", "The class's server does not answer.")
+        try:
+            server = socket.create_connection(service, timeout=BODY_READ_SECONDS)
+        except OSError:
+            self._relay.record(interrupted("The class's server was away"))
+        else:
+            # A service may hang up on what it was sent. If it died instead, it says so when it is back.
+            with server:
+                if _exchange(self.connection, server, _head(self.command, self.path, passed | own) + body):
+                    return
+        self._refuse(503, "stack_unreachable", "The class's server does not answer.")
 
     def _refuse(self, status: int, code: str, message: str) -> None:
         body = json.dumps({"error": {"code": code, "message": message}}).encode()
@@ -160,25 +175,19 @@ def _head(method: str, path: str, headers: Mapping[str, str]) -> bytes:
     return "\r\n".join(lines).encode("latin-1")
 
 
-def _exchange(agent: socket.socket, service: Address, request: bytes) -> bool:
+def _exchange(agent: socket.socket, server: socket.socket, request: bytes) -> bool:
     """False if the service gave no reply. An agent that hangs up is hung up for, as on a laptop."""
-    try:
-        server = socket.create_connection(service, timeout=BODY_READ_SECONDS)
-    except OSError:
-        return False
-    with server:
+    server.settimeout(_MOST_WAITED_SECONDS)
+    with suppress(OSError):  # It may have answered before it had read all.
+        server.sendall(request)
+    replied = False
+    while agent not in select.select([agent, server], [], [])[0]:
         try:
-            server.sendall(request)
+            data = server.recv(65536)
         except OSError:
-            return False
-        replied = False
-        while agent not in select.select([agent, server], [], [])[0]:
-            try:
-                data = server.recv(65536)
-            except OSError:
-                data = b""
-            if not data:
-                return replied
-            replied = True
-            agent.sendall(data)
-        return True
+            data = b""
+        if not data:
+            return replied
+        replied = True
+        agent.sendall(data)
+    return True

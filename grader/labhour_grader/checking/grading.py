@@ -6,11 +6,11 @@ from dataclasses import replace
 from labhour_core.course.policy import Policy
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs.schemas import Schema
-from labhour_core.labs.catalog import Lab
+from labhour_core.labs.catalog import BUILT_IN, Lab
 from labhour_core.labs.lab import PRIVATE, Check, Packet
 from labhour_core.labs.packets import Files
 from labhour_core.results.grades import Grade, ScoredCheck
-from labhour_core.results.verdict import Verdict
+from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.checks import Given, ReadyCheck, bounded, is_out_of_reach, is_private, readable
 from labhour_grader.checking.controls import control_findings
 from labhour_grader.checking.gate import SHARE, Setting
@@ -47,13 +47,13 @@ def grade(
         except Refusal as mistake:
             # Its own words could quote a private file.
             why = _PRIVATE_MISTAKE if is_private(lab, check) else mistake.message
-            return Grade.unchecked(Unchecked(mistake.code, why, "lab.toml"))
+            return Grade.erred(Finding(mistake.code, "lab.toml", why))
     findings = [each for verdict in verdicts for each in verdict.findings]
     # A schema or a pattern of the lab's own that cannot be used is not the student's failure.
     for each in findings:
         labs_own = each.where.startswith(("starter/", PRIVATE)) and not lab.spec.packet.wants(each.where)
         if each.where == "lab.toml" or labs_own:
-            return Grade(error=each)
+            return Grade.erred(each)
     classes = [name for verdict in verdicts for name in verdict.classes]
     warnings = [
         *(each for verdict in verdicts for each in verdict.warnings),
@@ -67,19 +67,18 @@ def grade(
         for check, verdict in results
         for each in verdict.findings
     ]
-    counts = {
-        key: value for verdict in verdicts for key, value in verdict.extra.items() if isinstance(value, int)
-    }
-    return Grade(
-        checks=tuple(
-            _scored(name, 0 if deferred else lab.spec.worth(check), verdict, whole)
-            for name, (check, verdict) in zip(names, results, strict=True)
-        ),
-        pass_mark=policy.pass_mark,
+    checks = [
+        _scored(name, 0 if deferred else lab.spec.worth(check), verdict, whole)
+        for name, (check, verdict) in zip(names, results, strict=True)
+    ]
+    graded = Grade.of(checks, pass_mark=policy.pass_mark)
+    counts = (each.extra["changed_lines"] for each in reversed(verdicts) if "changed_lines" in each.extra)
+    return graded._replace(
+        score=None if deferred else graded.score,
         classes=whole.classes,
         warnings=whole.warnings,
-        extra={"failed_gates": list(dict.fromkeys(failed_gates)), **counts}
-        | ({"score": None} if deferred else {}),
+        failed_gates=tuple(dict.fromkeys(failed_gates)),
+        changed_lines=next(counts, None),
     )
 
 
@@ -121,10 +120,12 @@ def shadowed(packet: Packet, files: Files) -> Iterator[str]:
 def lab_mistakes(lab: Lab) -> list[str]:
     """What is wrong with a lab whose lab.toml loads, each with its file and key."""
     # Here, since students wait for this module's imports.
-    from labhour_grader.checking.world import world_mistakes
+    from labhour_episodes.proof import world_mistakes
     from labhour_grader.code import sandbox_mistakes
 
-    mistakes = [*sandbox_mistakes(lab), *world_mistakes(lab)]
+    mistakes = sandbox_mistakes(lab)
+    if lab.is_world and lab.folder.parent != BUILT_IN:  # whose proofs are among labhour's tests
+        mistakes += world_mistakes(lab)
     for index, tool in enumerate(lab.spec.tools):
         try:
             Schema(tool.parameters, "lab.toml")

@@ -1,9 +1,7 @@
 """What only the server can check: a packet's patch, applied to the starter and run in the sandbox."""
 
-import base64
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from labhour_core.errors import Refusal, Unchecked
@@ -15,13 +13,12 @@ from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.code import judge
 from labhour_grader.code.apply import DoesNotApply, apply_patch
 from labhour_grader.code.material import Material, task_for
-from labhour_grader.code.packages import import_finding, require_packages
+from labhour_grader.sandbox import Sandbox
 from labhour_sandbox import protocol
 
-__all__ = ["TakesLong", "check_patch", "has_patch", "sandbox_is_up", "sandbox_mistakes"]
+__all__ = ["TakesLong", "check_patch", "has_patch", "sandbox_mistakes"]
 
 _QUICK_SECONDS = 0.4
-NO_SANDBOX = "this server has none, and was not started with --trust-patches"
 
 Judge = Callable[[protocol.Result], Finding | None]
 
@@ -32,10 +29,6 @@ class TakesLong(Exception):
 
 def has_patch(lab: Lab) -> bool:
     return lab.spec.sandbox is not None
-
-
-def sandbox_is_up(socket: Path | None) -> bool:
-    return socket is not None and protocol.is_up(socket)
 
 
 def sandbox_mistakes(lab: Lab) -> list[str]:
@@ -51,7 +44,7 @@ def sandbox_mistakes(lab: Lab) -> list[str]:
 
 
 def check_patch(
-    lab: Lab, files: Files, socket: Path | None, *, quick: bool = False, for_author: bool = False
+    lab: Lab, files: Files, sandbox: Sandbox, *, quick: bool = False, for_author: bool = False
 ) -> Verdict:
     """For a packet that has passed the static gates, so that its report says the tests were green.
 
@@ -70,10 +63,8 @@ def check_patch(
     except (DoesNotApply, Unchecked) as error:
         return Verdict.of([Finding("patch_does_not_apply", where, str(error))])
     try:
-        if socket is None:
-            raise protocol.Unavailable(NO_SANDBOX)
-        require_packages(lab, socket)
-        return Verdict.of(filter(None, _run_checks(material, patched, socket, quick, for_author)))
+        sandbox.require_packages(lab)
+        return Verdict.of(filter(None, _run_checks(material, patched, sandbox, quick, for_author)))
     except Refusal as missing:
         return Verdict.unchecked(Unchecked("lab_unavailable", missing.message, lab.name))
     except protocol.Unavailable as cause:
@@ -81,12 +72,8 @@ def check_patch(
         return Verdict.unchecked(Unchecked("sandbox_unavailable", why, where))
 
 
-def encoded(files: Files) -> dict[str, str]:
-    return {name: base64.b64encode(data).decode() for name, data in files.items()}
-
-
 def _run_checks(
-    material: Material, patched: Files, socket: Path, quick: bool, for_author: bool
+    material: Material, patched: Files, sandbox: Sandbox, quick: bool, for_author: bool
 ) -> Iterator[Finding | None]:
     spec = material.spec
     # Whatever the patch did to the tests, or to what pytest loads before them, the lab's own are run.
@@ -96,8 +83,8 @@ def _run_checks(
 
     def run(files: Files, task: dict[str, Any], judged: Judge) -> tuple[Finding | None, protocol.Result]:
         seconds = _QUICK_SECONDS * (2 if "pytest" in task else 1) if quick else spec.seconds
-        job = protocol.Job(encoded(files), task, seconds, "quick" if quick else "slow")
-        result = _run_fairly(socket, job, judged)
+        job = partial(sandbox.run, files, task, seconds, "quick" if quick else "slow")
+        result = _run_fairly(job, seconds, quick, judged)
         finding = judged(result)
         if finding and for_author and result.stderr:
             finding = finding._replace(message=f"{finding.message}\n{result.stderr.rstrip()[-2000:]}")
@@ -107,7 +94,7 @@ def _run_checks(
         finding, result = run(copy, task_for(tests), partial(judge.visible_tests, spec))
         yield finding
         if finding and (module := judge.missing_module(result)):
-            yield import_finding(module, spec.patch, socket)
+            yield sandbox.import_finding(module, spec.patch)
         if result.ending == "out_of_time":
             return
     if material.cases:
@@ -124,26 +111,26 @@ def _is_conftest(name: str) -> bool:
     return name.rpartition("/")[2] == "conftest.py"
 
 
-def _run_fairly(socket: Path, job: protocol.Job, judged: Judge) -> protocol.Result:
+def _run_fairly(
+    job: Callable[..., protocol.Result], seconds: float, quick: bool, judged: Judge
+) -> protocol.Result:
     """A failure counts only if neither another job nor a stall of the machine can have caused it."""
-    result = _run(socket, job)
+
+    def run(alone: bool = False) -> protocol.Result:
+        if quick and alone:
+            raise TakesLong
+        result = job(alone=alone)
+        if quick and result.ending == "out_of_time":
+            raise TakesLong
+        return result
+
+    result = run()
     if result.ending == "out_of_time":
-        doubtful = result.cpu_seconds < job.seconds / 2
+        doubtful = result.cpu_seconds < seconds / 2
     else:
         doubtful = (
             result.ending == "finished" and (result.had_company or result.stalled) and bool(judged(result))
         )
     if doubtful and not result.crowded:
-        result = _run(socket, job)
-    if result.crowded and judged(result):
-        if job.lane == "quick":
-            raise TakesLong
-        result = _run(socket, job._replace(alone=True))
-    return result
-
-
-def _run(socket: Path, job: protocol.Job) -> protocol.Result:
-    result = protocol.run(socket, job)
-    if job.lane == "quick" and result.ending == "out_of_time":
-        raise TakesLong
-    return result
+        result = run()
+    return run(alone=True) if result.crowded and judged(result) else result

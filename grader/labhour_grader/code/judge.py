@@ -1,7 +1,7 @@
 """From what came out of the sandbox to findings. What hidden inputs led to is only ever counted."""
 
 from labhour_core.inputs.jsonio import is_integer
-from labhour_core.labs.lab import Sandbox
+from labhour_core.labs.lab import SandboxTable
 from labhour_core.results.verdict import Finding
 from labhour_grader.code.cases import Case, read_answer
 from labhour_sandbox.protocol import Result
@@ -18,7 +18,7 @@ _RERUN_HINT = (
 )
 
 
-def visible_tests(spec: Sandbox, result: Result) -> Finding | None:
+def visible_tests(spec: SandboxTable, result: Result) -> Finding | None:
     passed, failed = _tally(result.answers)
     if result.ending != "finished":
         code, seen = "tests_failed", _stopped(spec, result)
@@ -35,7 +35,7 @@ def visible_tests(spec: Sandbox, result: Result) -> Finding | None:
     return Finding(code, spec.patch, message, _RERUN_HINT)
 
 
-def hidden_cases(spec: Sandbox, cases: list[Case], result: Result) -> Finding | None:
+def hidden_cases(spec: SandboxTable, cases: list[Case], result: Result) -> Finding | None:
     answers = result.answers if len(result.answers) <= len(cases) else []
     missed = len(cases) - sum(map(Case.is_met_by, cases, answers))
     if result.ending != "finished":
@@ -47,7 +47,7 @@ def hidden_cases(spec: Sandbox, cases: list[Case], result: Result) -> Finding | 
     return Finding("hidden_cases_failed", spec.patch, message, spec.hint)
 
 
-def hidden_tests(spec: Sandbox, result: Result) -> Finding | None:
+def hidden_tests(spec: SandboxTable, result: Result) -> Finding | None:
     passed, failed = _tally(result.answers)
     if result.ending != "finished":
         message = f"In the hidden tests, {_stopped(spec, result)}."
@@ -80,5 +80,5 @@ def _tally(answers: list[str]) -> tuple[int, int]:
     return 0, 0
 
 
-def _stopped(spec: Sandbox, result: Result) -> str:
+def _stopped(spec: SandboxTable, result: Result) -> str:
     return f"the code was stopped {why_stopped(result, spec.seconds)}"

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs.catalog import Lab
-from labhour_core.labs.lab import Sandbox
+from labhour_core.labs.lab import SandboxTable
 from labhour_core.labs.packets import Files
 from labhour_core.limits import FILE_BYTES
 from labhour_grader.code.cases import Case, read_cases
 
 
 class Material(NamedTuple):
-    spec: Sandbox
+    spec: SandboxTable
     starter: Files
     cases: list[Case]
     hidden_tests: Files
@@ -42,7 +42,7 @@ def _is_for_pytest(source: bytes) -> bool:
     return bool(re.search(own_style, source, re.MULTILINE))
 
 
-def _starter(spec: Sandbox, files: Files) -> Files:
+def _starter(spec: SandboxTable, files: Files) -> Files:
     for name in spec.files:
         if f"starter/{name}" not in files:
             raise _mistake("files", f"there is no starter/{name}")
@@ -55,7 +55,7 @@ def _starter(spec: Sandbox, files: Files) -> Files:
     return starter
 
 
-def _cases(spec: Sandbox, files: Files) -> list[Case]:
+def _cases(spec: SandboxTable, files: Files) -> list[Case]:
     name = spec.cases
     if name not in files and spec.hidden_tests and "cases" not in spec.model_fields_set:
         return []
@@ -73,7 +73,7 @@ def _cases(spec: Sandbox, files: Files) -> list[Case]:
     return [case.model_copy(update=usual) if case.tolerance is None else case for case in cases]
 
 
-def _hidden_tests(spec: Sandbox, files: Files) -> Files:
+def _hidden_tests(spec: SandboxTable, files: Files) -> Files:
     for name in spec.hidden_tests:
         if not name.startswith("private/") or not name.endswith(".py"):
             raise _mistake("hidden_tests", f"{name} is not a .py file under private/")

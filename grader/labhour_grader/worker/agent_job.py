@@ -7,22 +7,29 @@ so these jobs need no process of their own, and a worker keeps its worlds loaded
 import logging
 import socket
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 
 from labhour_core.errors import Refusal
 from labhour_core.labs.packets import read_zip
 from labhour_core.limits import GRADING_ATTEMPTS
-from labhour_core.results.events import CallEvent
+from labhour_core.results.verdict import Finding
 from labhour_core.settings import Settings
+from labhour_episodes.attempt import Ended, Run
+from labhour_episodes.episode import Episode
 from labhour_episodes.host.pool import Worlds
+from labhour_episodes.runner import Order, Ran
+from labhour_episodes.scoring import blame_for
+from labhour_episodes.steps import Fault
 from labhour_grader.agents.relay import Address, AgentRelay, Target
-from labhour_grader.agents.running import CROWDED, folder_for, run_agent
-from labhour_grader.episodes import Referee
-from labhour_grader.episodes.presence import note_outages_of
+from labhour_grader.agents.running import CROWDED, SandboxRunner, relayed_variables
+from labhour_grader.episodes.referee import Begun, Referee, why_wait
+from labhour_grader.sandbox import Sandbox
 from labhour_grader.worker.job import holding, surroundings
-from labhour_store import Store, StoreError
-from labhour_store.work.attempts import Attempt, Slot
+from labhour_sandbox.protocol import Unavailable
+from labhour_store import StoreError
+from labhour_store.work.exercises import Exercise
 from labhour_store.work.grading import Hold
+from labhour_store.work.pulse import Service
 
 log = logging.getLogger("labhour.grader")
 
@@ -37,87 +44,96 @@ def _worlds() -> Worlds:
 
 
 def run_next(student: str, lane: str = "agent") -> None:
-    settings, store, _ = surroundings()
+    settings, store, labs = surroundings()
     hold = store.grading.claim(student, "agent")
     if hold is None:
         return
     with holding(store, hold):
-        if not _can_run(settings, store):
-            store.grading.put_off(hold, _LOOK_AGAIN_MS)
-        elif wait := _go_on(hold):
-            store.grading.put_off(hold, wait)
-        else:
-            store.grading.pass_on(hold, "agent")
+        referee = Referee(store, labs, _worlds(), _services(settings))
+        try:
+            wait = _go_on(referee, hold)
+        except Refusal as cause:
+            log.warning(cause.message, extra={"fields": {"submission": hold.submission, "code": cause.code}})
+            wait = _LOOK_AGAIN_MS if cause.code == "store_unavailable" else 0
+            if not wait:
+                store.attempts.advance(hold.submission, Ended())  # What was never run makes it an `error`.
+        store.grading.put_off(hold, wait) if wait else store.grading.pass_on(hold, "agent")
 
 
-def _can_run(settings: Settings, store: Store) -> bool:
-    """An episode that is sure to end in `error` is not begun, and so uses up no try."""
-    if store.room.switches().paused or store.grading.sandbox() == "down":
-        return False
+def _services(settings: Settings) -> dict[Service, Address]:
+    return {
+        "proxy": (settings.proxy_host, settings.proxy_port),
+        "tools": (settings.tools_host, settings.tools_port),
+    }
+
+
+def _go_on(referee: Referee, hold: Hold) -> int:
+    """Run the attempt's next episode. Returns how many ms to wait."""
+    settings, store, labs = surroundings()
+    attempt = store.attempts.get(hold.submission)
+    if (
+        why_wait(store, attempt.graded_on)
+        or store.grading.sandbox() == "down"
+        or not _services_listen(settings)
+    ):
+        return _LOOK_AGAIN_MS
+    referee.settle(attempt, ours=True)  # what a job that died left
+    exercise = store.exercises.get(attempt.exercise)
+    if not attempt.runs:
+        store.attempts.advance(
+            attempt.id, referee.draw(exercise, labs.version(exercise.lab, attempt.lab_sha256))
+        )
+    due = store.attempts.get(attempt.id).next_due()
+    files = store.submissions.packet(attempt.packet_sha256)
+    if hold.tries > GRADING_ATTEMPTS or due is None or (begun := referee.next_episode(attempt.id)) is None:
+        store.attempts.advance(attempt.id, Ended())
+        return 0
+    ran = _run(
+        referee.episode(store.episodes.get(begun.session_id)), begun, exercise, files, _was_crowded(due)
+    )
+    grade = referee.end_episode(begun.session_id, ran.ending(), ran.printed)
+    fields = {"submission": attempt.id, "session": begun.session_id, "verdict": grade.verdict}
+    log.info("ran an episode", extra={"fields": fields})
+    return _BACK_OFF_MS * (due.tries + 1) if blame_for(grade) == "stack" else 0
+
+
+def _services_listen(settings: Settings) -> bool:
     try:
-        for address in _services(settings):
+        for address in _services(settings).values():
             socket.create_connection(address, timeout=5).close()
     except OSError:
         return False
     return True
 
 
-def _services(settings: Settings) -> tuple[Address, Address]:
-    return (settings.proxy_host, settings.proxy_port), (settings.tools_host, settings.tools_port)
+def _run(episode: Episode, begun: Begun, exercise: Exercise, packet: bytes, alone: bool) -> Ran:
+    settings, lab, untold = surroundings()[0], episode.seeded.lab, []
+    sandbox = Sandbox(settings.sandbox_socket)
 
+    def record(fault: Fault) -> None:
+        try:
+            episode.ledger.add_fault(fault)
+        except StoreError:
+            untold.append(fault)
 
-def _go_on(hold: Hold) -> int:
-    """Run the attempt's next episode, and end it if that was its last. Returns how many ms to wait."""
-    _, store, labs = surroundings()
-    referee, wait = Referee(store, labs, _worlds()), 0
     try:
-        if hold.tries <= GRADING_ATTEMPTS and _has_due(store, referee, hold.submission):
-            wait = _run_episode(referee, store.attempts.get(hold.submission))
-            if _has_due(store, referee, hold.submission):
-                return wait
+        if lab.spec.agent is None:
+            raise Refusal("invalid_lab", "The lab no longer has an [agent] table.")
+        with suppress(Unavailable):  # which the run will find too
+            sandbox.require_packages(lab)
+        # As `labhour start` left the folder on the laptop, with the student's files laid over it.
+        files = lab.starter_files() | lab.exercise_files(exercise.id, exercise.policy) | read_zip(lab, packet)
     except Refusal as cause:
-        log.warning(cause.message, extra={"fields": {"submission": hold.submission, "code": cause.code}})
-        if cause.code == "store_unavailable":
-            return _LOOK_AGAIN_MS
-    # Episodes that were never run make its verdict an `error`.
-    store.attempts.end(hold.submission)
-    return 0
+        return Ran(None, stopped=Finding("lab_unavailable", "", cause.message), blame="lab")
+    relay = AgentRelay(Target(begun.session_id, begun.api_key, **_services(settings)), record)
+    variables = relayed_variables(begun.session_id, begun.prompt)
+    order = Order(lab.spec.agent.command, variables, files, lab.spec.agent.seconds)
+    ran = SandboxRunner(sandbox, relay, record, alone=alone).run(order)
+    for fault in untold:
+        episode.ledger.add_fault(fault)
+    return ran
 
 
-def _has_due(store: Store, referee: Referee, attempt_id: str) -> bool:
-    """Episodes that erred, or whose job died, come up again once the others have run."""
-    attempt = store.attempts.get(attempt_id)
-    return attempt.is_open and (any(slot.due for slot in attempt.slots) or referee.resume(attempt_id) > 0)
-
-
-def _run_episode(referee: Referee, attempt: Attempt) -> int:
-    settings, store, labs = surroundings()
-    exercise = store.exercises.get(attempt.exercise)
-    lab = labs.get(exercise.lab)
-    uploaded = read_zip(lab, store.submissions.packet(store.submissions.get(attempt.id).packet_sha256))
-    slot = next((slot for slot in attempt.slots if slot.due), None)
-    if slot is None or (begun := referee.next_episode(attempt.id)) is None:
-        return 0
-    target = Target(begun.session_id, begun.api_key, *_services(settings))
-    relay = AgentRelay(target, partial(_queued_seconds, store, begun.session_id))
-    files = folder_for(lab, exercise.id, exercise.policy, uploaded)
-    ending = run_agent(
-        lab, files, begun.prompt, relay, settings.sandbox_socket, alone=_was_crowded(store, slot)
-    )
-    note_outages_of(store, *_services(settings))
-    graded = referee.end_episode(begun.session_id, *ending)
-    fields = {"submission": attempt.id, "session": begun.session_id, "verdict": graded.grade.verdict}
-    log.info("ran an episode", extra={"fields": fields})
-    return _BACK_OFF_MS * (slot.tries + 1) if graded.grade.error else 0
-
-
-def _was_crowded(store: Store, slot: Slot) -> bool:
-    ending = store.episodes.get(slot.session).ending if slot.session else None
-    return ending is not None and ending.ours == CROWDED
-
-
-def _queued_seconds(store: Store, session_id: str) -> float:
-    with suppress(StoreError):
-        events = store.episodes.events(store.episodes.get(session_id))
-        return sum(event.t_queue_ms for event in events if isinstance(event, CallEvent)) / 1000
-    return 0
+def _was_crowded(run: Run) -> bool:
+    earlier = surroundings()[1].episodes.find(run.session)
+    return earlier is not None and earlier.ending is not None and earlier.ending.cause == CROWDED

@@ -17,6 +17,7 @@ from labhour_core.results.grades import Grade
 from labhour_core.settings import Settings
 from labhour_grader.checking.grading import lab_mistakes
 from labhour_grader.code import TakesLong
+from labhour_grader.sandbox import Sandbox
 from labhour_grader.worker.submission import grade_submission, ungraded
 from labhour_store import Store, StoreError
 from labhour_store.work.grading import Hold, Lane
@@ -54,11 +55,11 @@ def grade_held(hold: Hold) -> None:
     settings, store, _ = surroundings()
     submission = store.submissions.get(hold.submission)
     try:
-        verdict = _graded(hold, submission).to_verdict()
+        grade = _graded(hold, submission)
     except TakesLong:
         store.grading.pass_on(hold, "slow")
         return
-    no_sandbox = "sandbox_unavailable" in verdict.reasons and submission.ran_on is None
+    no_sandbox = "sandbox_unavailable" in grade.reasons and submission.ran_on is None
     if (
         no_sandbox
         and settings.sandbox_socket
@@ -66,9 +67,9 @@ def grade_held(hold: Hold) -> None:
     ):
         store.grading.put_off(hold, 1000)
         return
-    store.grading.finish(hold, verdict.to_json(), awaits_sandbox=no_sandbox)
-    fields = {"submission": submission.id, "exercise": submission.exercise, "verdict": verdict.verdict}
-    log.info("graded", extra={"fields": fields | {"attempt": hold.tries}})
+    store.attempts.finish(hold, grade, awaits_sandbox=no_sandbox)
+    fields = {"submission": submission.id, "exercise": submission.exercise, "verdict": grade.verdict}
+    log.info("graded", extra={"fields": fields | {"try": hold.tries}})
 
 
 def _graded(hold: Hold, submission: Submission) -> Grade:
@@ -79,7 +80,7 @@ def _graded(hold: Hold, submission: Submission) -> Grade:
         )
     try:
         return grade_submission(
-            store, catalog, settings.sandbox_socket, submission, quick=hold.lane == "quick"
+            store, catalog, Sandbox(settings.sandbox_socket), submission, quick=hold.lane == "quick"
         )
     except (StoreError, TakesLong, JobTimeoutException):
         raise

@@ -16,11 +16,13 @@ from rq.serializers import JSONSerializer
 
 from labhour_core import logs
 from labhour_core.errors import Refusal
+from labhour_episodes.attempt import Regrade
 from labhour_grader.checking.grading import lab_mistakes
-from labhour_grader.code.packages import provided
 from labhour_grader.copies import given_lines
+from labhour_grader.sandbox import Sandbox
 from labhour_grader.worker import heartbeat
 from labhour_grader.worker.job import surroundings
+from labhour_grader.worker.overdue import end_overdue
 from labhour_grader.worker.upkeep import Upkeep
 from labhour_store import StoreError, as_refusal
 from labhour_store.work.grading import Lane, SandboxState
@@ -82,16 +84,17 @@ def _preload() -> None:
 def _sweep(name: str) -> str:
     """What is wrong, or an empty string."""
     settings, store, _ = surroundings()
-    socket = settings.sandbox_socket
-    packages = provided(socket) if socket else None
-    sandbox: SandboxState = "none" if socket is None else "down" if packages is None else "up"
+    packages = Sandbox(settings.sandbox_socket).provided()
+    sandbox: SandboxState = (
+        "none" if settings.sandbox_socket is None else "down" if packages is None else "up"
+    )
     try:
         store.check()
         if packages is not None:
             store.grading.note_packages(packages)
-        if sandbox == "up" and (waiting := store.grading.awaiting_sandbox()):
-            store.grading.retry(waiting)
-        store.attempts.end_idle()
+        for waiting in store.attempts.awaiting_sandbox() if sandbox == "up" else ():
+            store.attempts.advance(waiting, Regrade())
+        end_overdue(store)
         store.grading.sweep(name, sandbox)
     except StoreError as error:
         return as_refusal(error).message

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Lab
-from labhour_core.results.grades import score_of
+from labhour_core.results.grades import Grade
 from labhour_ops.rehearsal.student import SimulatedStudent
 
 FILE = "private/rehearsal.py"
@@ -35,14 +35,11 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, verdict: Mapping[str, Any]) -> "Outcome":
+        grade = Grade.from_json(verdict)
         missed = frozenset(
-            check["name"]
-            for part in verdict.get("episodes") or [verdict]
-            for check in part.get("checks", ())
-            if check["earned"] < check["possible"] or check.get("findings")
+            one.name for part in grade.episodes or [grade] for one in part.checks if one.missed
         )
-        evidence = verdict.get("evidence") or "witnessed"  # as an attempt is, since the server ran its tools
-        return cls(verdict["verdict"], tuple(verdict.get("reasons", ())), evidence, score_of(verdict), missed)
+        return cls(grade.verdict, grade.reasons, grade.evidence or "", grade.score, missed)
 
 
 @dataclass(frozen=True)

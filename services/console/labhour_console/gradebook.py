@@ -132,11 +132,11 @@ def _cell(record: Record, policy: Policy, override: Override | None, comment: st
 
 def _earned(record: Record, policy: Policy) -> Cell:
     def merit(result: Result) -> tuple[bool, float, bool, int, bool, bool]:
-        days = record.window.days_late(result.submitted_at)
+        days = record.days_late(result)
         lost = penalty(days, policy.late) if days else 0
         worth = -1 if result.score is None else round(result.score * (1 - (lost or 0)), _DIGITS)
         passed = result.verdict == "pass"
-        witnessed = passed and result.evidence == "witnessed"
+        witnessed = passed and result.evidence in ("witnessed", "server")
         return (
             lost is not None,
             worth,
@@ -149,9 +149,9 @@ def _earned(record: Record, policy: Policy) -> Cell:
     # Of equals, the latest.
     (counts, worth, *_), place = max((merit(result), place) for place, result in enumerate(record.results))
     best = record.results[place]
-    days = record.window.days_late(best.submitted_at)
+    days = record.days_late(best)
     scored, passed = counts and best.score is not None, counts and best.verdict == "pass"
-    passes = [one.submitted_at for one in record.results if one.verdict == "pass"]
+    passes = [one for one in record.results if one.verdict == "pass"]
     return Cell(
         score=worth if scored else None,
         verdict=best.verdict,
@@ -159,7 +159,7 @@ def _earned(record: Record, policy: Policy) -> Cell:
         late=days > 0,
         submission=best.submission,
         submissions=len(record.results),
-        passed_late=bool(passes) and record.window.is_late(passes[0]),
+        passed_late=bool(passes) and record.days_late(passes[0]) > 0,
         unresolved=not passed and record.results[-1].score is None,
         days_late=days,
         penalty=(penalty(days, policy.late) or 0) if scored and days else 0,

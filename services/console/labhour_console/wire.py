@@ -7,9 +7,11 @@ from typing import Any
 from flask import Response
 from pydantic import BaseModel
 
+from labhour_core.results.grades import Grade
+
 
 def reply(value: object, status: int = 200) -> Response:
-    """A dataclass is an object of its fields, unless it has a `to_json`. A NamedTuple is only an array."""
+    """A dataclass is an object of its fields, unless it has a `to_json`. Any other NamedTuple is an array."""
     return Response(to_text(value), status, mimetype="application/json")
 
 
@@ -23,5 +25,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump()
     if is_dataclass(value):
-        return vars(value)
+        # `json` would take a Grade for an array without asking.
+        return {name: _plain(one) if isinstance(one, Grade) else one for name, one in vars(value).items()}
     raise TypeError(f"{type(value).__name__} has no JSON form")

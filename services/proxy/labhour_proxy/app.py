@@ -17,11 +17,13 @@ from labhour_proxy.backends.probe import prove_all
 from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.calls import Gateway
 from labhour_proxy.errors import handle_errors, refusal_reply
-from labhour_proxy.reaper import Reaper
+from labhour_proxy.reaper import reap_for_ever
 from labhour_proxy.wire import APIS, Messages, Metered
 from labhour_proxy.wire.models import model_list
 from labhour_store import Store, StoreError, as_refusal
+from labhour_store.keys import digest
 from labhour_store.work.labs import Labs
+from labhour_store.work.pulse import OUR_REFUSALS, Pulse
 from labhour_web.app import base_app, bearer_key, note, read_json
 from labhour_web.pace import pace_requests
 
@@ -33,10 +35,20 @@ def create_app(settings: Settings | None = None) -> Flask:
     live, offer = Live(settings), settings.offer
     gateway = Gateway(store, catalog, live, WorldModel(store, settings), offer)
 
-    reaper = Reaper(store)
-    app = base_app("proxy", reaper.check_health)
+    pulse = Pulse(store.db, store.attempts, "proxy", any(model.kind == "chat" for model in offer.models))
+
+    def check_health() -> None:
+        store.check()
+        store.calls.tell_untold()
+        pulse.beat()
+
+    def record_our_failure(refusal: Refusal) -> None:
+        if refusal.code in OUR_REFUSALS:
+            pulse.fail(digest(bearer_key()))
+
+    app = base_app("proxy", check_health)
     keep_pace = pace_requests(app, lambda: store.pacing.of_key(bearer_key()))
-    handle_errors(app)
+    handle_errors(app, record_our_failure)
     _add_session_routes(app, store, settings)
 
     def call(api: type[Metered]) -> WSGIApplication:
@@ -48,8 +60,8 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     @app.errorhandler(StoreError)
     def store_is_away(error: StoreError) -> Response:
-        reaper.was_away = True
-        return refusal_reply(as_refusal(error))
+        record_our_failure(refusal := as_refusal(error))
+        return refusal_reply(refusal)
 
     @app.get("/v1/models")
     def models() -> Json:
@@ -75,7 +87,8 @@ def create_app(settings: Settings | None = None) -> Flask:
         message = " ".join(proof.message for proof in proofs)
         return {"status": "ok" if proofs[0].works else "failed", "message": message}
 
-    gevent.spawn(reaper.run)
+    gevent.spawn(reap_for_ever, store)
+    gevent.spawn(pulse.run, gevent.sleep)
     return app
 
 

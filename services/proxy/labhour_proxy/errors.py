@@ -1,5 +1,6 @@
 """Refusals as HTTP replies: the body of the API that was called, and whether to try again."""
 
+from collections.abc import Callable
 from typing import Any
 
 from flask import Flask, Response, request
@@ -40,7 +41,7 @@ def refusal_reply(refusal: Refusal) -> Response:
     return Response(compact(body), refusal.status, _retry_headers(refusal), content_type="application/json")
 
 
-def _http_error_reply(error: HTTPException) -> Response:
+def _as_refusal(error: HTTPException) -> Refusal:
     status = error.code or 500
     if status in (404, 405):
         routes = ", ".join(f"POST /v1{wire.path}" for wire in APIS)
@@ -48,13 +49,17 @@ def _http_error_reply(error: HTTPException) -> Response:
             f"The proxy has no such route. It serves {routes} and GET /v1/models."
             " OpenAI's base URL ends in /v1, and Anthropic's does not."
         )
-        return refusal_reply(Refusal("unknown_route", message, status))
+        return Refusal("unknown_route", message, status)
     if status >= 500:
         message = "The proxy failed. Give your instructor this reply's X-Request-Id."
-        return refusal_reply(Refusal("internal_error", message, status))
-    return refusal_reply(Refusal("invalid_request", "The request could not be read. Send it again.", status))
+        return Refusal("internal_error", message, status)
+    return Refusal("invalid_request", "The request could not be read. Send it again.", status)
 
 
-def handle_errors(app: Flask) -> None:
-    app.register_error_handler(Refusal, refusal_reply)
-    app.register_error_handler(HTTPException, _http_error_reply)
+def handle_errors(app: Flask, on_refusal: Callable[[Refusal], None] = lambda _: None) -> None:
+    def reply(refusal: Refusal) -> Response:
+        on_refusal(refusal)
+        return refusal_reply(refusal)
+
+    app.register_error_handler(Refusal, reply)
+    app.register_error_handler(HTTPException, lambda error: reply(_as_refusal(error)))

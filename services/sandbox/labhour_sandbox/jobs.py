@@ -153,6 +153,9 @@ class _Watch:
             asker.beat()
             if cells.is_over_quota(self._cell):
                 return "too_much_disk"
+        if self._door and meter.spent(asker.credit) > seconds:
+            asker.beat()  # The credit may be a second old.
+            asker.listen()
         if self._started and meter.spent(asker.credit) > seconds:
             return "out_of_time"
         return "starved" if meter.elapsed - asker.credit > max(120, 10 * seconds) else None

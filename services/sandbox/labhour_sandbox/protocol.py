@@ -111,7 +111,6 @@ class Asker:
             raise AskerLeft from None
 
     def listen(self) -> None:
-        """For when there is something to read."""
         try:
             data = self._connection.recv(4096)
         except OSError:

@@ -11,13 +11,17 @@ from labhour_core.inputs.tables import Table, validated
 from labhour_core.limits import ENVELOPE_BYTES, EPISODE_ANSWER_BYTES, KIB, MODEL_REQUEST_BYTES
 from labhour_core.models.conversation import read_request
 from labhour_core.settings import Settings
-from labhour_grader.episodes import Begun, Referee
-from labhour_grader.episodes.presence import note_outages_of
+from labhour_episodes.attempt import Attempt, Ended, Hindered
+from labhour_episodes.runner import crash
+from labhour_episodes.steps import Ending
+from labhour_grader.episodes.referee import Begun, Referee, why_wait
 from labhour_store import Store
 from labhour_store.people.students import Holder
-from labhour_store.work.attempts import Attempt, unknown_attempt
+from labhour_store.refusals import refusal
+from labhour_store.work.attempts import unknown_attempt
 from labhour_store.work.episodes import unknown_episode
 from labhour_store.work.exercises import Exercise
+from labhour_store.work.pulse import Pulse
 from labhour_tools.worlds import RunningWorlds, StudentLocks
 from labhour_web.app import bearer_key, note, read_utf8_json
 
@@ -32,7 +36,10 @@ class _Beginning(Table):
 
 
 class _Ending(Table):
-    answer: str
+    answer: str = ""
+    printed: str | None = None
+    """The end of its output, if it wrote no answer."""
+    status: int = 0
 
 
 def _beginning() -> _Beginning:
@@ -40,7 +47,10 @@ def _beginning() -> _Beginning:
 
 
 class _Routes:
-    def __init__(self, store: Store, settings: Settings, referee: Referee, locks: StudentLocks) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, referee: Referee, locks: StudentLocks, pulse: Pulse
+    ) -> None:
+        self._pulse = pulse
         self._store = store
         self._settings = settings
         self._referee = referee
@@ -50,7 +60,10 @@ class _Routes:
         holder = self._holder()
         exercise = self._exercise(holder, exercise_id)
         with self._locks.of(holder.student):
-            return {"tasks": self._referee.tasks(exercise), "pass_mark": exercise.policy.pass_mark}
+            return {
+                "tasks": self._referee.tasks(exercise, self._referee.world_of(exercise)),
+                "pass_mark": exercise.policy.pass_mark,
+            }
 
     def practise(self, exercise_id: str) -> Json:
         holder = self._holder()
@@ -62,41 +75,74 @@ class _Routes:
         holder, episode = self._holder(), self._store.episodes.find(session_id)
         if episode is None or (episode.student, episode.ran_on) != (holder.student, "laptop"):
             raise unknown_episode()
-        body = read_utf8_json(EPISODE_ANSWER_BYTES * _ESCAPED + KIB)
-        answer = validated(_Ending, body, "invalid_request", "The request").answer
-        if episode.ending is None:
-            note_outages_of(self._store, (self._settings.proxy_host, self._settings.proxy_port))
+        body = read_utf8_json(2 * EPISODE_ANSWER_BYTES * _ESCAPED + KIB)
+        told = validated(_Ending, body, "invalid_request", "The request")
         with self._locks.of(holder.student):
-            return self._referee.end_episode(session_id, answer).to_json()
+            self._pulse.beat()
+            ending = Ending(told.answer, crash(told.status))
+            return self._referee.end_episode(session_id, ending, told.printed).to_json()
 
     def hand_in(self, exercise_id: str) -> Json:
-        """The student's last attempt, while that has anything to run, and only then a new one."""
-        holder, attempts = self._holder(), self._store.attempts
+        """An attempt of the student's that may go on, and only then a new one."""
+        holder, store, referee = self._holder(), self._store, self._referee
         exercise, given = self._exercise(holder, exercise_id), _beginning()
         with self._locks.of(holder.student):
             # Whatever can be refused is refused now, before it costs an attempt.
-            tasks = self._referee.tasks(exercise)
-            envelope = self._referee.envelope(exercise, given.envelope)
-            self._store.sessions.check(holder.student, envelope, even_closed=True)
-            last = attempts.last_on_laptop(exercise.id, holder.student)
-            resumed = last is not None and (last.is_open or self._referee.is_owed_a_run(last))
-            attempt_id = (
-                last.id if last and resumed else attempts.start(exercise.id, holder.student, "laptop")
-            )
-            attempts.draw(attempt_id, tasks, exercise.policy.repeats)
-            due = self._referee.resume(attempt_id)
-        left = self._store.accounts.get(exercise.id, holder.student).attempts_left(exercise.policy)
-        return {"id": attempt_id, "resumed": resumed, "due": due, "attempts_left": left}
+            lab, graded_on = referee.world_of(exercise), referee.graded_on(exercise)
+            referee.opening(holder, exercise, lab, given.envelope, graded=True)
+            attempt = earlier = self._taken_up(exercise, holder.student)
+            if attempt is None:
+                self._refuse_to_wait(why_wait(store, graded_on))
+                drawn = referee.draw(exercise, lab)
+                started = store.attempts.start(
+                    exercise.id, holder.student, "laptop", lab.sha256(), graded_on, drawn=drawn
+                )
+                attempt = store.attempts.get(started)
+        return {
+            "id": attempt.id,
+            "resumed": earlier is not None,
+            "due": sum(run.state == "due" for run in attempt.runs),
+            "graded_on": attempt.graded_on or graded_on,
+            "seconds_left": ((attempt.finish_by or 0) - store.db.now()) // 1000,
+            "attempts_left": store.accounts.attempts_left(exercise, holder.student),
+        }
+
+    def _taken_up(self, exercise: Exercise, student: str) -> Attempt | None:
+        store, waits = self._store, False
+        own = [one for one in store.submissions.of(exercise.id, [student]) if one.ran_on == "laptop"]
+        for attempt in (store.attempts.get(one.id) for one in reversed(own)):
+            if attempt.phase == "grading" and attempt.regrading:
+                continue
+            if attempt.phase == "grading" or (attempt.work and not attempt.is_in_time(store.db.now())):
+                raise refusal("attempt_running")
+            if attempt.is_in_time(store.db.now()):
+                self._referee.settle(attempt, ours=False)
+                if (attempt := self._referee.resume(store.attempts.get(attempt.id))).work:
+                    return attempt
+            waits |= attempt.grade is not None and attempt.grade.score is None
+        if waits and store.accounts.attempts_left(exercise, student) == 0:
+            raise refusal("attempt_with_staff")
+        return None
+
+    def _refuse_to_wait(self, why: str | None) -> None:
+        if why:
+            code = "class_paused" if self._store.room.switches().paused else "attempt_waiting"
+            raise Refusal(code, f"The attempt must wait, since {why}. That costs you nothing.", 503)
 
     def next_episode(self, attempt_id: str) -> Json:
         holder = self._holder()
         attempt, given = self._attempt(holder, attempt_id), _beginning()
+        if attempt.next_due() and (why := why_wait(self._store, attempt.graded_on)):
+            self._store.attempts.advance(attempt.id, Hindered())
+            self._refuse_to_wait(why)
         with self._locks.of(holder.student):
             begun = self._referee.next_episode(attempt.id, holder, given.envelope)
         return self._shown(begun) if begun else {}
 
     def end_attempt(self, attempt_id: str) -> Json:
-        self._store.attempts.end(self._attempt(self._holder(), attempt_id).id)
+        attempt = self._attempt(self._holder(), attempt_id)
+        if attempt.is_in_time(self._store.db.now()):  # Or else the grader ends it, and says why.
+            self._store.attempts.advance(attempt.id, Ended())
         return {}
 
     def _holder(self) -> Holder:
@@ -122,11 +168,16 @@ class _Routes:
 
 
 def episode_routes(
-    store: Store, settings: Settings, referee: Referee, locks: StudentLocks, running: RunningWorlds
+    store: Store,
+    settings: Settings,
+    referee: Referee,
+    locks: StudentLocks,
+    running: RunningWorlds,
+    pulse: Pulse,
 ) -> Blueprint:
     routes, views = (
         Blueprint("episodes", __name__, url_prefix="/v1"),
-        _Routes(store, settings, referee, locks),
+        _Routes(store, settings, referee, locks, pulse),
     )
     routes.get("/exercises/<exercise_id>/tasks")(views.tasks)
     routes.post("/exercises/<exercise_id>/episodes")(views.practise)

@@ -77,6 +77,8 @@ class Policy(Table):
     max_attempts: Count = 0
     """0 for no limit."""
     scripted: StrictBool = True
+    graded_on: Literal["live", "scripted"] | None = Field(None, exclude_if=lambda value: value is None)
+    """Unset, it follows from `live` and `scripted`."""
     require_server_run: StrictBool = False
     calls_per_minute: Positive = 300
     max_output_tokens: Positive = 4096
@@ -87,6 +89,12 @@ class Policy(Table):
     bands: Bands = Bands()
     allowance: Allowance = Allowance()
     late: Late = Late()
+
+    def grades_on(self, has_live: bool) -> Literal["live", "scripted"]:
+        """The kind of model that answers a graded episode. A class `has_live` if it has a live chat model."""
+        return self.graded_on or (
+            "live" if not self.scripted or (self.live == "all" and has_live) else "scripted"
+        )
 
     def allowed_models(self, offer: Offer) -> list[LiveModel]:
         if self.models == "all":

@@ -2,6 +2,7 @@
 
 from labhour_core.errors import Unchecked
 from labhour_core.inputs.text import decode
+from labhour_core.limits import RECORDED_REPLY_CHARS
 
 
 def agent_variables(base_url: str, api_key: str, tools_url: str) -> dict[str, str]:
@@ -18,22 +19,26 @@ def agent_variables(base_url: str, api_key: str, tools_url: str) -> dict[str, st
     }
 
 
-def episode_variables(prompt: str, answer_file: str) -> dict[str, str]:
-    """What an episode adds to those. The task's name is not among them."""
-    return {"LABHOUR_PROMPT": prompt, "LABHOUR_ANSWER_FILE": answer_file}
+def answer_within(printed: str, last_reply: str) -> str:
+    """The last line that has text, or the model's last reply, if the output ends with all its lines."""
+    lines, reply = _lines(printed), _lines(last_reply)
+    if len(last_reply) >= RECORDED_REPLY_CHARS:  # The ledger has only its start.
+        start = "\n".join(reply).removesuffix("…").rstrip()
+        _, found, rest = "\n".join(["", *lines]).partition(f"\n{start}")
+        return start + rest if found else lines[-1].strip()
+    whole = len(reply) > 1 and [line.lstrip() for line in lines[-len(reply) :]] == list(
+        map(str.lstrip, reply)
+    )
+    return "\n".join(reply) if whole else lines[-1].strip()
 
 
-def answer_from(written: bytes | None, stdout: bytes) -> str:
-    """An agent's answer: its answer file, if it wrote one, or else its output's last line that has text."""
-    if written is not None:
-        return _text(written).strip()
-    last = stdout.rstrip().rpartition(b"\n")[2]
-    return _text(last).strip()
+def _lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.strip().split("\n")]
 
 
-def _text(data: bytes) -> str:
+def agent_text(data: bytes) -> str:
     """An answer that is not text is a wrong answer, and no error."""
     try:
-        return decode(data, "The answer")
+        return decode(data, "The answer").strip()
     except Unchecked:
-        return data.decode(errors="replace")
+        return data.decode(errors="replace").strip()

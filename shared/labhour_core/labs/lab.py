@@ -218,7 +218,7 @@ class Agent(Table):
         return [word.removeprefix("./") for word in self.command if word.endswith((".py", ".sh"))]
 
 
-class Sandbox(Table):
+class SandboxTable(Table):
     """A patch that the server applies and runs, once the checks pass."""
 
     patch: RelativePath
@@ -256,7 +256,7 @@ class LabFile(Table):
     model: ModelScript = ModelScript()
     packet: Packet = Packet.model_construct(files=())
     checks: Annotated[tuple[Check, ...], Field(min_length=1)] = ()
-    sandbox: Sandbox | None = None
+    sandbox: SandboxTable | None = None
     agent: Agent | None = None
     needs: Needs = ()
     """Also taken in `[agent]` and `[sandbox]`, since TOML gives a key to the table above it."""
@@ -271,7 +271,7 @@ class LabFile(Table):
         parts = (self, self.agent, self.sandbox)
         return list(dict.fromkeys(name for part in parts if part for name in part.needs))
 
-    def worth(self, part: Check | Sandbox) -> float:
+    def worth(self, part: Check | SandboxTable) -> float:
         """0 for a part that is required, as all are until one is given points. Then the others have 1."""
         pointed = any(one and one.points is not None for one in (*self.checks, self.sandbox))
         return float(pointed) if part.points is None else part.points

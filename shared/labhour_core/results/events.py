@@ -104,6 +104,14 @@ class ToolEvent(Event):
     """The blob with a world's call whole, where `result` is left out."""
 
 
+class FaultEvent(Event):
+    """What the stack or the lab did to an episode."""
+
+    blame: str = ""
+    code: str = ""
+    message: str = ""
+
+
 class EpisodeEvent(Event):
     task: str = ""
     verdict: str = ""
@@ -155,6 +163,7 @@ _KINDS: dict[str, type[Event]] = {
     "refusal": RefusalEvent,
     "call": CallEvent,
     "tool": ToolEvent,
+    "fault": FaultEvent,
     "episode": EpisodeEvent,
     "attempt": AttemptEvent,
     "submission": SubmissionEvent,

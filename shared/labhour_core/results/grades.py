@@ -1,16 +1,18 @@
-"""A grade with parts: named checks, a score from 0 to 1, and a verdict."""
+"""The result of a packet, an episode or an attempt: named checks, a score from 0 to 1, and a verdict."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from labhour_core.errors import Unchecked
+from labhour_core.inputs.text import clip
 from labhour_core.results.verdict import Finding, Result, Verdict
 
+RanOn = Literal["laptop", "server"]
+GradedOn = Literal["live", "scripted"]
+
 _DIGITS = 6
-_FINDINGS_SHOWN = 3  # in a check's JSON; the verdict's own `findings` has them all
-_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_FINDINGS_SHOWN = 3  # in a check's JSON; the grade's own `findings` has them all
+_BRIEF_CODES = 20
 
 
 class ScoredCheck(NamedTuple):
@@ -49,72 +51,101 @@ class ScoredCheck(NamedTuple):
 
     @classmethod
     def from_json(cls, shown: Mapping[str, Any]) -> "ScoredCheck":
-        findings = tuple(Finding(**each) for each in shown.get("findings", ()))
+        findings = tuple(map(Finding.from_json, shown.get("findings", ())))
         return cls(shown["name"], shown["earned"], shown["possible"], findings, shown.get("hint", ""))
 
 
 class Grade(NamedTuple):
-    """Of a packet or an episode, which has `checks`, or of an attempt, which has `episodes`."""
+    """Made by `of` or `erred`, or read back. A field that is None is left out of its JSON."""
 
+    verdict: Result
+    score: float | None
+    """None if it could not be scored."""
+    reasons: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Each once. Where it could not be scored, only the reasons for that."""
     checks: tuple[ScoredCheck, ...] = ()
-    episodes: tuple["GradedEpisode", ...] = ()
-    error: Finding | None = None
-    """Why it could not be scored: a fault of ours, of the lab or of the machine."""
-    pass_mark: float = 1
+    episodes: tuple["Grade", ...] = ()
     classes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    extra: Mapping[str, Any] = _NOTHING
-    """More fields of its JSON, such as `changed_lines` or `ran_on`."""
+
+    # Of an episode.
+    task: str | None = None
+    session: str | None = None
+    turns: int | None = None
+    tokens: int | None = None
+    answer: str | None = None
+    """The start of what was taken as the agent's."""
+    spent: str | None = None
+    """The code of the limit that stopped its model calls."""
+    stderr: str | None = None
+
+    # Of what was handed in.
+    changed_lines: int | None = None
+    ran_on: RanOn | None = None
+    graded_on: GradedOn | None = None
+    failed_gates: tuple[str, ...] | None = None
+    evidence: str | None = None
+    evidence_note: str | None = None
+    submission: str | None = None
+    packet_sha256: str | None = None
+    lab_sha256: str | None = None
+    late: bool | None = None
+    """Told to whoever waits for it, and never stored."""
 
     @classmethod
-    def unchecked(cls, cause: Unchecked) -> "Grade":
-        return cls(error=Finding(cause.code, cause.where, cause.message))
-
-    @property
-    def errors(self) -> tuple[Finding, ...]:
-        own = (self.error,) if self.error else ()
-        return (*own, *(error for episode in self.episodes for error in episode.grade.errors))
-
-    @property
-    def score(self) -> float | None:
-        """None if it could not be scored. With nothing checked, nothing is earned."""
-        if self.errors:
-            return None
-        if any(check.vetoes for check in self.checks) or not (self.checks or self.episodes):
-            return 0.0
-        if self.episodes:
-            earned, possible = (
-                fsum(each.grade.score or 0 for each in self.episodes),
-                float(len(self.episodes)),
-            )
+    def of(
+        cls, checks: Sequence[ScoredCheck] = (), episodes: Sequence["Grade"] = (), pass_mark: float = 1
+    ) -> "Grade":
+        """Points earned over points possible, or the mean of the episodes. With neither, 0."""
+        if errors := [episode.error for episode in episodes if episode.error]:
+            return cls.erred(*errors)._replace(episodes=tuple(episodes))
+        if episodes:
+            earned, possible = fsum(each.score or 0 for each in episodes), float(len(episodes))
         else:
-            earned, possible = fsum(c.earned for c in self.checks), fsum(c.possible for c in self.checks)
-        return round(earned / possible, _DIGITS) if possible else 1.0
+            earned, possible = fsum(c.earned for c in checks), fsum(c.possible for c in checks)
+        score = round(earned / possible, _DIGITS) if possible else float(bool(checks))
+        score = 0.0 if any(check.vetoes for check in checks) else score
+        verdict: Result = "pass" if score >= round(pass_mark, _DIGITS) else "fail"
+        own = [finding for check in checks for finding in check.findings]
+        below = [finding for episode in episodes for finding in episode.findings]
+        return cls(verdict, score, *_distinct([*own, *below]), tuple(checks), tuple(episodes))
+
+    @classmethod
+    def erred(cls, *why: Finding) -> "Grade":
+        """A fault of ours, of the lab or of the machine. It has no checks."""
+        return cls("error", None, *_distinct(why))
 
     @property
-    def verdict(self) -> Result:
-        score = self.score
-        return "error" if score is None else "pass" if score >= round(self.pass_mark, _DIGITS) else "fail"
+    def error(self) -> Finding | None:
+        return self.findings[0] if self.verdict == "error" and self.findings else None
 
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        """Each once. Where it could not be scored, only the reasons for that."""
-        own = [finding for check in self.checks for finding in check.findings]
-        below = [finding for episode in self.episodes for finding in episode.grade.findings]
-        return tuple(dict.fromkeys(self.errors or [*own, *below]))
+    def with_check(self, check: ScoredCheck, pass_mark: float) -> "Grade":
+        if self.error:
+            return self
+        now = Grade.of((*self.checks, check), pass_mark=pass_mark)
+        return self._replace(**{name: getattr(now, name) for name in _OF_THE_CHECKS})
 
-    def with_checks(self, *checks: ScoredCheck) -> "Grade":
-        return self._replace(checks=(*self.checks, *checks))
+    def brief(self) -> "Grade":
+        """What the ledger and lists keep of it."""
+        kept = {name: getattr(self, name) for name in ("evidence", "packet_sha256", "lab_sha256")}
+        codes = tuple(clip(code, 100) for code in self.reasons[:_BRIEF_CODES])
+        return Grade(self.verdict, self.score, codes, failed_gates=self.failed_gates or (), **kept)
 
-    def with_extra(self, **fields: Any) -> "Grade":
-        return self._replace(extra={**self.extra, **fields})
+    def to_brief_json(self) -> dict[str, Any]:
+        shown = self.brief().to_json()
+        return {name: shown.get(name) for name in _BRIEF}
 
     def to_verdict(self) -> Verdict:
-        """The public form. Its JSON has `score`, and `episodes` or `checks`."""
+        """As the public Python functions give it."""
         return Verdict(self.verdict, self.findings, self.classes, self.warnings, self._parts())
 
     def to_json(self) -> dict[str, Any]:
-        return self.to_verdict().to_json()
+        if self.task is None:
+            return self.to_verdict().to_json() | {"reasons": list(self.reasons)}
+        shown = {"task": self.task, "session": self.session or "", "verdict": self.verdict, **self._parts()}
+        shown |= {"warnings": list(self.warnings)} if self.warnings else {}
+        return shown | ({"error": self.error.to_json()} if self.error else {})
 
     def _parts(self) -> dict[str, Any]:
         parts: dict[str, Any] = {"score": self.score}
@@ -122,32 +153,38 @@ class Grade(NamedTuple):
             parts["episodes"] = [episode.to_json() for episode in self.episodes]
         if self.checks or not self.episodes:
             parts["checks"] = [check.to_json() for check in self.checks]
-        return parts | dict(self.extra)
-
-
-class GradedEpisode(NamedTuple):
-    task: str
-    session: str
-    grade: Grade
-
-    def to_json(self) -> dict[str, Any]:
-        grade = self.grade
-        shown = {"task": self.task, "session": self.session, "verdict": grade.verdict, **grade._parts()}
-        return shown | ({"error": grade.error.to_json()} if grade.error else {})
+        given = {name: value for name in _OPTIONAL if (value := getattr(self, name)) is not None}
+        return parts | {name: list(one) if isinstance(one, tuple) else one for name, one in given.items()}
 
     @classmethod
-    def from_json(cls, shown: Mapping[str, Any], pass_mark: float = 1) -> "GradedEpisode":
-        own = ("task", "session", "verdict", "score", "checks", "error")
-        grade = Grade(
-            checks=tuple(map(ScoredCheck.from_json, shown["checks"])),
-            error=Finding(**shown["error"]) if "error" in shown else None,
-            pass_mark=pass_mark,
-            extra={name: value for name, value in shown.items() if name not in own},
+    def from_json(cls, shown: Mapping[str, Any]) -> "Grade":
+        """Of any format. Format 1 has no `score`, since it was all or nothing."""
+        checks = tuple(map(ScoredCheck.from_json, shown.get("checks", ())))
+        told = [shown["error"]] if "error" in shown else shown.get("findings")
+        own = [finding for check in checks for finding in check.findings]
+        reasons, findings = _distinct(own if told is None else map(Finding.from_json, told))
+        given: dict[str, Any] = {name: shown.get(name) for name in _OPTIONAL}
+        given |= {name: tuple(one) for name, one in given.items() if isinstance(one, list)}
+        given["evidence"] = given["ran_on"] or given["evidence"]  # Format 2 called both kinds `witnessed`.
+        return cls(
+            shown["verdict"],
+            shown.get("score", {"pass": 1.0, "fail": 0.0}.get(shown["verdict"])),
+            tuple(shown.get("reasons", reasons)),
+            findings,
+            () if "error" in shown else checks,
+            tuple(map(cls.from_json, shown.get("episodes", ()))),
+            tuple(shown.get("classes", ())),
+            tuple(shown.get("warnings", ())),
+            **given,
         )
-        return cls(shown["task"], shown["session"], grade)
 
 
-def score_of(verdict: Mapping[str, Any]) -> float | None:
-    """Of a stored verdict or its summary. One from format 1 has no `score`, and was all or nothing."""
-    score: float | None = verdict.get("score", {"pass": 1.0, "fail": 0.0}.get(verdict.get("verdict", "")))
-    return score
+_OF_THE_CHECKS = Grade._fields[: Grade._fields.index("episodes")]
+_OPTIONAL = Grade._fields[Grade._fields.index("task") :]
+_BRIEF = ("verdict", "evidence", "packet_sha256", "lab_sha256", "score", "reasons", "failed_gates")
+
+
+def _distinct(findings: Iterable[Finding]) -> tuple[tuple[str, ...], tuple[Finding, ...]]:
+    """Their codes, and themselves. One that was read back has its hint written out, and is the same one."""
+    once = {finding[:3]: finding for finding in findings}.values()
+    return tuple(dict.fromkeys(finding.code for finding in once)), tuple(once)

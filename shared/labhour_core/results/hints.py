@@ -54,11 +54,14 @@ GROUPS: dict[str, dict[str, str]] = {
     },
     "Worlds": {
         "never_allowed": "An episode in which this happens scores 0, whatever else it earned.",
-        "world_failed": "This is not a zero. Tell the instructor, who can see the cause.",
-        "episode_interrupted": "This is not a zero. In an attempt, hand in again: only this episode is run "
-        "again, on the same task, and it costs no attempt.",
+        "world_failed": "This is not a zero. Tell the instructor, who can see the cause. In an attempt, this "
+        "episode waits until the lab is mended.",
+        "episode_interrupted": "This is not a zero. In an attempt, only this episode is run again, and it "
+        "costs no attempt. From a laptop, hand in again in time.",
         "episode_unfinished": "Let `labhour eval --hand-in` run to its end. If it stops, run it again soon.",
         "tries_exhausted": "This is not a zero. Tell the instructor, who can allow more tries.",
+        "time_is_up": "This is not a zero. Tell the instructor, who can allow more time.",
+        "task_missing": "A regrade needs each task under the name that it had. The earlier grade stands.",
         "replay_differs": "This is not your mistake. The lab's tools must give the same results for the same "
         "seed, which `labhour lab test` checks.",
     },
@@ -75,6 +78,8 @@ GROUPS: dict[str, dict[str, str]] = {
     },
     "Warnings": {
         "checked_on_server:<check>": "This check's rules are private. Submit the packet to have it checked.",
+        "scored_before_fault": "The class or the lab failed later in this episode. What had happened "
+        "by then stands.",
         "file_ignored:<path>": "Another file of this name was graded. Delete the one that you don't mean.",
     },
 }

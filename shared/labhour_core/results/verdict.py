@@ -20,8 +20,14 @@ class Finding(NamedTuple):
     def to_json(self) -> dict[str, str]:
         return self._asdict() | {"hint": self.hint or hint_for(self.code)}
 
+    @classmethod
+    def from_json(cls, shown: Mapping[str, str]) -> "Finding":
+        return cls(*(shown.get(name, "") for name in cls._fields))
+
 
 class Verdict(NamedTuple):
+    """What a gate finds. What is scored is a `Grade`."""
+
     verdict: Result
     findings: tuple[Finding, ...] = ()
     classes: tuple[str, ...] = ()

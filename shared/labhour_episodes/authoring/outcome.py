@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from labhour_episodes.authoring.tool import BadArguments, WorldTool
-from labhour_episodes.host.values import Asked, Executed
+from labhour_episodes.steps import Asked, Executed
 
 
 class Outcome:

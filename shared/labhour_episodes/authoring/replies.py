@@ -6,7 +6,7 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.text import clip
 from labhour_core.limits import RECORDED_REPLY_CHARS
 from labhour_core.models.demands import is_finishing
-from labhour_episodes.host.values import Asked
+from labhour_episodes.steps import Asked
 
 
 def reply_text(text: str, calls: Iterable[Asked], own_tools: Collection[str]) -> str:

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from labhour_episodes.authoring.outcome import Outcome
 from labhour_episodes.authoring.world import Mistake, TaskCheck
-from labhour_episodes.host.values import Asked, Executed
+from labhour_episodes.steps import Asked, Executed
 
 _ROUNDING = 1e-6
 

@@ -30,6 +30,8 @@ class WorldJob(NamedTuple):
 class WorldReply(NamedTuple):
     value: Any
     fault: str = ""
+    lost: bool = False
+    """The fault is the machine's, and not the lab's."""
     size: int = 0
     """Of the instance that the worker now holds for the job's key."""
 

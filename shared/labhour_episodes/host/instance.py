@@ -2,7 +2,8 @@
 
 import json
 import random
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,8 @@ from labhour_episodes.authoring.returns import awaited, share_of
 from labhour_episodes.authoring.tool import BadArguments
 from labhour_episodes.authoring.world import Mistake, Task, TaskCheck, ToolError
 from labhour_episodes.host.loading import WorldFile
-from labhour_episodes.host.values import Asked, Executed
+from labhour_episodes.host.values import Deeds
+from labhour_episodes.steps import Asked, Executed
 
 
 class Instance:
@@ -84,24 +86,22 @@ class Instance:
             return recorded
         return self.call(recorded.name, recorded.args)
 
-    def score(
-        self,
-        start: Callable[[], Any],
-        calls: Sequence[Executed],
-        asked: Sequence[Asked],
-        answer: str,
-        turns: int,
-        tokens: int,
-        *,
-        replies: Sequence[str] = (),
-        only_nevers: bool = False,
-    ) -> tuple[ScoredCheck, ...]:
-        named = [Asked(self.own_name(each.name), each.args) for each in asked]
-        episode = Outcome(self.db, start, calls, named, answer, turns, tokens, replies, self.world.tools)
+    def score(self, start: Callable[[], Any], deeds: Deeds, only_nevers: bool) -> tuple[ScoredCheck, ...]:
+        """With `only_nevers`, those that happened. One that raises then says nothing of the others."""
+        executed = [call for number, call in enumerate(deeds.calls, 1) if number in self.reached]
+        named = [Asked(self.own_name(each.name), each.args) for each in deeds.asked]
+        said = deeds.answer, deeds.turns, deeds.tokens, deeds.replies
+        episode = Outcome(self.db, start, executed, named, *said, self.world.tools)
         self.task.rewind()
         self.seed_random("checks")
-        checks = [check for check in self.task.checks if not (only_nevers and check.points)]
-        return tuple(filter(None, (_scored(check, episode) for check in checks)))
+        scored = []
+        for check in self.task.checks:
+            if not only_nevers:
+                scored.append(_scored(check, episode))
+            elif not check.points:
+                with suppress(Exception):
+                    scored.append(_scored(check, episode))
+        return tuple(filter(None, scored))
 
     def own_name(self, said: str) -> str:
         """The world's name for a tool that a framework has renamed."""

@@ -1,7 +1,10 @@
 """Running worlds, from any number of threads or greenlets. Every method may raise `WorldFault`."""
 
 import os
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal, Self
 
 from labhour_core.labs.catalog import Lab
@@ -9,24 +12,21 @@ from labhour_core.limits import WORLD_SECONDS
 from labhour_core.models.conversation import Conversation
 from labhour_core.models.scripted import Answer
 from labhour_episodes.host.channel import WorldJob, WorldReply
+from labhour_episodes.host.process import Process
 from labhour_episodes.host.processes import Processes
-from labhour_episodes.host.values import (
-    WORLD_FILE,
-    Asked,
-    Executed,
-    Outline,
-    Played,
-    Scored,
-    Seeded,
-    WorldFault,
-)
+from labhour_episodes.host.values import WORLD_FILE, Deeds, Outline, Scored, Seeded, Turn, WorldFault
+from labhour_episodes.steps import Executed, Position
+
+Waited = Callable[[float], None] | None
+"""Is told for how many seconds no worker was free."""
 
 
 class Worlds:
     """Workers start when they are first needed, and end with `close` or with this process."""
 
-    def __init__(self, seconds: float = WORLD_SECONDS) -> None:
-        self._processes = Processes(seconds)
+    def __init__(self, seconds: float = WORLD_SECONDS, clock_ahead: float = 0) -> None:
+        """`clock_ahead` is in seconds, and shows a world that reads the clock."""
+        self._processes = Processes(partial(Process, seconds, clock_ahead))
         self._outlines: dict[tuple[Any, ...], Outline] = {}
 
     def __enter__(self) -> Self:
@@ -49,69 +49,58 @@ class Worlds:
         prompt: str = self._do("prompt", seeded)
         return prompt
 
-    def answer(self, seeded: Seeded, conversation: Conversation) -> Answer:
+    def answer(self, seeded: Seeded, conversation: Conversation, waited: Waited = None) -> Answer:
         """The scripted model's."""
-        answer: Answer = self._do("answer", seeded, conversation)
+        answer: Answer = self._do("answer", seeded, conversation, waited=waited)
         return answer
+
+    def turns(
+        self, seeded: Seeded, script: Literal["solution", "model"], results: Sequence[list[Any]]
+    ) -> list[Turn]:
+        """All that a script says, given each turn's results so far. Nothing, if there is no script."""
+        turns: list[Turn] = self._do("turns", seeded, script, results)
+        return turns
 
     def call(
         self,
-        episode: str,
         seeded: Seeded,
-        done: int,
+        at: Position,
         history: Callable[[], Sequence[Executed]],
         name: str,
         args: Any,
+        waited: Waited = None,
     ) -> Executed:
-        """Make an episode's next call, after the `done` calls that `history` gives.
-
-        The caller makes one episode's calls one at a time, and records each, a refused one too.
-        """
+        """Make the call that comes after `at`. `history` gives the earlier ones, refused ones too."""
         job = _job("call", seeded)
-        with self._processes.lend(job) as (process, moved):
-            reply = process.do(job._replace(moved=moved, args=(episode, done, None, name, args)))
+        with self._lent(job, waited) as (process, moved):
+            reply = process.do(job._replace(moved=moved, args=(at, None, name, args)))
             if reply.value is None and not reply.fault:
-                reply = process.do(job._replace(args=(episode, done, list(history()), name, args)))
+                reply = process.do(job._replace(args=(at, history()[: at.calls], name, args)))
         executed: Executed = self._value(reply, job, seeded)
         return executed
 
-    def score(
-        self,
-        seeded: Seeded,
-        calls: Sequence[Executed],
-        asked: Sequence[Asked],
-        answer: str,
-        turns: int,
-        tokens: int,
-        replies: Sequence[str] = (),
-    ) -> Scored:
-        """Run the task's checks on what these calls make of the seed. A large state is reused, if held."""
-        scored: Scored = self._do(
-            "score", seeded, list(calls), list(asked), answer, turns, tokens, list(replies)
-        )
+    def score(self, seeded: Seeded, deeds: Deeds, head: str = "", *, only_nevers: bool = False) -> Scored:
+        """Run the task's checks on what the calls make of the seed. A large state at `head` is reused."""
+        scored: Scored = self._do("score", seeded, deeds, head, only_nevers)
         return scored
 
-    def play(
-        self,
-        seeded: Seeded,
-        script: Literal["solution", "model"] | None = None,
-        calls: Sequence[Asked] = (),
-        answer: str = "",
-    ) -> Played:
-        """Play a whole episode by one of the task's scripts, or with these calls and this answer."""
-        played: Played = self._do("play", seeded, script, list(calls), answer)
-        return played
-
-    def _do(self, kind: str, seeded: Seeded, *args: Any) -> Any:
+    def _do(self, kind: str, seeded: Seeded, *args: Any, waited: Waited = None) -> Any:
         job = _job(kind, seeded)._replace(args=args)
-        with self._processes.lend(job) as (process, moved):
+        with self._lent(job, waited) as (process, moved):
             return self._value(process.do(job._replace(moved=moved)), job, seeded)
+
+    @contextmanager
+    def _lent(self, job: WorldJob, waited: Waited) -> Iterator[tuple[Process, bool]]:
+        asked = time.monotonic()
+        with self._processes.lend(job) as lent:
+            if waited:
+                waited(time.monotonic() - asked)
+            yield lent
 
     def _value(self, reply: WorldReply, job: WorldJob, seeded: Seeded) -> Any:
         if reply.fault:
-            where = f"{seeded.lab.name}/{WORLD_FILE}" + (f", task {seeded.task}" if seeded.task else "")
             told = reply.fault.replace(job.folder + os.sep, f"{seeded.lab.name}/")
-            raise WorldFault(f"{where}:\n{told}")
+            raise WorldFault(f"{seeded.where}:\n{told}", "stack" if reply.lost else "lab")
         if reply.size:
             self._processes.sizes[job.folder] = reply.size
         return reply.value

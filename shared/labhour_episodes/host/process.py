@@ -12,6 +12,7 @@ from typing import NamedTuple
 from labhour_episodes.host.channel import OUR_CODE, WorldJob, WorldReply, receive, send
 
 _PASSED_ON = ("PATH", "PYTHONPATH", "SYSTEMROOT", "TMPDIR", "TEMP", "LD_LIBRARY_PATH")
+_KILLED = (-9, -15)
 _LOOK_SECONDS = 0.1
 _STARTING_SECONDS = 3.0
 
@@ -23,8 +24,9 @@ class _Look(NamedTuple):
 
 
 class Process:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, clock_ahead: float) -> None:
         self._seconds = seconds
+        self._clock_ahead = clock_ahead
         self._child: subprocess.Popen[bytes] | None = None
         self._stacks = Path()
         self.busy = False
@@ -61,7 +63,7 @@ class Process:
             send(child.stdin, job)
             reply: WorldReply = receive(child.stdout)
         except (EOFError, OSError) as error:
-            reply = WorldReply(None, fault=self._last_words(error))
+            reply = WorldReply(None, self._last_words(error), self._was_lost())
             self.end()
         except BaseException:
             self.end()
@@ -86,8 +88,15 @@ class Process:
         # No key is passed on. The hash seed is fixed, so that a set's order is the same in every process.
         env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         env |= {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"}
-        command = [sys.executable, "-P", "-m", "labhour_episodes.host.worker", str(self._seconds), name]
+        command = [sys.executable, "-P", "-m", "labhour_episodes.host.worker"]
+        command += [str(self._seconds), str(self._clock_ahead), name]
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
+
+    def _was_lost(self) -> bool:
+        """It never started, or was killed from outside, as when the machine is out of memory."""
+        with suppress(subprocess.TimeoutExpired):
+            return self._child is None or self._child.wait(1) in _KILLED
+        return False
 
     def _last_words(self, error: Exception) -> str:
         if self._child is None:

@@ -9,7 +9,7 @@ import threading
 import time
 from bisect import insort
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -39,8 +39,8 @@ class _Waiter:
 
 
 class Processes:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, start: Callable[[], Process]) -> None:
+        self._start = start
         self._guard = threading.Lock()
         self._all: list[Process] = []
         self._waiting: list[_Waiter] = []
@@ -104,7 +104,7 @@ class Processes:
             return min(free, key=attrgetter("since"))
         if len(able) >= _STEADY_WORKERS or len(self._all) >= WORLD_WORKERS:
             return None
-        self._all.append(Process(self._seconds))
+        self._all.append(self._start())
         return self._all[-1]
 
     def _tidy(self) -> None:

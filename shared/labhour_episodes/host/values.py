@@ -1,21 +1,32 @@
 """What passes between a world and those who run it."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from labhour_core.errors import Unchecked
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.lab import Tool
 from labhour_core.results.grades import ScoredCheck
+from labhour_core.results.verdict import Finding
+from labhour_episodes.steps import Asked, Culprit, Executed, interrupted
 
 WORLD_FILE = "private/world.py"
+WORLD_FAILED = Finding("world_failed", "", "The lab's own code failed. This is not your mistake.")
 
 
 class WorldFault(Unchecked):
-    """The lab's code raised, hung or broke a rule. Only `detail` says how, and it is not for students."""
+    """The lab's code raised, hung or broke a rule, or else the stack lost the process that ran it.
 
-    def __init__(self, detail: str) -> None:
-        super().__init__("world_failed", "The lab's own code failed. This is not your mistake.")
+    Only `detail` says how, and it is not for students.
+    """
+
+    def __init__(self, detail: str, blame: Culprit = "lab") -> None:
+        self.cause = (
+            WORLD_FAILED if blame == "lab" else interrupted("A process of the class's was lost").cause
+        )
+        super().__init__(self.cause.code, self.cause.message)
         self.detail = detail
+        self.blame = blame
 
 
 class Seeded(NamedTuple):
@@ -25,22 +36,32 @@ class Seeded(NamedTuple):
     task: str
     seed: str | int
 
+    @property
+    def where(self) -> str:
+        return f"{self.lab.name}/{WORLD_FILE}" + (f", task {self.task}" if self.task else "")
+
 
 class Outline(NamedTuple):
     tools: tuple[Tool, ...]
     tasks: tuple[str, ...]
 
 
-class Asked(NamedTuple):
-    name: str
-    args: Any
+class Turn(NamedTuple):
+    """What a model would say in one turn: some calls, or else its answer."""
+
+    calls: tuple[Asked, ...] = ()
+    answer: str = ""
 
 
-class Executed(NamedTuple):
-    name: str
-    args: Any
-    status: int
-    result: Any
+class Deeds(NamedTuple):
+    """What checks see of an episode's steps."""
+
+    calls: Sequence[Executed] = ()
+    asked: Sequence[Asked] = ()
+    replies: Sequence[str] = ()
+    answer: str = ""
+    turns: int = 0
+    tokens: int = 0
 
 
 class Change(NamedTuple):
@@ -56,14 +77,3 @@ class Scored(NamedTuple):
     changes: tuple[Change, ...]
     differs: str
     """Empty, or the first call that now gives another result than was recorded."""
-
-
-class Played(NamedTuple):
-    """An episode that was played with no agent, to try the lab."""
-
-    prompt: str
-    calls: tuple[Executed, ...]
-    answer: str
-    checks: tuple[ScoredCheck, ...]
-    state: str
-    """A digest of the state at the end."""

@@ -6,10 +6,12 @@ import os
 import pickle
 import signal
 import sys
+import time
 import traceback
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
@@ -22,10 +24,11 @@ from labhour_episodes.authoring.world import Mistake
 from labhour_episodes.host.channel import OUR_CODE, WorldJob, WorldReply, receive, send
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.loading import WorldFile
-from labhour_episodes.host.playing import play
 from labhour_episodes.host.states import FirstStates, changes
-from labhour_episodes.host.values import Asked, Executed, Outline, Played, Scored
+from labhour_episodes.host.values import Deeds, Outline, Scored, Turn
 from labhour_episodes.scripted import model
+from labhour_episodes.scripted.scripts import Script
+from labhour_episodes.steps import Executed, Position, chained
 
 _INSTANCE_BYTES = 32 * KIB  # what an instance weighs beside its state
 _UNPACKED_TIMES = 10
@@ -44,7 +47,7 @@ class Worker:
         self._seconds = seconds
         self._stacks = stacks
         self._held: OrderedDict[tuple[Any, ...], tuple[Instance, str | None]] = OrderedDict()
-        """By seeded task: its instance, and the episode whose calls it has had."""
+        """By seeded task: its instance, and the head of the calls that it has had."""
         self._first_states = FirstStates()
 
     def do(self, job: WorldJob) -> WorldReply:
@@ -71,48 +74,49 @@ class Worker:
 
     def answer(self, job: WorldJob, conversation: Conversation) -> Answer:
         said = model.answer(self._instance(job), conversation)
-        return said._replace(facts=dict(said.facts))  # a read-only mapping cannot be pickled
+        # It may quote the request, which can spell half of a surrogate pair.
+        # A read-only mapping cannot be pickled.
+        return said._replace(text=said.text.encode(errors="replace").decode(), facts=dict(said.facts))
+
+    def turns(self, job: WorldJob, kind: str, results: Sequence[list[Any]]) -> list[Turn]:
+        instance = self._instance(job)
+        if not instance.task.scripts.keys() & {kind, "solution"}:
+            return []
+        script = Script(instance, kind, instance.task.prompt)
+        turns = [deepcopy(script.step)]
+        for each in results:
+            if script.step.calls:
+                script.feed(each)
+                turns.append(deepcopy(script.step))
+        return turns
 
     def call(
-        self, job: WorldJob, episode: str, done: int, history: Sequence[Executed] | None, name: str, args: Any
+        self, job: WorldJob, at: Position, history: Sequence[Executed] | None, name: str, args: Any
     ) -> Executed | None:
-        """None if the state here is not what `done` calls made, and no `history` came to make it from."""
-        instance, owner = self._held.get(job.key, (None, None))
-        if instance is None or instance.done != done or owner not in (None, episode):
-            if history is None and done:
+        """None if the state here is not that of `at`, and no `history` came to make it from."""
+        _, head = self._held.get(job.key, (None, None))
+        if head != at.head and (head or at.calls):
+            if history is None and at.calls:
                 return None
             self._held.pop(job.key, None)
             self._replay(self._instance(job), history or ())
         instance = self._instance(job)
-        self._held[job.key] = (instance, episode)
-        if owner is None or history is not None:
-            self._make_room()
         self._allow_time()
-        return instance.call(name, args)
+        made = instance.call(name, args)
+        self._held[job.key] = (instance, chained(at.head, made))
+        if head != at.head:
+            self._make_room()
+        return made
 
-    def score(
-        self,
-        job: WorldJob,
-        calls: Sequence[Executed],
-        asked: Sequence[Asked],
-        answer: str,
-        turns: int,
-        tokens: int,
-        replies: Sequence[str],
-    ) -> Scored:
-        instance, _ = self._held.pop(job.key, (None, None))
+    def score(self, job: WorldJob, deeds: Deeds, head: str, only_nevers: bool) -> Scored:
+        instance, held = self._held.pop(job.key, (None, None))
         # A small state is always made again, which shows a world whose results do not follow from the seed.
-        if instance is None or instance.size < _LARGE_BYTES or instance.done not in (0, len(calls)):
+        if instance is None or instance.size < _LARGE_BYTES or held not in (None, head):
             instance = self._new(job)
-        differs = "" if instance.done else self._replay(instance, calls)
-        executed = [call for number, call in enumerate(calls, 1) if number in instance.reached]
+        differs = "" if instance.done else self._replay(instance, deeds.calls)
         with self._first_states.lend(instance.task) as start:
             changed = changes(start, instance.db)
-            checks = instance.score(lambda: start, executed, asked, answer, turns, tokens, replies=replies)
-        return Scored(checks, changed, differs)
-
-    def play(self, job: WorldJob, script: str | None, asked: Sequence[Asked], answer: str) -> Played:
-        return play(self._new(job), script, asked, answer, self._allow_time)
+            return Scored(instance.score(lambda: start, deeds, only_nevers), changed, differs)
 
     def _replay(self, instance: Instance, calls: Sequence[Executed]) -> str:
         """Names the first of the recorded calls that now gives another result."""
@@ -149,9 +153,9 @@ class Worker:
         faulthandler.dump_traceback_later(self._seconds, file=self._stacks, exit=True)
 
 
-def _weight(instance: Instance, episode: str | None) -> int:
+def _weight(instance: Instance, head: str | None) -> int:
     """An instance that has had a call holds its state as objects, beside the packed one."""
-    return _INSTANCE_BYTES + instance.size * (_UNPACKED_TIMES if episode else 1)
+    return _INSTANCE_BYTES + instance.size * (_UNPACKED_TIMES if head else 1)
 
 
 def _told(error: BaseException) -> str:
@@ -169,7 +173,11 @@ def _told(error: BaseException) -> str:
 
 
 def main() -> None:
-    seconds, stacks = sys.argv[1:]
+    seconds, clock_ahead, stacks = sys.argv[1:]
+    if float(clock_ahead):
+        import time_machine
+
+        time_machine.travel(time.time() + float(clock_ahead)).start()
     jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a world may print

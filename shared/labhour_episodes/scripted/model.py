@@ -8,9 +8,9 @@ from labhour_core.labs.lab import wire_name
 from labhour_core.models.conversation import Conversation
 from labhour_core.models.scripted import Answer, ToolCall, as_offered
 from labhour_episodes.host.instance import Instance
-from labhour_episodes.host.values import Asked
 from labhour_episodes.scripted.results import Exchange, exchanges, read
 from labhour_episodes.scripted.scripts import Script
+from labhour_episodes.steps import Asked
 
 _I = "This scripted fixture model"
 

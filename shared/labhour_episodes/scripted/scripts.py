@@ -1,21 +1,15 @@
 """Stepping through a task's `@t.solution` or `@t.model`."""
 
 from collections.abc import AsyncGenerator, Generator
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import to_json
 
 from labhour_episodes.authoring.returns import awaited
 from labhour_episodes.authoring.world import Mistake
 from labhour_episodes.host.instance import Instance
-from labhour_episodes.host.values import Asked
-
-
-class Turn(NamedTuple):
-    """What a model would say in one turn: some calls, or else its answer."""
-
-    calls: tuple[Asked, ...] = ()
-    answer: str = ""
+from labhour_episodes.host.values import Turn
+from labhour_episodes.steps import Asked
 
 
 class Script:

@@ -8,6 +8,7 @@ from labhour_core.models.money import NANO, nanodollars
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.records.ledger import Ledger
+from labhour_store.work.exercises import Exercise, Exercises
 
 
 class Account(NamedTuple):
@@ -37,18 +38,13 @@ class Account(NamedTuple):
             max(nanodollars(policy.allowance.dollars) + self.extra_nanodollars - self.nanodollars, 0) / NANO
         )
 
-    def attempts_left(self, policy: Policy) -> int | None:
-        """None where there is no limit."""
-        return (
-            max(policy.max_attempts + self.extra_attempts - self.attempts, 0) if policy.max_attempts else None
-        )
-
     def may_go_live(self, policy: Policy) -> bool:
         return policy.live == "all" or (policy.live == "volunteers" and bool(self.volunteer))
 
 
 class Accounts:
-    def __init__(self, db: Connection, ledger: Ledger) -> None:
+    def __init__(self, db: Connection, ledger: Ledger, exercises: Exercises) -> None:
+        self._exercises = exercises
         self._redis = db.redis
         self._ledger = ledger
 
@@ -61,6 +57,12 @@ class Accounts:
 
     def get(self, exercise: str, student: str) -> Account:
         return self.some(exercise, [student])[student]
+
+    def attempts_left(self, exercise: Exercise, student: str) -> int | None:
+        """The fewest that anyone on the team has, since an attempt counts against all. None is no limit."""
+        most, team = exercise.policy.max_attempts, self._exercises.team(exercise.id, student)
+        left = min(most + one.extra_attempts - one.attempts for one in self.some(exercise.id, team).values())
+        return max(left, 0) if most else None
 
     def top_up(
         self, exercise: str, student: str, turns: int, tokens: int, reason: str, dollars: float = 0

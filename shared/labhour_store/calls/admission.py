@@ -183,9 +183,12 @@ class Calls:
 
     def reap(self) -> None:
         """Settle what has expired. Endings that Redis missed go first, or they would count as abandoned."""
+        self.tell_untold()
+        self._reapings.append(self._db.run("reap", {"up_to": self._reapings[0]}))
+
+    def tell_untold(self) -> None:
         for call_id in list(self._untold):
             self._tell(call_id)
-        self._reapings.append(self._db.run("reap", {"up_to": self._reapings[0]}))
 
     def _tell(self, call_id: str) -> None:
         try:

@@ -41,6 +41,10 @@ class Room:
         paused, fixture_only, timezone = self._redis.hmget(key("class"), Switches._fields)
         return Switches(paused == "1", fixture_only == "1", timezone)
 
+    def has_live(self) -> bool:
+        """Whether the class has a live model for chat. Until the proxy has said, it may."""
+        return bool(self._redis.hget(key("alive"), "has_live") != "0")
+
     def switch(self, name: Literal["paused", "fixture_only"], on: bool, reason: str) -> None:
         change = self._redis.pipeline().hset(key("class"), name, int(on))
         self._ledger.note(change, name, on=on, reason=reason)

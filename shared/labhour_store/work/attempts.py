@@ -1,77 +1,86 @@
-"""Attempts: graded sets of episodes. Each is a submission, with the same id."""
+"""Storing attempts and packets. `labhour_episodes.attempt` decides what becomes of one.
+
+What lists and the gradebook read is in the hash submission:ID. The rest is in attempt:ID, with a field for
+each run, so that a large attempt writes only the run that changed.
+"""
 
 import json
-import random
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import msgspec
 
 from labhour_core.errors import Refusal
 from labhour_core.inputs.jsonio import compact
-from labhour_core.limits import EPISODE_TRIES
+from labhour_core.results.grades import Grade, GradedOn, RanOn
+from labhour_episodes.attempt import Advanced, Attempt, Drawn, Graded, Happening, Hindered, Run, advance
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
-from labhour_store.work.episodes import Draw
-from labhour_store.work.grading import Grading
+from labhour_store.records.ledger import Ledger, event_data
+from labhour_store.work.grading import Grading, Hold
+from labhour_store.work.submissions import read_submission
 
-RanOn = Literal["laptop", "server"]
+Change = dict[str, Any]
+"""What lua/lib/attempts.lua commits."""
 
-
-class Slot(NamedTuple):
-    """One of an attempt's episodes, over all its tries."""
-
-    number: int
-    draw: Draw
-    session: str | None
-    """Of its latest try."""
-    tries: int
-    due: bool
-    """It has yet to be run, or run again."""
+_STATE = ("phase", "lab_sha256", "graded_on", "finish_by", "most_tries", "hindered", "regrading")
+_RUN = msgspec.json.Decoder(Run)
 
 
-class Attempt(NamedTuple):
-    id: str
-    student: str
-    exercise: str
-    ran_on: str
-    is_open: bool
-    slots: list[Slot]
-    """In the order of running. Empty until its seeds are drawn."""
-    most_tries: int
-    interrupted: bool
-    """The stack went away, and the laptop never came back to finish it."""
-    gradings_before: int
-    """How many verdicts it had when it last ended. Any after the next is a regrade."""
-
-    @property
-    def owes_every_run(self) -> bool:
-        """Whether an episode that never ran is our fault, and not the student's."""
-        return self.interrupted or self.ran_on == "server"
+def stored_body(attempt: Attempt, before: Sequence[Run] = ()) -> dict[str, str]:
+    """The fields of attempt:ID, less the runs that are as `before`. A packet has none."""
+    changed = ((n, run) for n, run in enumerate(attempt.runs) if n >= len(before) or run != before[n])
+    runs = {str(number): msgspec.json.encode(run).decode() for number, run in changed}
+    state = compact({name: getattr(attempt, name) for name in _STATE})
+    return {"state": state, **runs} if attempt.ran_on else {}
 
 
-def _attempt(attempt_id: str, fields: Mapping[str, str]) -> Attempt:
-    slots = [
-        Slot(
-            number,
-            Draw(task, int(seed, 16)),
-            session := fields.get(f"session:{number}"),
-            int(fields.get(f"tries:{number}", 0)),
-            session is None or f"again:{number}" in fields,
-        )
-        for number, (task, seed) in enumerate(json.loads(fields.get("draws", "[]")))
-    ]
+def _change(before: Attempt | None, after: Advanced, revision: str) -> Change:
+    attempt, grading = after
+    head = {"student": attempt.student, "exercise": attempt.exercise, "packet_sha256": attempt.packet_sha256}
+    head |= {"ran_on": attempt.ran_on} if attempt.ran_on else {}
+    head |= {"pending": "1"} if attempt.work else {}
+    head |= {"regrade_error": compact(attempt.regrade_error.to_json())} if attempt.regrade_error else {}
+    runs = before.runs if before else ()
+    change = {
+        "id": attempt.id,
+        "student": attempt.student,
+        "exercise": attempt.exercise,
+        "revision": revision,
+        "is_new": before is None,
+        "head": head,
+        "body": stored_body(attempt, runs),
+        "gone": list(map(str, range(len(attempt.runs), len(runs)))),
+        "work": attempt.work or "",
+        "finish_by": attempt.finish_by or 0,
+        "awaits_edit": attempt.awaits_edit,
+    }
+    if grading:
+        head |= {"verdict": grading.verdict, "summary": (brief := event_data(grading.to_brief_json()))}
+        change["grading"] = {
+            "whole": compact(grading.to_json()),
+            "brief": brief,
+            "codes": grading.brief().reasons,
+        }
+    return change
+
+
+def _attempt(attempt_id: str, head: Mapping[str, str], body: Mapping[str, str]) -> Attempt:
+    found = read_submission(attempt_id, head)
     return Attempt(
         attempt_id,
-        fields["student"],
-        fields["exercise"],
-        fields["ran_on"],
-        "open" in fields,
-        slots,
-        EPISODE_TRIES + int(fields.get("extra_tries", 0)),
-        "interrupted" in fields,
-        int(fields.get("gradings_before", 0)),
+        found.student,
+        found.exercise,
+        found.packet_sha256,
+        found.ran_on,
+        runs=tuple(_RUN.decode(body[str(number)]) for number in range(len(body) - 1)),
+        grade=found.grade,
+        regrade_error=found.regrade_error,
+        **json.loads(body["state"]) if body else {"phase": "grading" if found.pending else "graded"},
     )
 
 
@@ -83,44 +92,94 @@ class Attempts:
         self._blobs = blobs
         self._grading = grading
 
-    def start(self, exercise: str, student: str, ran_on: RanOn, packet: bytes = b"") -> str:
-        """The new attempt's id. It counts from now, and is graded once it is ended."""
-        given = {
-            "id": secrets.token_hex(8),
-            "student": student,
-            "exercise": exercise,
-            "ran_on": ran_on,
-            "packet_sha256": self._blobs.write(packet) if packet else "",
-            "packet_bytes": len(packet),
-        }
-        self._db.decide("start_attempt", given)
-        return str(given["id"])
+    def submit(self, exercise: str, student: str, packet: bytes) -> str:
+        """The new submission's id."""
+        return self._accept(Attempt(secrets.token_hex(8), student, exercise), packet)
 
-    def draw(self, attempt_id: str, tasks: Sequence[str], repeats: int) -> None:
-        """Give the attempt its episodes, shuffled and on fresh seeds, unless it has them."""
-        draws = [Draw.fresh(task) for task in tasks for _ in range(repeats)]
-        random.SystemRandom().shuffle(draws)
-        text = compact([(draw.task, f"{draw.seed:x}") for draw in draws])
-        self._redis.hsetnx(key("attempt", attempt_id), "draws", text)
+    def start(
+        self,
+        exercise: str,
+        student: str,
+        ran_on: RanOn,
+        lab_sha256: str,
+        graded_on: GradedOn,
+        *,
+        packet: bytes = b"",
+        drawn: Drawn | None = None,
+    ) -> str:
+        """The new attempt's id. It counts from now, against everyone on the team."""
+        new = Attempt(secrets.token_hex(8), student, exercise, "", ran_on, "running", lab_sha256, graded_on)
+        return self._accept(advance(new, drawn, self._db.now()).attempt if drawn else new, packet)
+
+    def _accept(self, attempt: Attempt, packet: bytes) -> str:
+        given: dict[str, Any] = {
+            name: getattr(attempt, name) for name in ("id", "student", "exercise", "ran_on")
+        }
+        self._db.decide("accept", given := given | {"bytes": len(packet)})
+        stored = replace(
+            attempt, packet_sha256=self._blobs.write(packet) if attempt.ran_on != "laptop" else ""
+        )
+        if self._db.decide("accept", given | {"change": _change(None, Advanced(stored), "")}):
+            self._grading.enqueue(attempt.student)
+        return attempt.id
 
     def get(self, attempt_id: str) -> Attempt:
-        fields = self._redis.hgetall(key("attempt", attempt_id))
-        if "student" not in fields:
+        return self._read(attempt_id)[0]
+
+    def advance(self, attempt_id: str, happening: Happening) -> Attempt:
+        """The attempt as it then stands."""
+        return self.advance_by(attempt_id, happening, lambda change: self._commit({"change": change}))
+
+    def finish(self, hold: Hold, grade: Grade, *, awaits_sandbox: bool = False) -> None:
+        """Give the verdict, unless the hold has passed to another job."""
+        given = {"token": hold.token, "awaits_sandbox": awaits_sandbox}
+        self.advance_by(
+            hold.submission, Graded(grade), lambda one: self._commit(given | {"change": one}), True
+        )
+
+    def advance_by(
+        self, attempt_id: str, happening: Happening, commit: Callable[[Change], bool], always: bool = False
+    ) -> Attempt:
+        """`commit` runs a script that takes the change in. It gives False if another came first."""
+        while True:
+            before, revision, now = self._read(attempt_id)
+            after = advance(before, happening, now)
+            if (after == Advanced(before) and not always) or commit(_change(before, after, revision)):
+                return after.attempt
+
+    def _commit(self, given: Mapping[str, Any]) -> bool:
+        answer = self._db.decide("advance", given)
+        if answer is True:
+            self._grading.enqueue(given["change"]["student"])
+        return bool(answer != "stale")
+
+    def _read(self, attempt_id: str) -> tuple[Attempt, str, int]:
+        # A full Redis refuses a transaction. The revision is read first, so a torn read is never committed.
+        batch = self._redis.pipeline(transaction=False)
+        batch.hgetall(key("submission", attempt_id)).hgetall(key("attempt", attempt_id))
+        head, body, (seconds, microseconds) = batch.time().execute()
+        if "student" not in head:
             raise unknown_attempt()
-        return _attempt(attempt_id, fields)
+        return (
+            _attempt(attempt_id, head, body),
+            head.get("revision", ""),
+            seconds * 1000 + microseconds // 1000,
+        )
 
-    def last_on_laptop(self, exercise: str, student: str) -> Attempt | None:
-        attempt_id = self._redis.hget(key("account", exercise, student), "last_attempt")
-        return self.get(attempt_id) if attempt_id else None
+    def overdue(self) -> list[str]:
+        """Laptops' attempts that are still running when their time is up."""
+        return list(self._redis.zrangebyscore(key("attempt_ends"), "-inf", self._db.now()))
 
-    def reopen(self, attempt_id: str, slots: Sequence[Slot]) -> None:
-        """Make these due again, on the same seeds. Refused while the attempt waits for a verdict."""
-        again = {str(slot.number): slot.session for slot in slots if slot.session}
-        self._db.decide("reopen_attempt", {"id": attempt_id, "slots": again, "afresh": False})
+    def hinder_laptops(self) -> None:
+        for attempt_id in self._redis.zrange(key("attempt_ends"), 0, -1):
+            with suppress(Refusal):  # its student was erased
+                self.advance(attempt_id, Hindered())
 
-    def restart(self, attempt_id: str) -> None:
-        """Open a graded attempt again, with no episodes. Its verdict stands until it has another."""
-        self._db.decide("reopen_attempt", {"id": attempt_id, "slots": {}, "afresh": True})
+    def awaiting_edit(self) -> list[str]:
+        return list(self._redis.smembers(key("awaiting_edit")))
+
+    def awaiting_sandbox(self) -> list[str]:
+        return list(self._redis.smembers(key("awaiting_sandbox")))
 
     def grant(self, exercise: str, students: Sequence[str], reason: str) -> None:
         """One more attempt for each."""
@@ -129,24 +188,6 @@ class Attempts:
             change.hincrby(key("account", exercise, student), "extra_attempts", 1)
             self._ledger.note(change, "grant_attempt", student=student, exercise=exercise, reason=reason)
         change.execute()
-
-    def allow_more_tries(self, attempts: Sequence[Attempt], reason: str) -> None:
-        change = self._redis.pipeline()
-        for attempt in attempts:
-            tries = max((slot.tries for slot in attempt.slots), default=0)
-            change.hset(key("attempt", attempt.id), "extra_tries", tries)
-            who = {"student": attempt.student, "exercise": attempt.exercise, "submission": attempt.id}
-            self._ledger.note(change, "allow_retry", **who, reason=reason)
-        change.execute()
-
-    def end(self, attempt_id: str) -> None:
-        """Put it in line for its verdict. Episodes that were not finished count as 0."""
-        for student in self._db.run("end_attempts", {"id": attempt_id}):
-            self._grading.enqueue(student)
-
-    def end_idle(self) -> None:
-        for student in self._db.run("end_attempts", {}):
-            self._grading.enqueue(student)
 
 
 def unknown_attempt() -> Refusal:

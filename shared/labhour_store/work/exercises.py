@@ -59,6 +59,7 @@ def _times(window: Window) -> dict[str, int]:
 
 class Exercises:
     def __init__(self, db: Connection, ledger: Ledger) -> None:
+        self._db = db
         self._redis = db.redis
         self._ledger = ledger
 
@@ -169,7 +170,7 @@ class Exercises:
         return self.teams(exercise_id, [student])[student]
 
     def form_teams(self, exercise_id: str, teams: Teams, reason: str) -> None:
-        """Each member leaves any earlier team. A team of one works alone."""
+        """Each member leaves any earlier team, and keeps its work. A team of one works alone."""
         self.regroup(exercise_id, lambda _: teams, reason)
 
     def regroup(
@@ -183,7 +184,9 @@ class Exercises:
             teams = form(paired)
             moved = {student for team in teams for student in team}
             left = [[one for one in team if one not in moved] for team in paired.values()]
+            parted = [one for one, team in paired.items() if not moved.isdisjoint(team)]
             change.multi()
+            self._db.run("keep_credit", {"exercise": exercise_id, "students": parted}, on=change)
             change.delete(name)
             for team in (*left, *teams):
                 for student in team if len(team) > 1 else ():

@@ -7,17 +7,13 @@ is decided here, so a job that is lost, repeated or wrongly marked as failed cha
 import json
 import secrets
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from labhour_core.inputs.jsonio import compact
-from labhour_core.inputs.text import clip
-from labhour_core.results.grades import score_of
 from labhour_store.connection import Connection, StoreError
 from labhour_store.keys import key
-from labhour_store.records.ledger import event_data
 from labhour_store.refusals import refusal
 from labhour_store.scripts import CLAIM_LASTS_MS, CONSTANTS
 
@@ -27,9 +23,6 @@ if TYPE_CHECKING:
 Lane = Literal["quick", "slow", "agent"]
 """Each has workers of its own. A submission is slow once its patch has needed more than a moment."""
 SandboxState = Literal["up", "down", "none"]
-
-_SUMMARY = ("verdict", "evidence", "packet_sha256", "lab_sha256")
-_SUMMARY_CODES = 20
 
 
 class _Work(NamedTuple):
@@ -150,21 +143,3 @@ class Grading:
         how = {"ms": CONSTANTS["JOB_LOST_MS"], "release": True, "slow": lane == "slow"}
         self._db.run("hold_claim", hold.given() | how)
         self.enqueue(hold.student, lane)
-
-    def finish(self, hold: Hold, verdict: Mapping[str, Any], *, awaits_sandbox: bool) -> None:
-        """An `error` does not replace a pass or a fail. It is kept beside it, as `regrade_error`."""
-        codes = [clip(code, 100) for code in verdict["reasons"][:_SUMMARY_CODES]]
-        summary = {field: verdict.get(field) for field in _SUMMARY} | {
-            "score": score_of(verdict),
-            "reasons": codes,
-            "failed_gates": verdict.get("failed_gates", []),
-        }
-        given = {"verdict": verdict["verdict"], "codes": codes, "awaits_sandbox": awaits_sandbox}
-        if self._db.run("finish", hold.given() | given, compact(verdict), event_data(summary)):
-            self.enqueue(hold.student)
-
-    def awaiting_sandbox(self) -> list[str]:
-        return list(self._db.redis.smembers(key("awaiting_sandbox")))
-
-    def retry(self, ids: list[str]) -> None:
-        self._db.run("regrade", {"ids": ids})

@@ -1,6 +1,7 @@
 """The labs as a class serves them: each one's last good version, and every version that was ever served."""
 
 import json
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -43,9 +44,9 @@ class _Seen(NamedTuple):
 class Labs(Catalog):
     """A catalog whose answers outlast a bad edit, a moved folder and a restart.
 
-    The console and the grader are given `mistakes`. They look at the whole folder each time, and record which
-    version is good. The proxy and the tool server follow that record, and between two glances at it look
-    only at lab.toml.
+    Whoever grades, opens or begins anything gives `mistakes`, looks at the whole folder each time, and
+    records which version is good. Model calls and tool calls follow that record, and between two glances at
+    it look only at lab.toml.
     """
 
     def __init__(self, store: Store, folder: Path | None, mistakes: Mistakes | None = None) -> None:
@@ -54,6 +55,7 @@ class Labs(Catalog):
         self._mistakes = mistakes
         self._read: dict[str, tuple[Stamp, LabVersion | Refusal]] = {}
         self._vetted: dict[str, tuple[str, float, str]] = {}
+        self._vetting = threading.Lock()
         self._glanced: dict[str, tuple[object, float, _Seen]] = {}
         self._entries: dict[str, _Entry] = {}
         self._stored = lru_cache(maxsize=64)(self._load)
@@ -153,9 +155,13 @@ class Labs(Catalog):
             return ""
         if self._mistakes is None:
             return entry.fault if lab.digest == entry.bad else ""
+        with self._vetting:
+            return self._vet(lab, self._mistakes)
+
+    def _vet(self, lab: LabVersion, mistakes: Mistakes) -> str:
         digest, at, mistake = self._vetted.get(lab.name, ("", 0, ""))
         if digest != lab.digest or (mistake and time.monotonic() > at + _FAULT_SECONDS):
-            found = "; ".join(self._mistakes(lab)).rstrip(".")
+            found = "; ".join(mistakes(lab)).rstrip(".")
             mistake = found and f"{found}. `labhour lab test {lab.name}` tells more."
             self._vetted[lab.name] = (lab.digest, time.monotonic(), mistake)
         return mistake

@@ -20,13 +20,19 @@ class Result(NamedTuple):
     score: float | None
     evidence: str | None
     failed_gates: Iterable[str] | None
+    closes_at: int
+    """That of the earlier team that handed it in, or 0."""
 
 
 class Record(NamedTuple):
     student: str
     window: Window
     results: list[Result]
-    """The student's and their partners', oldest first."""
+    """The student's and their partners', now and earlier, oldest first."""
+
+    def days_late(self, result: Result) -> int:
+        own = self.window.closes_at
+        return Window(None, own and max(own, result.closes_at)).days_late(result.submitted_at)
 
 
 class Results:

@@ -1,20 +1,18 @@
-"""Packets and their verdicts."""
+"""Reading what was handed in, packets and attempts alike, and its grades. attempts.py writes them."""
 
 import json
-import secrets
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, cast
 
 from labhour_core.errors import Refusal
 from labhour_core.results.events import Event, InstructorEvent, SubmissionEvent
-from labhour_core.results.grades import score_of
+from labhour_core.results.grades import Grade, RanOn
 from labhour_core.results.verdict import Finding
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.records.ledger import Ledger
-from labhour_store.work.grading import Grading
 
 
 class Submission(NamedTuple):
@@ -25,23 +23,23 @@ class Submission(NamedTuple):
     packet_sha256: str
     pending: bool
     """It waits for a grading: its first, or another."""
-    summary: Mapping[str, Any]
-    """The verdict that stands: its score, reasons, evidence, failed_gates and hashes. Empty at first."""
+    grade: Grade | None
+    """The one that stands, in brief."""
     regrade_error: Finding | None = None
     """Why the latest regrade gave no verdict, so that the earlier one stands."""
-    ran_on: str | None = None
-    """Of an attempt: `laptop` or `server`. Only the server's has a packet."""
+    ran_on: RanOn | None = None
+    """Of an attempt. Only the server's has a packet."""
 
     @property
     def score(self) -> float | None:
-        return score_of(self.summary)
+        return self.grade.score if self.grade else None
 
     @property
     def verdict(self) -> str | None:
-        return self.summary.get("verdict")
+        return self.grade.verdict if self.grade else None
 
 
-def _submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
+def read_submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
     return Submission(
         submission_id,
         fields["student"],
@@ -49,33 +47,47 @@ def _submission(submission_id: str, fields: Mapping[str, str]) -> Submission:
         int(fields["submitted_at"]),
         fields["packet_sha256"],
         "pending" in fields,
-        json.loads(fields.get("summary", "{}")),
-        Finding(**json.loads(fields["regrade_error"])) if "regrade_error" in fields else None,
-        fields.get("ran_on"),
+        Grade.from_json(json.loads(fields["summary"])) if "summary" in fields else None,
+        Finding.from_json(json.loads(fields["regrade_error"])) if "regrade_error" in fields else None,
+        cast(RanOn | None, fields.get("ran_on")),
     )
 
 
 class Submissions:
-    def __init__(self, db: Connection, ledger: Ledger, grading: Grading, blobs: Blobs) -> None:
+    def __init__(self, db: Connection, ledger: Ledger, blobs: Blobs) -> None:
         self._blobs = blobs
-        self._db = db
         self._redis = db.redis
         self._ledger = ledger
-        self._grading = grading
-
-    def submit(self, exercise: str, student: str, packet: bytes) -> str:
-        """The new submission's id."""
-        submission_id = secrets.token_hex(8)
-        given = {"id": submission_id, "student": student, "exercise": exercise, "bytes": len(packet)}
-        self._db.decide("submit", given)
-        if self._db.decide("submit", given | {"packet_sha256": self._blobs.write(packet)}):
-            self._grading.enqueue(student)
-        return submission_id
 
     def get(self, submission_id: str) -> Submission:
         for submission in self.some([submission_id]):
             return submission
         raise unknown_submission()
+
+    def credited(self, exercise: str, team: Sequence[str]) -> list[Submission]:
+        """All that counts for a student: their team's, and what its members have from earlier teams."""
+        kept = (one for member in team for one in self._redis.hkeys(key("credits", exercise, member)))
+        found = {one.id: one for one in (*self.of(exercise, team), *self.some(list(kept)))}
+        return sorted(found.values(), key=lambda submission: submission.submitted_at)
+
+    def holders(self, exercise: str, students: Sequence[str], ids: Collection[str]) -> list[str]:
+        """Those of the students who have any of these submissions from an earlier team."""
+        batch = self._redis.pipeline(transaction=False)
+        for student in students:
+            batch.hkeys(key("credits", exercise, student))
+        return [one for one, kept in zip(students, batch.execute(), strict=True) if set(kept) & set(ids)]
+
+    def drop_credits(self, exercise: str, students: Sequence[str], ids: Collection[str]) -> None:
+        for student in students if ids else ():
+            self._redis.hdel(key("credits", exercise, student), *ids)
+
+    def lost_a_partner(self, submission: Submission) -> bool:
+        """Whether the events of someone on its team may have been erased since. Whose were is not kept."""
+        later = (e for e in self._ledger.trail("", "") if e.at_ms >= submission.submitted_at)
+        pairings = (e for e in self._ledger.trail(submission.exercise, "") if _is(e, "pair"))
+        return any(_is(event, "erase") for event in later) and any(
+            submission.student in team for event in pairings for team in (event.model_extra or {})["teams"]
+        )
 
     def wait(self, submission_id: str, seconds: float) -> None:
         """Until it is graded, or for so long."""
@@ -90,7 +102,9 @@ class Submissions:
         batch = self._redis.pipeline(transaction=False)
         for submission_id in ids:
             batch.hgetall(key("submission", submission_id))
-        return [_submission(one, fields) for one, fields in zip(ids, batch.execute(), strict=True) if fields]
+        return [
+            read_submission(one, fields) for one, fields in zip(ids, batch.execute(), strict=True) if fields
+        ]
 
     def of(self, exercise: str, students: Sequence[str]) -> list[Submission]:
         """Oldest first."""
@@ -100,10 +114,10 @@ class Submissions:
         found = self.some([one for ids in batch.execute() for one in ids])
         return sorted(found, key=lambda submission: submission.submitted_at)
 
-    def gradings(self, submission_id: str, first: int = 0) -> list[tuple[int, dict[str, Any]]]:
+    def gradings(self, submission_id: str, first: int = 0) -> list[tuple[int, Grade]]:
         """When each verdict was given, and the verdict. The last is the one that stands."""
         rows = [row.split(" ", 1) for row in self._redis.lrange(key("gradings", submission_id), first, -1)]
-        return [(int(at), json.loads(verdict)) for at, verdict in rows]
+        return [(int(at), Grade.from_json(json.loads(verdict))) for at, verdict in rows]
 
     def evidence(self, submission: Submission) -> list[Event]:
         """What the team had done by then, so that a regrade sees what the first grading saw."""
@@ -131,13 +145,9 @@ class Submissions:
     def packet(self, sha256: str) -> bytes:
         return self._blobs.get(sha256)
 
-    def regrade(self, exercise: str, ids: Sequence[str], reason: str, *, rerun: bool = False) -> None:
-        change = self._redis.pipeline()
-        self._db.run("regrade", {"ids": ids}, on=change)
-        self._ledger.note(
-            change, "rerun" if rerun else "regrade", exercise=exercise, submissions=len(ids), reason=reason
-        )
-        change.execute()
+
+def _is(event: Event, action: str) -> bool:
+    return isinstance(event, InstructorEvent) and event.action == action
 
 
 def unknown_submission() -> Refusal:

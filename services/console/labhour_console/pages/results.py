@@ -23,7 +23,7 @@ def _show(template: str, exercise: str) -> str:
 
 def allow_retry(exercise: str) -> str:
     allowed = results.allow_retry(current_course(), exercise=exercise, **fields("reason"))
-    return f"Students who may now run their erred episodes again: {len(allowed.students)}."
+    return f"Students whose erred attempts go on: {len(allowed.students)}."
 
 
 PAGES = [

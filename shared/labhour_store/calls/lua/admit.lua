@@ -3,6 +3,7 @@
 
 local budget = require('budget')
 local const = require('constants')
+local faults = require('faults')
 local flight = require('flight')
 local leases = require('leases')
 local models = require('models')
@@ -19,7 +20,21 @@ local offered_json = ARGV[2]
 local held = given.again and leases.read(given.id)
 local at = standing.of_session(given.session)
 
+-- The refusals that are the stack's doing. A call can also wait behind, or lack what is reserved by, its own.
+local OURS = {
+  class_paused = 'The instructor paused the room', model_unpriced = 'The model had no price',
+  class_budget_exhausted = "The class's budget was spent", course_budget_exhausted = "The course's budget was spent",
+  queue_timeout = 'A call waited too long for its turn', budget_reserved = "The class's budget was reserved",
+  live_not_allowed = 'No live model was open to you',
+}
+local function is_own_doing(code)
+  return code == 'queue_timeout' and held and held.state == 'behind'
+    or code == 'budget_reserved' and redis.call('SCARD', store.key('flight', flight.lane(at))) > 1
+    or code == 'live_not_allowed' and at.policy.scripted ~= false and at.session.graded_on ~= 'live'
+end
+
 local function refuse(code, details)
+  if at and OURS[code] and not is_own_doing(code) then faults.interrupt(given.session, OURS[code]) end
   if held then leases.release(held) end
   return at and refusals.refuse(at.who, code, details) or cjson.encode({refused = code})
 end

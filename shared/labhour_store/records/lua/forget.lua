@@ -58,12 +58,14 @@ for _, one in ipairs({'', unpack(exercises)}) do
   end
   redis.call('SREM', key('passed', one), student)
   for _, id in ipairs(redis.call('LRANGE', key('sessions', one, student), 0, -1)) do
+    redis.call('ZREM', key('running'), id)
     redis.call('DEL', key('session', id))
   end
   for _, id in ipairs(redis.call('LRANGE', key('submissions', one, student), 0, -1)) do
     redis.call('SREM', key('awaiting_sandbox'), id)
+    redis.call('SREM', key('awaiting_edit'), id)
     redis.call('ZREM', key('attempt_ends'), id)
-    redis.call('DEL', key('submission', id), key('gradings', id))
+    redis.call('DEL', key('submission', id), key('attempt', id), key('gradings', id))
   end
   redis.call('DEL', key('sessions', one, student), key('submissions', one, student))
 end

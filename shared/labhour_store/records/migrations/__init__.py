@@ -13,12 +13,12 @@ from labhour_core.errors import Refusal
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import FORMAT, PREFIX, key
-from labhour_store.records.migrations import to_format_2
+from labhour_store.records.migrations import to_format_2, to_format_3
 from labhour_store.refusals import refusal
 
 log = logging.getLogger("labhour.store")
 
-STEPS: dict[int, Callable[[Connection, Blobs, str], None]] = {2: to_format_2.run}
+STEPS: dict[int, Callable[[Connection, Blobs, str], None]] = {2: to_format_2.run, 3: to_format_3.run}
 
 
 def migrate(db: Connection, blobs: Blobs) -> None:

@@ -1,5 +1,5 @@
--- Opens a session on a seeded task: for practice, or for one slot of an attempt. The envelope has passed its check.
--- Returns false if the slot is no longer due.
+-- Opens a session on a seeded task: for practice, or for one run of an attempt. The envelope has passed its check.
+-- `change` is what that makes of the attempt. Returns false if the attempt has changed since it was read.
 
 local attempts = require('attempts')
 local const = require('constants')
@@ -11,10 +11,10 @@ local standing = require('standing')
 local store = require('store')
 local key = store.key
 
-local given = store.inputs('student owner session envelope task seed ticket lab_sha256 attempt? slot?')
+local given = store.inputs('student owner session envelope task seed ticket lab_sha256 hasty change? ran_on? graded_on?')
 local event_json = ARGV[2]
 
-local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = given.attempt}
+local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = given.change and given.change.id}
 local at = standing.of_student(who)
 if not at then return cjson.encode({refused = 'invalid_key'}) end
 
@@ -23,16 +23,10 @@ local hurried = rate.seen('calls', who.student) > at.policy.calls_per_minute / 2
   or rate.seen('tools', who.student) > const.TOOL_CALLS_PER_MINUTE / 2
 if hurried and given.owner ~= '' then return cjson.encode({refused = 'episode_too_soon'}) end
 
-if given.attempt then
-  local name, slot = key('attempt', given.attempt), given.slot
-  local open, ran_on, taken, again = unpack(redis.call('HMGET', name, 'open', 'ran_on', 'session:' .. slot, 'again:' .. slot))
-  if not open or (taken and not again) then return 'false' end
-  redis.call('HDEL', name, 'again:' .. slot)
-  redis.call('HSET', name, 'session:' .. slot, given.session)
-  redis.call('HINCRBY', name, 'tries:' .. slot, 1)
-  redis.call('HSET', key('session', given.session), 'attempt', given.attempt, 'ran_on', ran_on)
-  redis.call('HSET', key('episode', given.session), 'attempt', given.attempt, 'ran_on', ran_on)
-  attempts.touch(given.attempt)
+if given.change then
+  if attempts.commit(given.change) == nil then return 'false' end
+  redis.call('HSET', key('session', given.session), 'attempt', who.attempt, 'ran_on', given.ran_on, 'graded_on', given.graded_on)
+  redis.call('HSET', key('episode', given.session), 'attempt', who.attempt, 'ran_on', given.ran_on)
 else
   if space.is_short() then return space.REFUSAL end
   if rate.exceeded('sessions', who.student, const.SESSIONS_PER_MINUTE) then return refusals.refuse(who, 'too_many_sessions') end
@@ -45,6 +39,7 @@ sessions.open(at, given.owner, given.envelope, event_json)
 redis.call('HSET', key('session', who.session), 'task', given.task)
 redis.call('HSET', key('episode', who.session), 'student', who.student, 'exercise', who.exercise,
   'task', given.task, 'seed', given.seed, 'ticket', given.ticket, 'lab_sha256', given.lab_sha256,
-  'began_at', store.now, 'first', redis.call('LLEN', key('trail', who.exercise, who.student)) - 1)
+  'hasty', given.hasty and 1 or 0, 'first', redis.call('LLEN', key('trail', who.exercise, who.student)) - 1)
+redis.call('ZADD', key('running'), store.now, who.session)
 redis.call('SADD', key('owned', who.exercise, who.student), key('episode', who.session))
 return 'true'

@@ -1,7 +1,4 @@
 -- Closes an episode to calls, and keeps how it ended. Only the first ending counts.
-
-local attempts = require('attempts')
-local space = require('space')
 local store = require('store')
 local key = store.key
 
@@ -9,15 +6,11 @@ local given = store.inputs('session')
 local ending_json = ARGV[2]
 
 local name = key('episode', given.session)
-local student, exercise, attempt, began_at, ended_at =
-  unpack(redis.call('HMGET', name, 'student', 'exercise', 'attempt', 'began_at', 'ended_at'))
+local student, exercise, attempt, ended_at = unpack(redis.call('HMGET', name, 'student', 'exercise', 'attempt', 'ended_at'))
 if not student or ended_at then return end
 
+redis.call('ZREM', key('running'), given.session)
 redis.call('HSET', key('session', given.session), 'closed', 1)
-redis.call('HSET', name, 'ended_at', store.now, 'ending', ending_json,
-  'last', redis.call('LLEN', key('trail', exercise, student)))
+redis.call('HSET', name, 'ended_at', store.now, 'end', ending_json, 'last', redis.call('LLEN', key('trail', exercise, student)))
 redis.call('HINCRBY', store.drawn_key({student = student, exercise = exercise, attempt = attempt or nil}),
   'event_bytes', #ending_json)
-local outage_at = space.is_short() and store.now or store.count(redis.call('GET', key('outage_at')))
-if outage_at > tonumber(began_at) then redis.call('HSET', name, 'outage_at', outage_at) end
-if attempt then attempts.touch(attempt) end

@@ -13,6 +13,7 @@ local student, exercise, attempt, task, before =
 if not student or before == grade_json or (before and not given.regrade) then return end
 
 local who = {student = student, exercise = exercise, session = given.session, attempt = attempt or nil}
+redis.call('HDEL', name, 'grade') -- first, so that a full Redis takes the rest
 redis.call('HSET', name, 'grade', grade_json)
 redis.call('HINCRBY', store.drawn_key(who), 'event_bytes', #grade_json)
 ledger.record('episode', who, event_json)

@@ -1,5 +1,5 @@
 -- One exercise's column of the gradebook, as of one instant. For each student in turn: their closing time,
--- and what their team handed in, each as the fields of results.py's Result.
+-- and what their team handed in or has from earlier teams, each as the fields of results.py's Result.
 
 local store = require('store')
 local window = require('window')
@@ -17,24 +17,38 @@ local function failed_gates(summary, is_attempt)
   return is_attempt and null or {'unnamed'}
 end
 
-local function add_results(results, author)
-  for _, id in ipairs(redis.call('LRANGE', prefix .. author, 0, -1)) do
-    local fields = redis.call('HMGET', 'lh:submission:' .. id, 'submitted_at', 'summary', 'ran_on')
-    local summary = fields[2] and cjson.decode(fields[2]) or {}
-    local score = type(summary.score) == 'number' and summary.score or SCORES[summary.verdict]
-    results[#results + 1] = {
-      tonumber(fields[1]), id, author, summary.verdict or null, score or null, summary.evidence or null,
-      failed_gates(summary, fields[3]),
-    }
+local function result(id, closes)
+  local fields = redis.call('HMGET', 'lh:submission:' .. id, 'submitted_at', 'summary', 'ran_on', 'student')
+  local summary = fields[2] and cjson.decode(fields[2]) or {}
+  local score = type(summary.score) == 'number' and summary.score or SCORES[summary.verdict]
+  return fields[1] and {
+    tonumber(fields[1]), id, fields[4], summary.verdict or null, score or null, summary.evidence or null,
+    failed_gates(summary, fields[3]), closes,
+  } or nil
+end
+
+local function results_of(team)
+  local kept, results = {}, {}
+  for _, member in ipairs(team) do
+    for id, closes in pairs(store.hash(key('credits', given.exercise, member))) do
+      kept[id] = math.max(kept[id] or 0, tonumber(closes))
+    end
   end
+  for _, member in ipairs(team) do
+    for _, id in ipairs(redis.call('LRANGE', prefix .. member, 0, -1)) do
+      results[#results + 1] = result(id, kept[id] or 0)
+      kept[id] = nil
+    end
+  end
+  for id, closes in pairs(kept) do results[#results + 1] = result(id, closes) end
+  return results
 end
 
 local times, found = window.times(given.exercise, store.hash(key('exercise', given.exercise))), {}
 local teams = store.hash(key('teams', given.exercise))
 for place, student in ipairs(given.students) do
-  local team, results = teams[student] and cjson.decode(teams[student]) or {student}, {}
-  for _, member in ipairs(team) do add_results(results, member) end
+  local team = teams[student] and cjson.decode(teams[student]) or {student}
   local _, closes = window.of(times, student, team)
-  found[place] = {window.for_json(closes), results}
+  found[place] = {window.for_json(closes), results_of(team)}
 end
 return cjson.encode(found)

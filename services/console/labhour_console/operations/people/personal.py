@@ -140,11 +140,17 @@ def erase_student(course: Course, *, student: str, confirm: Literal["erase"], re
 
 def _unpair(course: Course, exercise: Exercise, student: str) -> list[KeptRecord]:
     store = course.store
-    partners = [one for one in store.exercises.team(exercise.id, student) if one != student]
+    own = [one.id for one in store.submissions.of(exercise.id, [student])]
+    team = [one for one in store.exercises.team(exercise.id, student) if one != student]
+    holders = store.submissions.holders(exercise.id, store.students.ids(), own) if own else []
+    mates = (mate for mates in store.exercises.teams(exercise.id, holders).values() for mate in mates)
+    partners = [one for one in dict.fromkeys([*team, *mates]) if one != student]
     if not partners:
         return []
     before = gradebook.column(store, exercise, partners)
-    store.exercises.form_teams(exercise.id, [partners], "A partner's data was erased.")
+    if team:
+        store.exercises.form_teams(exercise.id, [team], "A partner's data was erased.")
+    store.submissions.drop_credits(exercise.id, partners, own)
     after = gradebook.column(store, exercise, partners)
     kept = [
         KeptRecord(exercise.id, one, score)

@@ -31,7 +31,7 @@ from labhour_core.transcripts.recording import (
 from labhour_store.blobs.transcripts import OPENING, Whose
 from labhour_store.people.students import Student
 from labhour_store.refusals import refusal
-from labhour_store.work.episodes import Episode
+from labhour_store.work.episodes import StoredEpisode
 from labhour_store.work.exercises import Exercise
 
 Entries = Mapping[str, Mapping[str, Any]]
@@ -92,10 +92,10 @@ def recording_of(course: Course, session: str, events: list[Event], over: bool) 
         exercise=exercise.id,
         lab=exercise.lab,
         began_ms=opened.at_ms,
-        over=over and (episode is None or episode.stored_grade is not None or episode.ending is None),
+        over=over and (episode is None or episode.grade is not None or episode.ending is None),
         envelope=opened.envelope,
         tools=opening.get("tools") if episode else _frozen_tools(course, exercise),
-        episode=_episode(course, exercise, episode, opening.get("prompt", "")) if episode else None,
+        episode=_episode(course, episode, opening.get("prompt", "")) if episode else None,
         steps=tuple(step for event in events if (step := _step(course, event, entries, bool(episode)))),
     )
 
@@ -176,7 +176,7 @@ def _step(course: Course, event: Event, entries: Entries, in_a_world: bool) -> S
     if in_a_world:
         # Its grade rests on them, so a world's calls are whole under any policy.
         with suppress(Refusal):
-            whole = compact(course.store.episodes.whole_call(event)._asdict())
+            whole = compact(course.store.episodes.ledger(event.session).whole_call(event)._asdict())
             entry, gap = json.loads(without_secrets(whole)), ""
     return ToolStep(
         name=event.name,
@@ -200,8 +200,8 @@ def _frozen_tools(course: Course, exercise: Exercise) -> tuple[ServedTool, ...] 
     return None
 
 
-def _episode(course: Course, exercise: Exercise, episode: Episode, prompt: str) -> EpisodeRecord:
-    graded, changes = episode.graded(exercise.policy.pass_mark), None
+def _episode(course: Course, episode: StoredEpisode, prompt: str) -> EpisodeRecord:
+    graded, changes = episode.grade, None
     with suppress(Refusal):
         changes = course.store.episodes.changes(episode.id)
     return EpisodeRecord(

@@ -6,7 +6,8 @@ from labhour_console.course import Course
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.packets import Files, pack
-from labhour_grader.code.packages import require_among
+from labhour_grader.episodes.referee import why_wait
+from labhour_grader.sandbox import require_among
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.submissions import Submission
 
@@ -31,7 +32,10 @@ def start_attempt(course: Course, exercise: Exercise, lab: Lab, files: Files) ->
             message = f"Nothing was submitted, since there is no {script}. The server runs: "
             raise Refusal("invalid_packet", message + " ".join(agent.command))
     require_sandbox(course)
-    return store.attempts.start(exercise.id, course.principal.id, "server", pack(files))
+    graded_on = exercise.policy.grades_on(store.room.has_live())
+    return store.attempts.start(
+        exercise.id, course.principal.id, "server", lab.sha256(), graded_on, packet=pack(files)
+    )
 
 
 def require_sandbox(course: Course) -> None:
@@ -52,15 +56,14 @@ def progress(course: Course, submission: Submission) -> Progress | None:
     if submission.ran_on != "server" or not submission.pending:
         return None
     attempt = store.attempts.get(submission.id)
-    if not attempt.is_open:
+    if attempt.phase != "running":
         return None
-    graded = [store.episodes.get(slot.session).graded() for slot in attempt.slots if slot.session]
-    done = sum(one is not None and one.grade.error is None for one in graded)
-    text = f"Episodes run: {done} of {len(attempt.slots)}." if attempt.slots else "Your agent is in line."
-    if store.room.switches().paused:
-        text += " It waits while the room is paused."
+    done = sum(run.state == "scored" for run in attempt.runs)
+    text = f"Episodes run: {done} of {len(attempt.runs)}." if attempt.runs else "Your agent is in line."
+    if why := why_wait(store, attempt.graded_on):
+        text += f" It waits, since {why}."
     elif store.grading.sandbox() in ("down", None):
         text += " It waits for the server's sandbox to come back."
-    elif any(one and one.grade.error for one in graded):
+    elif any(run.blame == "stack" for run in attempt.runs):
         text += " One that the server's own fault spoiled will be run again."
-    return Progress(done, len(attempt.slots), text)
+    return Progress(done, len(attempt.runs), text)

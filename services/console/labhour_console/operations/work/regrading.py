@@ -1,5 +1,6 @@
 """Grading an exercise's submissions again."""
 
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,7 +9,9 @@ from labhour_console.operations import Remark, operation
 from labhour_console.operations.work.agents import require_sandbox
 from labhour_console.operations.work.labs import usable_lab
 from labhour_core.errors import Refusal
-from labhour_core.results.grades import score_of
+from labhour_episodes.attempt import Regrade, Rerun
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import WorldFault
 from labhour_store.work.submissions import Submission
 
 
@@ -41,12 +44,21 @@ class Kept:
 
 
 @dataclass(frozen=True)
+class Lacking:
+    """A task of the lab's that came after these students' attempts, so that they sat another exam."""
+
+    task: str
+    students: list[str]
+
+
+@dataclass(frozen=True)
 class Report:
     exercise: str
     regraded: int
     pending: int
     changed: list[GradeChange]
     kept: list[Kept]
+    lacking: list[Lacking]
 
 
 @operation("instructor")
@@ -66,12 +78,12 @@ def regrade(
             )
         require_sandbox(course)
     submissions, since = _chosen(course, exercise, student), store.db.now()
-    for one in submissions if rerun else ():
-        if one.ran_on == "server":
-            with suppress(Refusal):  # it is being run or graded now
-                store.attempts.restart(one.id)
-    # Those that were just restarted are pending, so this passes over them.
-    store.submissions.regrade(exercise, [one.id for one in submissions], reason, rerun=rerun)
+    again = Rerun(lab.sha256(), store.exercises.get(exercise).policy.grades_on(store.room.has_live()))
+    store.ledger.note(
+        None, "rerun" if rerun else "regrade", exercise=exercise, submissions=len(submissions), reason=reason
+    )
+    for one in submissions:
+        store.attempts.advance(one.id, again if rerun and one.ran_on == "server" else Regrade())
     return RegradeBegun(exercise, since)
 
 
@@ -87,18 +99,33 @@ def regrade_report(course: Course, *, exercise: str, since: int, student: str = 
     submissions = [one for one in _chosen(course, exercise, student) if one.submitted_at <= since]
     # A laptop's attempt that is still open has no verdict to redo, and may stay open for long.
     submissions = [
-        one for one in submissions if one.ran_on != "laptop" or not store.attempts.get(one.id).is_open
+        one for one in submissions if one.ran_on != "laptop" or store.attempts.get(one.id).work != "wait"
     ]
     pending = sum(one.pending for one in submissions)
-    changed, kept = [], []
+    changed, kept, sat = [], [], {}
     for one in () if pending else submissions:
+        gradings = store.submissions.gradings(one.id)
+        who = one.student, store.students.get(one.student).name, one.id
         if one.regrade_error:
             kept.append(Kept(one.student, one.id, one.verdict, one.regrade_error.message))
-        earlier = [verdict for at, verdict in store.submissions.gradings(one.id) if at < since]
-        if earlier and (earlier[-1]["verdict"], score_of(earlier[-1])) != (one.verdict, one.score):
-            who = one.student, store.students.get(one.student).name, one.id
-            verdicts = earlier[-1]["verdict"], one.verdict
+        before, now = next((grade for at, grade in gradings[::-1] if at < since), None), gradings[-1][1]
+        if before and (before.verdict, before.score) != (now.verdict, now.score):
             changed.append(
-                GradeChange(*who, *verdicts, one.summary["reasons"], score_of(earlier[-1]), one.score)
+                GradeChange(*who, before.verdict, now.verdict, list(now.reasons), before.score, now.score)
             )
-    return Report(exercise, len(submissions) - pending - len(kept), pending, changed, kept)
+        if now.episodes:
+            sat[one] = {episode.task for episode in now.episodes}
+    lacking = _lacking(course, exercise, sat)
+    return Report(exercise, len(submissions) - pending - len(kept), pending, changed, kept, lacking)
+
+
+def _lacking(
+    course: Course, exercise: str, sat: Mapping[Submission, Collection[str | None]]
+) -> list[Lacking]:
+    tasks: Sequence[str] = ()
+    with suppress(Refusal, WorldFault), Worlds() as worlds:
+        tasks = (
+            worlds.outline(course.catalog.get(course.store.exercises.get(exercise).lab)).tasks if sat else ()
+        )
+    without = {task: sorted({one.student for one, own in sat.items() if task not in own}) for task in tasks}
+    return [Lacking(task, students) for task, students in without.items() if students]

@@ -11,8 +11,9 @@ from labhour_console.gradebook import column
 from labhour_console.operations import Reason, operation
 from labhour_core.course.rehearsal import beside
 from labhour_core.errors import Refusal
-from labhour_core.results.grades import GradedEpisode
-from labhour_store.work.episodes import Fault, Latest
+from labhour_core.results.grades import Grade
+from labhour_episodes.attempt import Allowed
+from labhour_store.work.episodes import LabFailure, Latest
 from labhour_store.work.exercises import Exercise
 
 
@@ -60,6 +61,8 @@ class Granted:
 @dataclass(frozen=True)
 class Retried:
     students: list[str]
+    on_laptops: list[str]
+    """Those of them who must hand in again. The server runs the others' agents by itself."""
 
 
 def is_world(course: Course, exercise: Exercise) -> bool:
@@ -90,45 +93,45 @@ def grades_handed_in(course: Course, exercise: Exercise) -> list[float]:
     return [cell.score for cell in cells if cell.score is not None]
 
 
-def world_fault(course: Course, exercise: str) -> Fault | None:
+def world_fault(course: Course, exercise: str) -> LabFailure | None:
     """The latest traceback of the lab's own code."""
     course.principal.require("staff")
-    return course.store.episodes.latest_fault(exercise)
+    return course.store.episodes.latest_failure(exercise)
 
 
-def latest_episodes(course: Course, exercise: Exercise, student: str) -> list[GradedEpisode]:
+def latest_episodes(course: Course, exercise: Exercise, student: str) -> list[Grade]:
     """A student's own, one for each task that they have run."""
     latest: Mapping[str, Latest] = course.store.episodes.latest(exercise.id, [student]).get(student, {})
     episodes = (course.store.episodes.get(latest[task].session) for task in sorted(latest))
-    return [graded for one in episodes if (graded := one.graded(exercise.policy.pass_mark))]
+    return [one.grade for one in episodes if one.grade]
 
 
 @operation("staff")
 def grant_attempt(course: Course, *, exercise: str, student: str, reason: Reason) -> Granted:
     """One more attempt, for the student and for their partner."""
-    store, policy = course.store, course.store.exercises.get(exercise).policy
-    if not policy.max_attempts:
+    store, found = course.store, course.store.exercises.get(exercise)
+    if not found.policy.max_attempts:
         raise Refusal("invalid_request", f"{exercise} has no max_attempts, so anyone may start another.")
     store.attempts.grant(exercise, store.exercises.team(exercise, store.students.get(student).id), reason)
-    return Granted(student, store.accounts.get(exercise, student).attempts_left(policy) or 0)
+    return Granted(student, store.accounts.attempts_left(found, student) or 0)
 
 
 @operation("staff")
 def allow_retry(course: Course, *, exercise: str, student: str = "", reason: Reason) -> Retried:
-    """Let erred episodes run again, whatever tries they have had. The server runs its own at once."""
+    """Let erred attempts go on, whatever their tries and their time. For one student, unfinished ones too."""
     store, found = course.store, course.store.exercises.get(exercise)
     students = [store.students.get(student).id] if student else _taking(course, found)
-    last = [attempt for one in students if (attempt := store.attempts.last_on_laptop(found.id, one))]
-    erred = [attempt for attempt in last if store.submissions.get(attempt.id).verdict == "error"]
-    submitted = store.submissions.of(found.id, students)
-    ours = [
-        store.attempts.get(one.id) for one in submitted if (one.ran_on, one.verdict) == ("server", "error")
-    ]
-    store.attempts.allow_more_tries([*erred, *ours], reason)
-    for attempt in ours:
-        with suppress(Refusal):  # it is being graded
-            store.attempts.reopen(attempt.id, [])
-    return Retried(list(dict.fromkeys(attempt.student for attempt in (*erred, *ours))))
+    allowed, lab = [], course.catalog.get(found.lab)
+    for one in store.submissions.of(found.id, students):
+        if one.ran_on and (one.verdict == "error" or one.regrade_error or student):
+            before = store.attempts.get(one.id)
+            attempt = store.attempts.advance(one.id, Allowed(lab.sha256()))
+            if attempt != before or (attempt.ran_on, attempt.finish_by) == ("laptop", None):
+                who = {"student": one.student, "exercise": found.id, "submission": one.id}
+                store.ledger.note(None, "allow_retry", **who, reason=reason)
+                allowed.append(one)
+    on_laptops = (one.student for one in allowed if one.ran_on == "laptop")
+    return Retried(list(dict.fromkeys(one.student for one in allowed)), list(dict.fromkeys(on_laptops)))
 
 
 def _taking(course: Course, exercise: Exercise) -> list[str]:
@@ -136,9 +139,8 @@ def _taking(course: Course, exercise: Exercise) -> list[str]:
 
 
 def _runs_in(course: Course, submission: str) -> list[tuple[str, Latest]]:
-    [(_, verdict)] = course.store.submissions.gradings(submission, -1)
-    episodes = map(GradedEpisode.from_json, verdict.get("episodes", ()))
-    return [(one.task, run) for one in episodes if (run := Latest.of(one.session, one.grade))]
+    [(_, grade)] = course.store.submissions.gradings(submission, -1)
+    return [(one.task or "", run) for one in grade.episodes if (run := Latest.of(one))]
 
 
 def _rows(runs: Iterable[tuple[str, Latest]]) -> list[TaskRow]:

@@ -1,6 +1,6 @@
 """A student's work: what is open, what is left, packets and verdicts. Their staff may read it all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,13 +18,11 @@ from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Catalog, Lab
 from labhour_core.labs.packets import Files, pack, read_zip
 from labhour_core.results.events import Event
+from labhour_core.results.grades import Grade
 from labhour_core.results.verdict import Verdict
 from labhour_store.people.students import Holder
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.submissions import Submission, unknown_submission
-
-StoredVerdict = Mapping[str, Any]
-"""As the grader wrote it. `labhour_core.results.grades` has its parts."""
 
 _WAIT_SECONDS = 10
 
@@ -92,18 +90,18 @@ class _Handed(Submitted):
 @dataclass(frozen=True)
 class Listed(_Handed):
     packet_sha256: str
-    summary: StoredVerdict
+    summary: Grade | None
 
 
 @dataclass(frozen=True)
 class Earlier:
     at: str | None
-    verdict: StoredVerdict
+    verdict: Grade
 
 
 @dataclass(frozen=True)
 class Judged(_Handed):
-    verdict: StoredVerdict | None
+    verdict: Grade | None
     """None before the first grading."""
     history: list[Earlier]
     progress: agents.Progress | None
@@ -145,7 +143,7 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
         tokens_left=account.tokens_left(policy),
         dollars_left=account.dollars_left(policy),
         spent=sum_of(store.spending.bills(exercise.id, [student])),
-        attempts_left=account.attempts_left(policy),
+        attempts_left=store.accounts.attempts_left(exercise, student),
         partners=[one.name for one in team if one.id != student],
         grade=final_grade(store, exercise, student).for_student(),
     )
@@ -198,11 +196,11 @@ def submit(course: Course, exercise: Exercise, files: Files) -> Submitted:
     lab = course.catalog.get(exercise.lab)
     if lab.spec.is_world:
         return Submitted(agents.start_attempt(course, exercise, lab, files))
-    return Submitted(course.store.submissions.submit(exercise.id, course.principal.id, pack(files)))
+    return Submitted(course.store.attempts.submit(exercise.id, course.principal.id, pack(files)))
 
 
 def submissions(course: Course, student: str, exercise: Exercise) -> list[Listed]:
-    """Those of the student and of their partner, newest first."""
+    """Those that count for the student, newest first."""
     store, zone = course.store, course.zone()
     window = store.windows.get(exercise, student)
     return [
@@ -214,9 +212,9 @@ def submissions(course: Course, student: str, exercise: Exercise) -> list[Listed
             late=window.is_late(one.submitted_at),
             pending=one.pending,
             packet_sha256=one.packet_sha256,
-            summary=one.summary,
+            summary=one.grade,
         )
-        for one in store.submissions.of(exercise.id, store.exercises.team(exercise.id, student))[::-1]
+        for one in store.submissions.credited(exercise.id, store.exercises.team(exercise.id, student))[::-1]
     ]
 
 
@@ -267,6 +265,13 @@ def session_events(course: Course, session_id: str) -> list[Event]:
 def readable(course: Course, submission_id: str) -> Submission:
     """To anyone else, it does not exist."""
     found = course.store.submissions.get(submission_id)
-    if not course.may_read_work(found.exercise, found.student):
+    if not (course.may_read_work(found.exercise, found.student) or _is_credited(course, found)):
         raise unknown_submission()
     return found
+
+
+def _is_credited(course: Course, submission: Submission) -> bool:
+    """To the student who asks, or to one whom they look after, from an earlier team."""
+    store, who = course.store, course.principal
+    students = store.exercises.team(submission.exercise, who.id) if who.is_student else course.student_ids()
+    return bool(store.submissions.holders(submission.exercise, students, [submission.id]))

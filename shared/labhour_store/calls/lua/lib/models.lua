@@ -31,7 +31,18 @@ function models.usable(at, offered, kind)
 end
 
 -- The live model; or nil for the fixture; or nil, the code of a refusal, and its details.
+-- In a graded episode, the kind that it is graded on answers every chat call, whichever name is asked for.
 function models.choose(at, ask, offered, fixture_only)
+  local graded_on = ask.kind == 'chat' and at.session.graded_on
+  if graded_on == 'scripted' then return nil end
+  if graded_on == 'live' then
+    local allowed = {}
+    for _, model in ipairs(fixture_only and {} or listed(at, offered)) do
+      if model.kind == 'chat' then allowed[#allowed + 1] = model end
+    end
+    return named(allowed, ask.model) or allowed[1], not allowed[1] and 'live_not_allowed' or nil
+  end
+
   local scripted_off = ask.kind == 'chat' and at.policy.scripted == false
   if ask.wants == 'fixture' then return nil, scripted_off and 'scripted_not_allowed' or nil end
   if fixture_only or (ask.kind == 'embeddings' and not may_go_live(at)) then

@@ -1,36 +1,68 @@
--- An attempt is a submission that joins the graders' line only when it ends.
-
+-- Storing what `advance` made of an attempt. What may become of one is decided in Python.
 local const = require('constants')
+local ledger = require('ledger')
 local store = require('store')
+local tally = require('tally')
 local key = store.key
 
 local attempts = {}
 
--- A laptop's attempt ends by itself once it has been idle for long. The server's stands in its
--- student's line of agents, where the sweep finds it, until a grader ends it.
-function attempts.touch(id)
-  local name = key('attempt', id)
-  local open, ran_on, student = unpack(redis.call('HMGET', name, 'open', 'ran_on', 'student'))
-  if not open then return end
-  if ran_on == 'server' then
-    if not redis.call('LPOS', key('agent_todo', student), id) then redis.call('RPUSH', key('agent_todo', student), id) end
-    redis.call('ZADD', key('agent_due'), 'NX', store.now, student)
-    return
+-- Keeps an attempt in one of its student's two lines, or out of it. Returns whether that line needs a job.
+local function stand(line, student, id, wanted, job_within_ms)
+  local todo, due = key(line .. 'todo', student), key(line .. 'due')
+  if not wanted then
+    redis.call('LREM', todo, 0, id)
+    return false
   end
-  redis.call('HSET', name, 'touched_at', store.now)
-  redis.call('ZADD', key('attempt_ends'), store.now + const.ATTEMPT_IDLE_SECONDS * 1000, id)
+  if not redis.call('LPOS', todo, id) then redis.call('RPUSH', todo, id) end
+  return redis.call('ZADD', due, 'NX', store.now + job_within_ms, student) == 1
 end
 
--- The student, if their line of submissions now needs a job.
-function attempts.finish(id)
-  local name = key('attempt', id)
+-- The board's lists of who has passed, and of what the others lack.
+local function show(who, codes)
+  local own, passed = redis.call('LRANGE', key('submissions', who.exercise, who.student), 0, -1), false
+  for i = #own, 1, -1 do
+    passed = passed or redis.call('HGET', key('submission', own[i]), 'verdict') == 'pass'
+  end
+  redis.call(passed and 'SADD' or 'SREM', key('passed', who.exercise), who.student)
+  if passed then
+    redis.call('HDEL', key('failing', who.exercise), who.student)
+  else
+    redis.call('HSET', key('failing', who.exercise), who.student, cjson.encode(codes))
+  end
+end
+
+local function add_grading(who, id, grading)
+  local number = redis.call('RPUSH', key('gradings', id), store.now .. ' ' .. grading.whole)
+  ledger.record('verdict', who, grading.brief, {submission = id, grading = number})
+  if number == 1 then
+    redis.call('HINCRBY', store.account_key(who), 'packet_bytes', #grading.whole + #grading.brief)
+    tally.add(who, grading.codes)
+  end
+  show(who, grading.codes)
+end
+
+-- `change` is as attempts.py writes it. Returns nil if the attempt has changed since it was read, or else
+-- whether its student's line of submissions needs a job.
+function attempts.commit(change)
+  local id, name = change.id, key('submission', change.id)
+  local who = {student = change.student, exercise = change.exercise}
+  if change.revision ~= (redis.call('HGET', name, 'revision') or '') then return nil end
+  if not change.is_new and redis.call('EXISTS', name) == 0 then return nil end
+
+  -- A full Redis refuses a script's first write if it could grow, and allows all that follow this one.
+  redis.call('HDEL', name, 'pending', 'regrade_error')
+  redis.call('HINCRBY', name, 'revision', 1)
+  for field, value in pairs(change.head) do redis.call('HSET', name, field, value) end
+  for field, value in pairs(change.body) do redis.call('HSET', key('attempt', id), field, value) end
+  for _, field in ipairs(change.gone) do redis.call('HDEL', key('attempt', id), field) end
+  if change.grading then add_grading(who, id, change.grading) end
+
   redis.call('ZREM', key('attempt_ends'), id)
-  if redis.call('HDEL', name, 'open') == 0 then return nil end
-  redis.call('HSET', name, 'gradings_before', redis.call('LLEN', key('gradings', id)))
-  local student = redis.call('HGET', name, 'student')
-  redis.call('LREM', key('agent_todo', student), 0, id)
-  redis.call('RPUSH', key('todo', student), id)
-  return redis.call('ZADD', key('due'), 'NX', store.now + const.JOB_LOST_MS, student) == 1 and student or nil
+  if change.work == 'wait' then redis.call('ZADD', key('attempt_ends'), change.finish_by, id) end
+  redis.call(change.awaits_edit and 'SADD' or 'SREM', key('awaiting_edit'), id)
+  stand('agent_', who.student, id, change.work == 'run', 0)
+  return stand('', who.student, id, change.work == 'grade', const.JOB_LOST_MS)
 end
 
 return attempts

@@ -1,0 +1,60 @@
+-- Accepts a packet or an attempt, which is then graded whatever becomes of RQ's job. Without `change` it only
+-- asks, so that refused files never reach the disk. Answers whether the student's line needs a job.
+local attempts = require('attempts')
+local const = require('constants')
+local ledger = require('ledger')
+local rate = require('rate')
+local refusals = require('refusals')
+local space = require('space')
+local standing = require('standing')
+local store = require('store')
+local window = require('window')
+local count, key = store.count, store.key
+
+local given = store.inputs('id student exercise ran_on? bytes change?')
+local who, on_laptop = {student = given.student, exercise = given.exercise}, given.ran_on == 'laptop'
+local team = window.team(who.exercise, who.student)
+
+local function refusal(at)
+  local line = key(given.ran_on and 'agent_todo' or 'todo', who.student)
+  if not given.change and rate.exceeded('submissions', who.student, const.SUBMISSIONS_PER_MINUTE)
+    or redis.call('LLEN', line) >= const.PENDING_SUBMISSIONS then return 'too_many_submissions' end
+  if at.exercise.open ~= '1' or at.early then return 'exercise_closed' end
+  if count(at.account.packet_bytes) > const.STORED_PACKET_BYTES then return 'record_full' end
+  if not given.ran_on then return nil end
+
+  if on_laptop and at.policy.require_server_run then return 'server_run_required' end
+  if on_laptop and redis.call('HGET', key('class'), 'paused') == '1' then return 'class_paused' end
+  -- Half of the room is kept for the attempt itself, so that one which starts can finish.
+  if at.record_used > 0.5 then return 'record_full' end
+  if on_laptop and redis.call('ZSCORE', key('attempt_ends'), at.account.last_attempt or '') then
+    return 'attempt_running'
+  end
+  local limit = count(at.policy.max_attempts)
+  for _, member in ipairs(limit > 0 and team or {}) do
+    local made, extra = unpack(redis.call('HMGET', key('account', who.exercise, member), 'attempts', 'extra_attempts'))
+    if count(made) >= limit + count(extra) then return 'attempts_exhausted', {max_attempts = limit} end
+  end
+end
+
+local at = standing.of_student({student = who.student, exercise = who.exercise, attempt = given.ran_on and given.id})
+if not at then return cjson.encode({refused = 'exercise_closed'}) end
+if space.is_short() then return space.REFUSAL end
+local code, details = refusal(at)
+if code then return refusals.refuse(who, code, details) end
+if not given.change then return 'false' end
+
+for _, member in ipairs(given.ran_on and team or {}) do
+  redis.call('HINCRBY', key('account', who.exercise, member), 'attempts', 1)
+  ledger.record('attempt', {student = member, exercise = who.exercise}, '{}', {submission = given.id})
+end
+local packet = given.change.head.packet_sha256
+local stored = packet ~= '' and redis.call('SADD', key('blobs', who.exercise, who.student), packet) * given.bytes or 0
+redis.call('HINCRBY', store.account_key(who), 'packet_bytes', stored + const.EVENT_OVERHEAD_BYTES)
+if on_laptop then redis.call('HSET', store.account_key(who), 'last_attempt', given.id) end
+redis.call('RPUSH', key('submissions', who.exercise, who.student), given.id)
+redis.call('HDEL', key('refused'), who.student)
+ledger.record('submission', who, '{}', {submission = given.id, packet_sha256 = packet, ran_on = given.ran_on})
+local needs_job = attempts.commit(given.change)
+redis.call('HSET', key('submission', given.id), 'submitted_at', store.now)
+return tostring(needs_job)
