@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         gate_stable,
     )
     from labhour.client import Client
-    from labhour.runs.episodes import Episode
+    from labhour.episode import Episode
     from labhour_core.errors import Refusal, Unchecked
     from labhour_core.results.verdict import Finding, Verdict
     from labhour_episodes.authoring.world import ToolError, World
@@ -43,7 +43,7 @@ __all__ = [
 
 _HOMES = {
     "Client": "labhour.client",
-    "Episode": "labhour.runs.episodes",
+    "Episode": "labhour.episode",
     "Finding": "labhour_core.results.verdict",
     "Refusal": "labhour_core.errors",
     "Scenario": "labhour_ops.rehearsal.scenario",

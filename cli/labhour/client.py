@@ -17,7 +17,7 @@ from labhour_core.limits import KIB
 from labhour_core.release import VERSION
 
 if TYPE_CHECKING:
-    from labhour.runs.episodes import Episode
+    from labhour.episode import Episode
 
 Json = dict[str, Any]
 
@@ -81,9 +81,9 @@ class Client:
 
     def episode(self, exercise: str, task: str, envelope: Any = None) -> "Episode":
         """Begin a practice episode of a world lab, under the lab's envelope unless one is given."""
-        from labhour.runs.episodes import practise
+        from labhour.episode import practise
 
-        return practise(self, exercise, task, envelope)
+        return practise(self.ask_tools, exercise, task, envelope)
 
     def submit(self, exercise: str, packet: bytes) -> str:
         """Upload a zip, and return the submission's id."""

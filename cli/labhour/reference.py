@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labhour.main import COMMANDS, command_parser
 from labhour_core.results.hints import GROUPS
-from labhour_grader.checking.gate import gate_names, load_gate
+from labhour_grader.gates import gate_names, load_gate
 
 REGENERATE = ".venv/bin/python -m labhour.reference docs/reference"
 

@@ -20,7 +20,7 @@ def readable(lab: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
         known = without_unknown(LabFile, served)
         spec = read_spec(lab, tomli_w.dumps(known).encode(), lambda: files)
         for check, table in zip(spec.checks, known.get("checks", ()), strict=True):
-            from labhour_grader.checking.gate import gate_names, load_gate  # a world has no use for them
+            from labhour_grader.gates import gate_names, load_gate  # a world has no use for them
 
             if check.options and check.gate in gate_names():
                 table["options"] = without_unknown(

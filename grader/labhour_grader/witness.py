@@ -10,8 +10,8 @@ from labhour_core.labs.catalog import Lab
 from labhour_core.labs.packets import Files
 from labhour_core.results.events import Event
 from labhour_grader.checking.checks import ReadyCheck
-from labhour_grader.checking.claims import Claim, Claimed
 from labhour_grader.checking.grading import inputs_in
+from labhour_grader.claims import Claim, Claimed
 
 
 class Evidence(NamedTuple):

@@ -10,9 +10,9 @@ from labhour_core.inputs.jsonio import compact, parse
 from labhour_core.inputs.redaction import without_keys
 from labhour_core.labs.agent_env import answer_within
 from labhour_core.labs.lab import Tool
+from labhour_core.labs.scripted import Answer
 from labhour_core.limits import EPISODE_ANSWER_BYTES, EPISODE_RESULT_BYTES, EPISODE_TOOL_CALLS, MIB
 from labhour_core.models.conversation import Conversation
-from labhour_core.models.scripted import Answer
 from labhour_core.results.verdict import Finding
 from labhour_episodes.host.pool import Waited, Worlds
 from labhour_episodes.host.values import WORLD_FAILED, Seeded, WorldFault

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from labhour_core.inputs.text import clip
-from labhour_core.models.demands import is_finishing
+from labhour_core.labs.demands import is_finishing
 from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_core.results.verdict import Finding
 from labhour_episodes.authoring.replies import reply_text

@@ -14,11 +14,11 @@ from labhour_store.calls.sessions import Sessions
 from labhour_store.calls.spending import Spending
 from labhour_store.calls.upstreams import Upstreams
 from labhour_store.connection import Connection, StoreError, as_refusal
+from labhour_store.ledger import Ledger
 from labhour_store.people.lms import Lms
 from labhour_store.people.logins import Logins
 from labhour_store.people.staff import Staff
 from labhour_store.people.students import Students
-from labhour_store.records.ledger import Ledger
 from labhour_store.records.migrations import migrate
 from labhour_store.work.attempts import Attempts
 from labhour_store.work.copies import Copies

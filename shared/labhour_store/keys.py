@@ -69,7 +69,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
 
     awaiting_edit       set      the server's attempts to run again when their lab is edited
     episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,
-                                 hasty, attempt, ran_on, first and last (its part of the trail), head, calls,
+                                 attempt, ran_on, first and last (its part of the trail), head, calls,
                                  bytes, fault:BLAME, ended_at, end, grade, changes.
                                  Its session's hash has task, attempt, ran_on and graded_on too
     running             zset     episodes that have not ended -> when they began
@@ -88,6 +88,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
 
 import hashlib
 import secrets
+from typing import NamedTuple
 
 FORMAT = 3
 PREFIX = "lh:"
@@ -98,6 +99,11 @@ STUDENT_KEY_PREFIX = "lh_"
 SESSION_KEY_PREFIX = "lhs_"
 # A student may type the key from a paper slip, so it has no characters that look alike.
 _LEGIBLE = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+class Opened(NamedTuple):
+    session_id: str
+    api_key: str
 
 
 def key(*parts: str) -> str:

@@ -50,9 +50,9 @@ def students(status=200, stranger=401):
     return answers(stranger, stranger, status, status, stranger, 403)
 
 
-def student_key(status):
+def student_key(status, other_student=None):
     """On a service that does not know the staff's keys."""
-    return answers(401, 401, status, status, 401, 401)
+    return answers(401, 401, status, other_student or status, 401, 401)
 
 
 def signed_in(stranger=401):
@@ -101,13 +101,13 @@ TABLE = {
     "tools GET /<path:path>": anyone(405),
     "tools POST /": anyone(),
     "tools POST /<path:path>": anyone(),
-    # These take a student's key. The exercise here is no world, and so its session is no episode.
-    "tools GET /v1/exercises/<exercise_id>/tasks": student_key(400),
-    "tools POST /v1/exercises/<exercise_id>/episodes": student_key(400),
-    "tools POST /v1/exercises/<exercise_id>/attempts": student_key(400),
-    "tools POST /v1/attempts/<attempt_id>/episodes": student_key(404),
-    "tools POST /v1/attempts/<attempt_id>/end": student_key(404),
-    "tools POST /v1/episodes/<session_id>/end": student_key(404),
+    # These take a student's key, and name a world's exercise, and the owner's attempt and episode in it.
+    "tools GET /v1/exercises/<exercise_id>/tasks": student_key(200),
+    "tools POST /v1/exercises/<exercise_id>/episodes": student_key(200),
+    "tools POST /v1/exercises/<exercise_id>/attempts": student_key(200),
+    "tools POST /v1/attempts/<attempt_id>/episodes": student_key(200, other_student=404),
+    "tools POST /v1/attempts/<attempt_id>/end": student_key(200, other_student=404),
+    "tools POST /v1/episodes/<session_id>/end": student_key(200, other_student=404),
     "tools POST /v1/episodes/<session_id>/script": anyone(401),
     "console GET /healthz": anyone(),
     "console GET /api/status": signed_in(),

@@ -13,7 +13,7 @@ from labhour_core.settings import Settings
 from tests.access.table import SIGN_IN, TABLE, Answers
 from tests.helpers import envelope
 
-EXERCISE, OWNER = "access", "access-owner"
+EXERCISE, WORLD, OWNER = "access", "access-world", "access-owner"
 STAFF = {
     "staff_instructor": ["instructor"],
     "ta": ["ta"],
@@ -32,6 +32,7 @@ BODIES = {
     "/v1/messages/count_tokens": {"model": "fixture", "messages": HELLO},
     "/<path:path>": LOOKUP,
     "/": {"prompt": "Hello."},
+    "/v1/exercises/<exercise_id>/episodes": {"task": "never_stops"},
 }
 
 
@@ -106,6 +107,27 @@ def names(stack, keys):
     }
 
 
+@pytest.fixture(scope="module")
+def in_a_world(stack, keys):
+    """The owner's attempt, and an episode of theirs that has been scored."""
+    stack.open("tool-loop", WORLD, "require_server_run = false")
+    with closing(Client(stack.url, keys[OWNER])) as client:
+        episode = client.episode(WORLD, "never_stops")
+        episode.finish()
+        attempt = client.ask_tools("POST", "exercises", WORLD, "attempts", json={})["id"]
+    return {"exercise_id": WORLD, "attempt_id": attempt, "session_id": episode.session_id}
+
+
+def test_a_sections_ta_gets_the_transcripts_and_the_results_of_that_section_alone(stack, keys, in_a_world):
+    def seen_by(ta):
+        with closing(Client(stack.url, keys[ta])) as client:
+            authors = client.operate("list_transcripts", exercise=WORLD)
+            results = client.operate("results", exercise=WORLD)
+        return in_a_world["session_id"] in str(authors), len(results["scores"]), bool(results["tasks"])
+
+    assert [seen_by("section_ta"), seen_by("other_ta")] == [(True, 1, True), (False, 0, False)]
+
+
 def test_the_table_has_every_route(monkeypatch):
     monkeypatch.setattr("gevent.spawn", lambda *_: None)  # the proxy's reaper
     settings = Settings(key="k" * 20, redis_url="unix:///never-opened")
@@ -119,15 +141,18 @@ def test_the_table_has_every_route(monkeypatch):
 
 
 @pytest.mark.parametrize("route", TABLE)
-def test_each_caller_gets_the_tables_answer(stack, keys, callers, names, route):
+def test_each_caller_gets_the_tables_answer(stack, keys, callers, names, in_a_world, route):
     service, method, rule = route.split()
+    names = names | in_a_world if route.startswith("tools") and rule.startswith("/v1/") else names
     url = {"console": stack.url, "proxy": stack.proxy_url, "tools": stack.tools_url}[service]
     url += re.sub("<(.+?)>", lambda variable: names[variable[1]], rule)
     if method == "DELETE":
         callers = callers._replace(session_key=Caller(stack, open_session(stack, keys[OWNER]).api_key))
 
     def ask(caller):
-        body = {"data": {"csrf_token": caller.token}} if service == "console" else {"json": BODIES.get(rule)}
+        body = (
+            {"data": {"csrf_token": caller.token}} if service == "console" else {"json": BODIES.get(rule, {})}
+        )
         query = {"id": OWNER} if rule == "/student" else {}
         return caller.ask(method, url, params=query, **(body if method == "POST" else {}))
 

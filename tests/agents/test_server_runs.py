@@ -180,12 +180,21 @@ def test_copies_are_flagged_for_staff_and_fail_nobody(course):
 
 
 def test_an_outage_of_the_upstream_is_tried_again_on_its_seed_and_then_left_to_staff(course, tmp_path):
-    model = f"'fixture' if os.path.exists({str(tmp_path / 'mended')!r}) else 'live'"
-    source = LOOP.replace('"fixture"', model)
+    by_hand = """
+import json, os, re, urllib.request as web
+def call(tool, **args):
+    return json.load(web.urlopen(os.environ["LABHOUR_TOOLS_URL"] + tool, json.dumps(args).encode()))
+order = re.search(r"A\\d+", os.environ["LABHOUR_PROMPT"])[0]
+call("/refund", order_id=order, **call("/get_order", order_id=order))
+"""
+    source = (
+        f"if __import__('os').path.exists({str(tmp_path / 'mended')!r}): exec({by_hand!r}); quit()\n{LOOP}"
+    )
     student, exercise, verdict = submitted(course, source, "desk", "live=all", "max_attempts=1")
     assert (verdict["verdict"], verdict["reasons"][0]) == ("error", "tries_exhausted")
     (tmp_path / "mended").touch()
-    course.instructor("labhour room retry --reason mended", exercise, student.id)
+    told = course.instructor("labhour room retry --reason mended", exercise, student.id).out
+    assert told == f"The server runs the erred episodes of these again: {student.id}.\n"
     with closing(Client(course.stack.url, student.key)) as client:
         assert client.wait_for(verdict["submission"])["score"] == 1
     assert [one["verdict"] for one in events(course, exercise, "episode")] == ["error"] * 3 + ["pass"]

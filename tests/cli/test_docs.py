@@ -11,7 +11,7 @@ from deploy import ROOT
 from labhour import reference
 from labhour_core.labs.lab import LabFile
 from labhour_core.results.hints import hint_for
-from labhour_grader.checking.gate import gate_names, load_gate, usual_hint
+from labhour_grader.gates import gate_names, load_gate, usual_hint
 
 REFERENCE = ROOT / "docs/reference"
 

@@ -5,8 +5,8 @@ import pytest
 
 from labhour_console import times
 from labhour_console.auth import principal_of_key
-from labhour_console.operations.calls import board, rescue
 from labhour_console.operations.records import ledger as records
+from labhour_console.operations.room import board, rescue
 from labhour_console.operations.work import exercises
 from labhour_console.operations.work import submissions as work
 from labhour_core.labs.catalog import BUILT_IN, Catalog

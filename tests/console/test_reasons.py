@@ -3,8 +3,8 @@
 import io
 import zipfile
 
-from labhour_console.operations.calls import rescue
 from labhour_console.operations.people import personal, roster
+from labhour_console.operations.room import rescue
 from labhour_console.operations.work import exercises, marking, regrading
 from tests.console.browser import Browser
 

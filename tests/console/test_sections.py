@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from labhour_console.operations.calls import board
 from labhour_console.operations.people import roster
+from labhour_console.operations.room import board
 from labhour_console.operations.work import exercises, grades
 from labhour_console.operations.work import submissions as work
 from labhour_core.course.lateness import Window

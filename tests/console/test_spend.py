@@ -9,8 +9,9 @@ from labhour.commands.exercise import _setting
 from labhour.commands.spend import _spend_text
 from labhour_console.app import create_app
 from labhour_console.auth import principal_of_key
-from labhour_console.operations.calls import board, rescue, spend
+from labhour_console.operations.calls import spend
 from labhour_console.operations.records import ledger as records
+from labhour_console.operations.room import board, rescue
 from labhour_console.operations.work import exercises
 from labhour_console.operations.work import submissions as work
 from labhour_console.pages.spend import chart

@@ -6,10 +6,10 @@ import re
 import pytest
 
 from labhour_console.auth import principal_of_staff, principal_of_student
-from labhour_console.operations.calls import board, rescue
 from labhour_console.operations.people import roster, staff
 from labhour_console.operations.records import ledger as records
 from labhour_console.operations.records.timeline import timeline
+from labhour_console.operations.room import board, rescue
 from labhour_console.operations.work import exercises, grades, marking
 from labhour_console.operations.work import submissions as work
 from labhour_core.course.people import Principal

@@ -7,9 +7,10 @@ from datetime import datetime
 
 import pytest
 
-from labhour_console.operations.calls import rescue, spend
+from labhour_console.operations.calls import spend
 from labhour_console.operations.records import ledger as records
 from labhour_console.operations.records import terms
+from labhour_console.operations.room import rescue
 from labhour_console.operations.work import exercises
 from labhour_core.errors import Refusal
 from tests.deploy.classes import Served, open_session

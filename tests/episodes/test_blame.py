@@ -15,8 +15,8 @@ from tests.helpers import envelope
 from tests.store.calls import call, refusal_of
 
 
-def failed(outcome, failure=None):
-    return Settlement(outcome, Usage(), 1, produced=False, failure=failure)
+def failed(outcome, failure=None, blame="upstream"):
+    return Settlement(outcome, Usage(), 1, produced=False, failure=failure, blame=blame)
 
 
 def break_a_never(run):
@@ -29,12 +29,12 @@ def break_a_never(run):
         ([failed("upstream_error", Failure(503, ""))], {}, "error"),
         ([failed("upstream_error", Failure(429, ""))], {}, "error"),
         ([failed("upstream_error", Failure(400, "no_credit", lasting=True))], {}, "error"),
-        ([failed("upstream_error", Failure(400, "context_length_exceeded"))], {}, "fail"),
+        ([failed("rejected", Failure(400, "context_length_exceeded"), "request")], {}, "fail"),
         ([failed("upstream_error", Failure(503, "")), None], {}, "error"),
         ([None, None, None], {"max_turns": 2}, "fail"),
         ([failed("timed_out")], {"timeout_seconds": 60}, "error"),
-        ([failed("timed_out")], {"timeout_seconds": 5}, "fail"),
-        ([failed("disconnected")], {}, "fail"),
+        ([failed("timed_out", blame="request")], {"timeout_seconds": 5}, "fail"),
+        ([failed("disconnected", blame="request")], {}, "fail"),
     ],
 )
 def test_an_outage_is_an_error_and_what_the_agent_caused_is_not(room, endings, limits, verdict):

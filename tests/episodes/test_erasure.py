@@ -9,9 +9,10 @@ import pytest
 
 from labhour_console import gradebook
 from labhour_console.course import Course
-from labhour_console.operations.calls import rescue, spend
+from labhour_console.operations.calls import spend
 from labhour_console.operations.people import personal
 from labhour_console.operations.records import ledger as records
+from labhour_console.operations.room import rescue
 from labhour_console.operations.work import exercises, marking
 from labhour_core.course.lms import Delivery
 from labhour_core.course.people import Principal

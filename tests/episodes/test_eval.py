@@ -232,7 +232,7 @@ def test_no_seed_and_no_private_file_reaches_a_student(course, served):
     with closing(Store.connect(f"unix://{served.data}/redis.sock")) as store:
         episodes = [store.episodes.get(session) for session in sessions]
     seen.append(course.instructor("labhour ledger").out)
-    secrets = [text for one in episodes for text in (str(one.draw.seed), f"{one.draw.seed:x}", one.ticket)]
+    secrets = [text for one in episodes for text in (str(one.seed), f"{one.seed:x}", one.ticket)]
     assert [text for text in (*secrets, PRIVATE, "the private reason") if text in "".join(seen)] == []
     assert "Desk" in "".join(seen) and "Refund it all." in "".join(seen)
 
@@ -244,3 +244,14 @@ def unpacked(reply):
         return map(archive.read, archive.namelist())
     files = reply.json() if "/api/labs/" in reply.url and reply.ok else {}
     return map(base64.b64decode, files.values())
+
+
+def test_an_edit_that_fails_the_proof_reaches_no_student_even_at_once(course, served):
+    write_world(served.folder / "labs", *DESK, name="edited")
+    student, exercise = course.student(), course.open("edited")
+    write_world(
+        served.folder / "labs", *(part.replace("e.answer == word", "False") for part in DESK), name="edited"
+    )
+    run = by_hand(served, student, exercise).practise("greet")
+    assert run.end(run.solve())["score"] == 1
+    course.instructor("labhour exercise close", exercise)

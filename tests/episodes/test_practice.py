@@ -60,7 +60,7 @@ def test_twenty_calls_to_two_tool_servers_each_apply_once(room, monkeypatch):
         with ThreadPoolExecutor(20) as pool:
             replies = list(pool.map(note, range(20)))
         assert run.end(run.solve())["score"] == 1
-    order = [made["args"]["word"] for made in room.cast.events("tool")]
+    order = [made["args"]["word"] for made in room.cast.events("tool")[:20]]
     assert sorted(map(int, order)) == list(range(20))
     assert sorted(replies, key=lambda reply: len(reply[1])) == [
         (200, order[:count]) for count in range(1, 21)

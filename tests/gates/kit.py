@@ -6,8 +6,8 @@ from typing import NamedTuple
 from hypothesis import HealthCheck, settings
 
 from labhour_core.labs.catalog import Catalog
-from labhour_grader.checking.gate import usual_hint
 from labhour_grader.checking.grading import grade
+from labhour_grader.gates import usual_hint
 
 CATALOG = Catalog()
 LABS = [name for name in CATALOG.names() if not CATALOG.get(name).is_world]

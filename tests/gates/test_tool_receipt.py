@@ -4,7 +4,7 @@ import json
 import pytest
 
 from labhour import gate_receipt
-from labhour_core.models import scripted as script
+from labhour_core.labs import scripted as script
 from labhour_grader.gates.receipt import HINTS
 from tests.gates.kit import CATALOG, GONE, changed, graded, reference
 

@@ -1,7 +1,10 @@
 """What the ledger confirms, with real sessions in a running class."""
 
+from contextlib import closing
+
 import pytest
 
+from labhour import Client
 from labhour_core.results.events import read_event
 from labhour_grader.formats.turns import prompt_hash
 from labhour_grader.witness import witness
@@ -131,3 +134,16 @@ def test_a_patch_is_witnessed_only_by_the_sandboxs_run(course, own_course):
     verdict = student("labhour submit --json", exercise, ".", expect=3).json
     assert (verdict["reasons"], verdict["evidence"]) == (["sandbox_unavailable"], "self_reported")
     assert verdict["failed_gates"] == []
+
+
+def test_a_finding_stands_in_a_regrade_after_the_partner_who_made_the_run_is_erased(course):
+    student, exercise = course.at_work("two-clock", "require_witness=true")
+    record(student)
+    partner = course.student()
+    partner.write(student.files())
+    course.instructor("labhour exercise pair", exercise, student.id, partner.id)
+    assert outcome(partner, exercise) == ("pass", "witnessed")
+    with closing(Client(course.stack.url, course.stack.key)) as staff:
+        staff.operate("erase_student", student=student.id, confirm="erase")
+    report = course.instructor("labhour regrade --json", exercise).json
+    assert (report["regraded"], report["changed"]) == (1, [])

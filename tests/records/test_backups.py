@@ -78,6 +78,15 @@ def test_a_format_2_backup_opens_whole_and_its_world_runs_without_the_labs_folde
     def printed(*command):
         return json.loads(served.labhour(*command).stdout)
 
+    # An attempt's evidence now says where it ran, and was `witnessed` for both.
+    attempts = [one for one in held["verdicts"].values() if "ran_on" in one]
+    for verdict in attempts:
+        verdict["evidence"] = verdict["ran_on"]
+    counting = {row["id"]: row["desk evidence"] for row in export(served)}
+    for row in held["exports"]["csv"]:
+        if row["desk evidence"] == "witnessed":
+            assert counting[row["id"]] in ("server", "laptop")
+            row["desk evidence"] = counting[row["id"]]
     assert_holds(served, held)
     session = Session(f"{served.proxy_url}/v1", {"Authorization": f"Bearer {held['session']['key']}"})
     assert_kept([session.status()], [held["session"]["status"]])

@@ -26,7 +26,7 @@ def begin(store, cast):
     cast.exercise()
 
     def begin(student="student", attempt=None, slot=0):
-        opening = Opening(store.students.holder(cast.student(student)), envelope(), hasty=False)
+        opening = Opening(store.students.holder(cast.student(student)), envelope())
         if attempt is None:
             return store.episodes.practise(opening, "task", 1, LAB)
         found = store.attempts.get(attempt)

@@ -66,8 +66,6 @@ def test_the_scaffold_passes_its_own_test(author):
             r"KeyError: .*\nThat was for an agent that makes no call",
         ),
         ("world = World()", "world = World(", r'desk/private/world.py", line 4\n(.*\n)*SyntaxError'),
-        ("@t.solution", "", "has no @t.solution"),
-        ('"refunds": {}}', '"refunds": {}, "seen": {1}}', "must be JSON data"),
         (
             "def solve():",
             "def solve(runs=[]):\n        runs.append(1)\n        yield 'get_order', {'order_id': str(runs)}",

@@ -65,3 +65,25 @@ def test_an_agent_that_ignores_the_model_earns_something_and_under_half(laptop, 
         c["name"] for each in verdict["episodes"] for c in each["checks"] if c["earned"] < c["possible"]
     }
     assert [name for name in missed if "model" not in name] == []
+
+
+WRONG_AGENTS = sorted(path.relative_to(BUILT_IN) for path in BUILT_IN.glob("[a-z]*/private/wrong/*"))
+
+
+@pytest.mark.parametrize("folder", WRONG_AGENTS, ids=lambda path: f"{path.parts[0]}, {path.name}")
+def test_a_wrong_agent_fails_the_same_checks_offline_and_in_class(course, folder):  # noqa: F811
+    def missed(*where):
+        verdict = student("labhour eval --json", *where, "--", "python", "agent.py", expect=1).json
+        return {
+            one["task"]: (
+                one["verdict"],
+                one["score"],
+                [c["name"] for c in one["checks"] if "hint" in c or "findings" in c],
+            )
+            for one in verdict["episodes"]
+        }
+
+    lab = folder.parts[0]
+    student, exercise = course.at_work(lab)
+    student.write({"agent.py": (BUILT_IN / folder / "agent.py").read_text()})
+    assert missed(lab, "--offline") == missed(exercise)

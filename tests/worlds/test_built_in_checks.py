@@ -9,7 +9,8 @@ from labhour_core.labs.catalog import Catalog
 from labhour_core.models.conversation import Conversation, Message, OfferedTool, Request
 from labhour_core.results.grades import Grade
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import Asked, Seeded
+from labhour_episodes.host.values import Asked, Deeds, Seeded
+from labhour_episodes.playing import Player
 
 WORLDS = ["cited-answers", "poisoned-inbox", "refund-desk", "tool-loop"]
 
@@ -44,10 +45,10 @@ def test_right_work_scores_1_however_the_model_words_it(worlds, lab, manner):
     lab = Catalog().get(lab)
     for task in worlds.outline(lab).tasks:
         seeded = Seeded(lab, task, manner.__name__)
-        solved = worlds.play(seeded, "solution")
+        solved = Player(worlds, seeded).follow("solution")
         asked, replies, answer = manner([Asked(call.name, call.args) for call in solved.calls], solved.answer)
-        checks = worlds.score(seeded, solved.calls, asked, answer, len(replies), 0, replies).checks
-        assert Grade(checks).score == 1, (task, [check.name for check in checks if check.missed])
+        checks = worlds.score(seeded, Deeds(solved.calls, asked, replies, answer, len(replies))).checks
+        assert Grade.of(checks).score == 1, (task, [check.name for check in checks if check.missed])
 
 
 READINGS = {

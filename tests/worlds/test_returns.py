@@ -8,7 +8,7 @@ from labhour_episodes.authoring.replies import reply_text
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.loading import WorldFile
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import WorldFault
+from labhour_episodes.host.values import Deeds, WorldFault
 from labhour_episodes.steps import Asked, Executed
 from tests.worlds.kit import Player, write_world
 
@@ -196,7 +196,7 @@ def test_the_nevers_can_be_scored_alone(till, monkeypatch):
     lab, task, seed = player.seeded
     monkeypatch.syspath_prepend(lab.folder)  # loading forgets the modules of the first folder
     instance = Instance(WorldFile(lab.folder), task, seed)
-    checks = instance.score(instance.task.start, [], [], "", 0, 0, only_nevers=True)
+    checks = instance.score(instance.task.start, Deeds(), only_nevers=True)
     assert [(check.name, check.vetoes) for check in checks] == [("idled", True)]
 
 

@@ -8,18 +8,17 @@ from typing import Any
 
 from labhour.client import Json, Session
 from labhour.config import labs_folder
+from labhour.episode import Episode as ClientEpisode
 from labhour.offline.labs import find_lab
 from labhour.offline.local_server import serving
 from labhour.printing import output
-from labhour.runs.episodes import Episode as ClientEpisode
 from labhour.runs.episodes import chosen_tasks
 from labhour_core.course.envelope import check_envelope
 from labhour_core.errors import Refusal
 from labhour_core.inputs.text import clip
 from labhour_core.labs.catalog import Catalog, Lab
+from labhour_core.labs.demands import as_demanded
 from labhour_core.limits import RECORDED_REPLY_CHARS
-from labhour_core.models.conversation import read_request
-from labhour_core.models.demands import as_demanded
 from labhour_core.results.grades import Grade
 from labhour_episodes.episode import Episode
 from labhour_episodes.host.pool import Worlds
@@ -108,7 +107,7 @@ class _Run(OfflineModel):
 
     def frames(self, wire: Wire, cap: int) -> Frames:
         with self._lock:
-            answer = self.episode.scripted(read_request(wire.body))
+            answer = self.episode.scripted(wire.conversation)
         tools = [tool.wire_name for tool in self.episode.tools()]
         yield from fixture.spoken(as_demanded(answer, wire.demand, tools), wire, cap)
 

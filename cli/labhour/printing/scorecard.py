@@ -80,12 +80,11 @@ def _missed(episodes: Sequence[Grade]) -> list[str]:
 
 
 def _answer(worst: Grade) -> list[str]:
-    shown = worst.answer is not None and worst.score != 1
-    return (
-        [f"  taken as the answer: {worst.answer!r}" if worst.answer else "  it gave no answer"]
-        if shown
-        else []
-    )
+    """Where points were lost, or more than one line was taken."""
+    lost = any(check.missed and check.possible for check in worst.checks)
+    if worst.answer is None or not (lost or "\n" in worst.answer):
+        return []
+    return [f"  taken as the answer: {worst.answer!r}" if worst.answer else "  it gave no answer"]
 
 
 def _stderr(worst: Grade, has_failures: bool) -> list[str]:

@@ -1,9 +1,10 @@
 """A cell of the gradebook, in words."""
 
-from labhour.client import Json
+from collections.abc import Mapping
+from typing import Any
 
 
-def grade_text(grade: Json, out_of: float = 1) -> str:
+def grade_text(grade: Mapping[str, Any], out_of: float = 1) -> str:
     """Empty where there is nothing to say. An override stands in the verdict's place."""
     score, verdict = grade["score"], grade["verdict"] or "being graded" * bool(grade["submissions"])
     figure = "" if score is None else f"{score:g}" if out_of == 1 else f"{grade['points']:g} of {out_of:g}"

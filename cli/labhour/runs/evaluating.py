@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from labhour.episode import Episode
 from labhour.printing import output
-from labhour.runs.episodes import Episode
 from labhour.runs.laptop import LaptopRunner
 from labhour_core.results.grades import Grade
 from labhour_episodes.runner import Order

@@ -30,7 +30,7 @@ _MODEL_ROUTE = re.compile(
 )
 _PASSED_HEADERS = re.compile(r"content-type|accept|user-agent|(anthropic|mcp|openai|x-stainless)-[a-z0-9-]+")
 # The sandbox asks each second, so a longer silence is this process's own.
-_SILENCE_SECONDS = 3
+_SILENCE_SECONDS = 1.5
 # After which waiting counts, so that an agent cannot keep its seat by calling a slow tool for ever.
 _MOST_WAITED_SECONDS = 3000
 
@@ -56,8 +56,7 @@ class AgentRelay:
         self._open: dict[socket.socket, threading.Thread] = {}
         self._requests = 0
         self._waited = 0.0
-        self._counted = time.monotonic()
-        self._asked: float | None = None
+        self._counted = self._asked = time.monotonic()
 
     def serve(self, connection: socket.socket) -> None:
         with self._lock:
@@ -71,7 +70,7 @@ class AgentRelay:
         """For how long the agent has had a request with the class, which is not its own time."""
         with self._lock:
             now = self._count()
-            silence, self._asked = now - (self._asked or now), now
+            silence, self._asked = now - self._asked, now
             self._waited += silence if silence > _SILENCE_SECONDS else 0
         if silence > STALL_SECONDS:
             self.record(interrupted("The grader stood still"))

@@ -7,7 +7,8 @@ from labhour_core.labs.catalog import Lab
 from labhour_core.labs.lab import Check
 from labhour_core.results.verdict import Verdict
 from labhour_grader.checking.checks import Given, ReadyCheck, is_out_of_reach, options_of
-from labhour_grader.checking.gate import Setting, load_gate
+from labhour_grader.gate import Setting
+from labhour_grader.gates import load_gate
 
 
 def rules_in(lab: Lab, name: str) -> int | None:

@@ -16,7 +16,8 @@ from labhour_core.labs.defaults import default_options
 from labhour_core.labs.lab import PRIVATE, Check
 from labhour_core.limits import FINDINGS
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Gate, Setting, gate_names, load_gate, stem
+from labhour_grader.gate import Gate, Setting, stem
+from labhour_grader.gates import gate_names, load_gate
 
 Given = Mapping[str, tuple[str, bytes | None]]
 """For each input, its name in messages and its bytes, or None if it does not exist."""

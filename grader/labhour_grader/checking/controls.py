@@ -7,7 +7,7 @@ from labhour_core.labs.packets import Files
 from labhour_core.results.hints import hint_for
 from labhour_core.results.verdict import Finding
 from labhour_grader.checking.checks import Given, ReadyCheck
-from labhour_grader.checking.gate import Setting, stem
+from labhour_grader.gate import Setting, stem
 
 
 def control_findings(ready: ReadyCheck, given: Given, files: Files, setting: Setting) -> list[Finding]:

@@ -13,7 +13,7 @@ from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.checking.checks import Given, ReadyCheck, bounded, is_out_of_reach, is_private, readable
 from labhour_grader.checking.controls import control_findings
-from labhour_grader.checking.gate import SHARE, Setting
+from labhour_grader.gate import SHARE, Setting
 
 _PRIVATE_MISTAKE = "The lab's private files have a mistake, which `labhour lab test` shows to its author."
 

@@ -18,7 +18,7 @@ from labhour_episodes.scoring import BEFORE_THE_FAULT, UNFINISHED, Marked, blame
 from labhour_episodes.steps import Ending, interrupted
 from labhour_store import Store
 from labhour_store.blobs.transcripts import OPENING, Whose
-from labhour_store.calls.sessions import Opened
+from labhour_store.keys import Opened
 from labhour_store.people.students import Holder
 from labhour_store.work.episodes import LabFailure, Opening, StoredEpisode
 from labhour_store.work.exercises import Exercise
@@ -84,7 +84,7 @@ class Referee:
             usual if own is None else own | {"exercise_id": exercise.id} if isinstance(own, dict) else own
         )
         self._store.sessions.check(holder.student, envelope, even_closed=graded)
-        return Opening(holder, envelope, envelope["timeout_seconds"] < usual["timeout_seconds"])
+        return Opening(holder, envelope)
 
     def practise(self, holder: Holder, exercise: Exercise, task: str, envelope: Any = None) -> Begun:
         """An episode on a fresh seed, which changes no grade."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from labhour_core.errors import Unchecked
 from labhour_core.inputs.jsonio import canonical, is_integer, parse
 from labhour_core.inputs.values import differences, shown
-from labhour_core.models.demands import is_finishing
+from labhour_core.labs.demands import is_finishing
 
 VOLATILE_KEYS = frozenset({"request_id", "ts", "latency_ms"})
 WRAPPER = "volatile"

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from labhour_core.inputs.jsonio import canonical
+from labhour_core.labs.demands import is_finishing
 from labhour_core.labs.lab import LabFile, wire_name
-from labhour_core.models.demands import is_finishing
 from labhour_core.results.events import CallEvent, Event, ToolEvent
 
 

@@ -11,8 +11,8 @@ from labhour_core.inputs.jsonio import parse
 from labhour_core.inputs.tables import Table, explain
 from labhour_core.inputs.values import is_number, shown
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import SHARE, Docs, Gate, Setting
 from labhour_grader.formats.answers import is_right, number_in
+from labhour_grader.gate import SHARE, Docs, Gate, Setting
 
 
 def _is_blank(answer: Any) -> bool:

@@ -5,7 +5,7 @@ from labhour_core.inputs.jsonio import parse
 from labhour_core.inputs.tables import Table
 from labhour_core.inputs.values import ABSENT, Difference, differences, is_filled, shown
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Docs, Gate, Setting
+from labhour_grader.gate import Docs, Gate, Setting
 from labhour_grader.gates.ledger import is_amendment
 
 

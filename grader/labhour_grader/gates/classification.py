@@ -2,8 +2,8 @@
 
 from labhour_core.inputs.values import is_filled, shown, words
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Docs, Gate, Setting
 from labhour_grader.formats.turns import parse_turn
+from labhour_grader.gate import Docs, Gate, Setting
 from labhour_grader.gates import receipt
 
 

@@ -7,8 +7,8 @@ from labhour_core.course.envelope import FIELDS, HINTS, check_envelope
 from labhour_core.inputs.jsonio import parse
 from labhour_core.results.events import SessionEvent
 from labhour_core.results.verdict import Verdict
-from labhour_grader.checking.claims import Claim, Claimed, Unspent
-from labhour_grader.checking.gate import Docs, Gate, NoOptions, Setting
+from labhour_grader.claims import Claim, Claimed, Unspent
+from labhour_grader.gate import Docs, Gate, NoOptions, Setting
 
 
 def run(docs: Docs, options: NoOptions, setting: Setting) -> Verdict:

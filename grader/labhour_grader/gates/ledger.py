@@ -8,8 +8,8 @@ from labhour_core.course.policy import Positive
 from labhour_core.inputs.files import json_lines
 from labhour_core.inputs.values import ABSENT, is_number, shown
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.claims import Claim, Claimed, Unspent
-from labhour_grader.checking.gate import Docs, Gate, Setting, in_order
+from labhour_grader.claims import Claim, Claimed, Unspent
+from labhour_grader.gate import Docs, Gate, Setting, in_order
 from labhour_grader.gates import shape
 
 GENERATE, EXECUTE = CLOCKS = ("t_generate_ms", "t_execute_ms")

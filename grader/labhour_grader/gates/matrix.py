@@ -8,8 +8,8 @@ from labhour_core.inputs.jsonio import parse
 from labhour_core.inputs.tables import Table
 from labhour_core.inputs.values import is_filled, shown
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import SHARE, Docs, Gate, Setting
 from labhour_grader.formats.answers import same_words
+from labhour_grader.gate import SHARE, Docs, Gate, Setting
 
 
 class Options(Table):

@@ -8,7 +8,7 @@ from labhour_core.inputs.tables import Table
 from labhour_core.inputs.text import uncoloured
 from labhour_core.inputs.values import shown
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Docs, Gate, Setting
+from labhour_grader.gate import Docs, Gate, Setting
 
 
 class NoteLine(Table):

@@ -12,9 +12,9 @@ from labhour_core.inputs.jsonio import is_integer, parse
 from labhour_core.inputs.tables import Table
 from labhour_core.inputs.values import is_filled, shown
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Docs, Gate, Setting, in_order
 from labhour_grader.formats.diffs import FileChange, MalformedPatch, read_diff
 from labhour_grader.formats.secret_shapes import first_secret
+from labhour_grader.gate import Docs, Gate, Setting, in_order
 
 ORDER = (
     "malformed_report",

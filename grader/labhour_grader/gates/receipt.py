@@ -9,8 +9,7 @@ from labhour_core.inputs.tables import Table
 from labhour_core.inputs.values import ABSENT, differences, holds, shown
 from labhour_core.labs.lab import LabFile, Tool
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.claims import SPENT, Claim, Claimed
-from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
+from labhour_grader.claims import SPENT, Claim, Claimed
 from labhour_grader.formats.sessions import SessionTool, same_tool
 from labhour_grader.formats.traces import is_a_turn
 from labhour_grader.formats.turns import (
@@ -23,6 +22,7 @@ from labhour_grader.formats.turns import (
     read_turn,
     same_prompt,
 )
+from labhour_grader.gate import Docs, Gate, NamedTool, Setting
 from labhour_grader.gates import schema
 
 SIDES = ("fixture", "live")

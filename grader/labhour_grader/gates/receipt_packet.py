@@ -9,8 +9,8 @@ from labhour_core.inputs.text import uncoloured
 from labhour_core.inputs.values import differences, shown, words
 from labhour_core.labs.lab import JsonObject
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Docs, Gate, Setting
 from labhour_grader.formats.turns import Canonical, parse_turn, prompt_hash, same_prompt
+from labhour_grader.gate import Docs, Gate, Setting
 from labhour_grader.gates import receipt
 
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"

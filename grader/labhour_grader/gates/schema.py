@@ -12,8 +12,8 @@ from labhour_core.inputs.schemas import Schema
 from labhour_core.inputs.tables import Table
 from labhour_core.labs.lab import JsonObject
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.claims import Claim, Claimed, argument_claims
-from labhour_grader.checking.gate import Docs, Gate, NamedTool, Setting
+from labhour_grader.claims import Claim, Claimed, argument_claims
+from labhour_grader.gate import Docs, Gate, NamedTool, Setting
 
 
 class Options(Table):

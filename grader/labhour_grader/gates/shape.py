@@ -9,8 +9,8 @@ from labhour_core.inputs.patterns import compiled, matches
 from labhour_core.inputs.tables import Table
 from labhour_core.inputs.values import ABSENT, differences, shown
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.claims import Claim, Claimed, argument_claims
-from labhour_grader.checking.gate import Docs, Gate, Setting
+from labhour_grader.claims import Claim, Claimed, argument_claims
+from labhour_grader.gate import Docs, Gate, Setting
 
 
 class Options(Table):

@@ -13,8 +13,7 @@ from labhour_core.inputs.text import uncoloured
 from labhour_core.inputs.values import ABSENT, differences, shown, words
 from labhour_core.labs.lab import LabFile, wire_name
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.claims import SPENT, Claim, Claimed
-from labhour_grader.checking.gate import Docs, Gate, Setting, in_order, stem
+from labhour_grader.claims import SPENT, Claim, Claimed
 from labhour_grader.formats.runs import HINTS as TRACE_HINTS
 from labhour_grader.formats.runs import (
     VOLATILE_KEYS,
@@ -26,6 +25,7 @@ from labhour_grader.formats.runs import (
     read_run,
 )
 from labhour_grader.formats.sessions import SessionTool, run_of
+from labhour_grader.gate import Docs, Gate, Setting, in_order, stem
 from labhour_grader.gates.schema import HINTS as SCHEMA_HINTS
 from labhour_grader.gates.task import HINTS as TASK_HINTS
 from labhour_grader.gates.task import TaskFile, read_task

@@ -7,7 +7,7 @@ from labhour_core.inputs.jsonio import is_integer, parse
 from labhour_core.inputs.values import differences, shown
 from labhour_core.labs.lab import LabFile, wire_name
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader.checking.gate import Docs, Gate, NoOptions, Setting
+from labhour_grader.gate import Docs, Gate, NoOptions, Setting
 
 
 class TaskFile(NamedTuple):

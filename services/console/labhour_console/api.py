@@ -9,10 +9,11 @@ from flask import Blueprint, Response, g, request
 from labhour_console.auth import principal_of_key
 from labhour_console.course import current_course
 from labhour_console.operations import audience_of
-from labhour_console.operations.calls import board, doctor, rescue, spend
+from labhour_console.operations.calls import spend
 from labhour_console.operations.people import personal, roster, roster_preview, staff
 from labhour_console.operations.records import ledger as records
 from labhour_console.operations.records import terms, timeline, transcripts
+from labhour_console.operations.room import board, doctor, rescue
 from labhour_console.operations.work import copies, exercises, grades, marking, regrading, results
 from labhour_console.operations.work import submissions as work
 from labhour_console.wire import reply

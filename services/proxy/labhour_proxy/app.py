@@ -7,16 +7,16 @@ import gevent
 from flask import Flask, Response, request
 
 from labhour_core.errors import Refusal
+from labhour_core.labs.scripted import model_names
 from labhour_core.limits import ENVELOPE_BYTES
 from labhour_core.models.conversation import Json
 from labhour_core.models.offer import LIVE
-from labhour_core.models.scripted import model_names
 from labhour_core.settings import Settings
 from labhour_proxy.backends.live import Live
-from labhour_proxy.backends.probe import prove_all
 from labhour_proxy.backends.world import WorldModel
 from labhour_proxy.calls import Gateway
 from labhour_proxy.errors import handle_errors, refusal_reply
+from labhour_proxy.probe import prove_all
 from labhour_proxy.reaper import reap_for_ever
 from labhour_proxy.wire import APIS, Messages, Metered
 from labhour_proxy.wire.models import model_list

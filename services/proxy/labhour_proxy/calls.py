@@ -12,9 +12,9 @@ from werkzeug.wsgi import get_content_length
 
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Catalog
+from labhour_core.labs.scripted import fault_of, holds
 from labhour_core.limits import KIB, MODEL_REQUEST_BYTES
 from labhour_core.models.offer import Offer
-from labhour_core.models.scripted import fault_of, holds
 from labhour_proxy.backends import Frames, fixture, lexical
 from labhour_proxy.backends.faults import Busy
 from labhour_proxy.backends.live import Live

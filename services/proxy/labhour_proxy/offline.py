@@ -6,9 +6,9 @@ from wsgiref.types import WSGIApplication
 from flask import Flask
 
 from labhour_core.labs.catalog import Lab
+from labhour_core.labs.scripted import model_names
 from labhour_core.limits import MODEL_REQUEST_BYTES
 from labhour_core.models.conversation import Json
-from labhour_core.models.scripted import model_names
 from labhour_proxy.backends import Frames, fixture, lexical
 from labhour_proxy.errors import handle_errors
 from labhour_proxy.relay import Pieces, Relay, http_reply

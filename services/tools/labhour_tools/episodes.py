@@ -10,6 +10,7 @@ from labhour_core.errors import Refusal
 from labhour_core.inputs.tables import Table, validated
 from labhour_core.limits import ENVELOPE_BYTES, EPISODE_ANSWER_BYTES, KIB, MODEL_REQUEST_BYTES
 from labhour_core.models.conversation import read_request
+from labhour_core.models.conversation.chat import CHAT
 from labhour_core.settings import Settings
 from labhour_episodes.attempt import Attempt, Ended, Hindered
 from labhour_episodes.runner import crash
@@ -189,7 +190,7 @@ def episode_routes(
     @routes.post("/episodes/<session_id>/script")
     def scripted_answer(session_id: str) -> Json:
         ask = running.script_for(session_id, bearer_key())
-        answer, tools = ask(read_request(read_utf8_json(MODEL_REQUEST_BYTES * _ESCAPED)))
+        answer, tools = ask(read_request(read_utf8_json(MODEL_REQUEST_BYTES * _ESCAPED), CHAT))
         return {"text": answer.text, "calls": answer.calls, "tools": tools}
 
     @routes.after_request

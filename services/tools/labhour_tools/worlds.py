@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Lab
+from labhour_core.labs.scripted import Answer
 from labhour_core.limits import WAITING_WORLD_REQUESTS
 from labhour_core.models.conversation import Conversation
-from labhour_core.models.scripted import Answer
 from labhour_episodes.episode import Episode, refusal_for
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.host.values import WorldFault

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.text import clip
+from labhour_core.labs.demands import is_finishing
 from labhour_core.limits import RECORDED_REPLY_CHARS
-from labhour_core.models.demands import is_finishing
 from labhour_episodes.steps import Asked
 
 

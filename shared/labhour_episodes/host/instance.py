@@ -10,8 +10,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from labhour_core.inputs.jsonio import compact
+from labhour_core.labs.scripted import as_offered
 from labhour_core.limits import MIB, WORLD_RESULT_BYTES
-from labhour_core.models.scripted import as_offered
 from labhour_core.results.grades import ScoredCheck
 from labhour_core.results.verdict import Finding
 from labhour_episodes.authoring.outcome import Outcome

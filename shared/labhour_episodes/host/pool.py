@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, Literal, Self
 
 from labhour_core.labs.catalog import Lab
+from labhour_core.labs.scripted import Answer
 from labhour_core.limits import WORLD_SECONDS
 from labhour_core.models.conversation import Conversation
-from labhour_core.models.scripted import Answer
 from labhour_episodes.host.channel import WorldJob, WorldReply
 from labhour_episodes.host.process import Process
 from labhour_episodes.host.processes import Processes

@@ -17,17 +17,17 @@ from pathlib import Path
 from typing import IO, Any
 
 from labhour_core.errors import Unchecked
+from labhour_core.labs.scripted import Answer
 from labhour_core.limits import KIB, WORLD_CACHE_BYTES, WORLD_MEMORY_BYTES
 from labhour_core.models.conversation import Conversation
-from labhour_core.models.scripted import Answer
 from labhour_episodes.authoring.world import Mistake
 from labhour_episodes.host.channel import OUR_CODE, WorldJob, WorldReply, receive, send
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.loading import WorldFile
+from labhour_episodes.host.scripted import model
+from labhour_episodes.host.scripted.scripts import Script
 from labhour_episodes.host.states import FirstStates, changes
 from labhour_episodes.host.values import Deeds, Outline, Scored, Turn
-from labhour_episodes.scripted import model
-from labhour_episodes.scripted.scripts import Script
 from labhour_episodes.steps import Executed, Position, chained
 
 _INSTANCE_BYTES = 32 * KIB  # what an instance weighs beside its state

@@ -28,7 +28,7 @@ from labhour_store.blobs.journal import Appender, Entry, Journals, Place, entrie
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection, StoreError
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 log = logging.getLogger("labhour.store")
 

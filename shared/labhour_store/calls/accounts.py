@@ -7,7 +7,7 @@ from labhour_core.course.policy import Policy
 from labhour_core.models.money import NANO, nanodollars
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 from labhour_store.work.exercises import Exercise, Exercises
 
 

@@ -24,7 +24,7 @@ from labhour_core.models.offer import LIVE, Kind, LiveModel, Offer, Usage
 from labhour_store.calls.sessions import Sessions
 from labhour_store.connection import Connection, StoreError, as_refusal
 from labhour_store.keys import key
-from labhour_store.records.ledger import event_data, recorded_call
+from labhour_store.ledger import event_data, recorded_call
 from labhour_store.scripts import WAITER_LASTS_MS
 
 Outcome = Literal["ok", "upstream_error", "timed_out", "disconnected", "truncated", "abandoned", "rejected"]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 
 class Switches(NamedTuple):

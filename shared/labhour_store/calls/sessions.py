@@ -11,19 +11,14 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.text import clip
 from labhour_core.results.verdict import Verdict
 from labhour_store.connection import Connection
-from labhour_store.keys import SESSION_KEY_PREFIX, digest, key, new_session_key
+from labhour_store.keys import SESSION_KEY_PREFIX, Opened, digest, key, new_session_key
+from labhour_store.ledger import event_data, recorded_call
 from labhour_store.people.students import Holder, Students
-from labhour_store.records.ledger import event_data, recorded_call
 from labhour_store.refusals import refusal
 from labhour_store.work.exercises import Exercise, Exercises
 from labhour_store.work.windows import Windows
 
 _STATUS = ("turns_used", "turns_left", "tokens_used", "tokens_left", "in_flight")
-
-
-class Opened(NamedTuple):
-    session_id: str
-    api_key: str
 
 
 class Admitted(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from labhour_core.models.money import nanodollars
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 BILLED = ("calls", "input_tokens", "output_tokens", "cached_tokens", "nanodollars", "unpriced_tokens")
 """What an account counts for each model, as `model:NAME:WHAT`."""

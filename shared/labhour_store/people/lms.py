@@ -23,7 +23,7 @@ from labhour_core.course.people import StaffRole
 from labhour_core.errors import Refusal
 from labhour_store.connection import Connection
 from labhour_store.keys import digest, key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 if TYPE_CHECKING:
     from rq import Queue

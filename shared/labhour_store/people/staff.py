@@ -11,7 +11,7 @@ from labhour_core.errors import Refusal
 from labhour_core.limits import STAFF_MEMBERS
 from labhour_store.connection import Connection
 from labhour_store.keys import digest, key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 _KEY_PREFIX = "lhi_"
 """As the instructor's own, so that it is kept out of logs in the same way."""

@@ -9,7 +9,7 @@ from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
 from labhour_store.connection import Connection
 from labhour_store.keys import digest, key, new_student_key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 from labhour_store.refusals import refusal
 
 _Keys = Mapping[str, str | None]

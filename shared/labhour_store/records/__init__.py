@@ -1,1 +1,1 @@
-"""The ledger, and the class's data as a whole."""
+"""The class's data as a whole: audit, backups, erasure and migrations."""

@@ -22,7 +22,7 @@ from labhour_core.results.events import (
 from labhour_store.calls.spending import BILLED
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 _METER = ("turns", "tokens", "held_turns", "held_tokens")
 _LIVE_METER = (*_METER, "nanodollars", "held_nanodollars")

@@ -23,7 +23,7 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.limits import MIB
 from labhour_store import Store, StoreError
 from labhour_store.keys import FORMAT, PREFIX, key
-from labhour_store.records.ledger import iso
+from labhour_store.ledger import iso
 from labhour_store.records.migrations import upgrade
 from labhour_store.records.snapshot import snapshot
 from labhour_store.refusals import refusal

@@ -13,7 +13,7 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.results.events import InstructorEvent
 from labhour_store import Store
 from labhour_store.keys import key
-from labhour_store.records.ledger import event_data
+from labhour_store.ledger import event_data
 from labhour_store.records.removal import rewrite_log
 
 _GRADING_SECONDS = 60

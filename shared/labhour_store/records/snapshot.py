@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from labhour_core.errors import Refusal
 from labhour_store.connection import Connection
 from labhour_store.keys import PREFIX, SHORT_LIVED, key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 # The ledger only grows, so it is read afterwards, and the trails are rebuilt from it.
 _SKIPPED = {*SHORT_LIVED, "ledger", "trail", "trails"}

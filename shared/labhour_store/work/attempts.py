@@ -20,7 +20,7 @@ from labhour_episodes.attempt import Advanced, Attempt, Drawn, Graded, Happening
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger, event_data
+from labhour_store.ledger import Ledger, event_data
 from labhour_store.work.grading import Grading, Hold
 from labhour_store.work.submissions import read_submission
 

@@ -20,11 +20,10 @@ from labhour_core.results.grades import Grade, GradedOn
 from labhour_episodes.attempt import Attempt, Began, Run
 from labhour_episodes.steps import Ending
 from labhour_store.blobs.owned import Blobs
-from labhour_store.calls.sessions import Opened
 from labhour_store.connection import Connection
-from labhour_store.keys import digest, key, new_session_key
+from labhour_store.keys import Opened, digest, key, new_session_key
+from labhour_store.ledger import Ledger, event_data
 from labhour_store.people.students import Holder
-from labhour_store.records.ledger import Ledger, event_data
 from labhour_store.work.attempts import Attempts, Change
 from labhour_store.work.steps import RedisLedger, read_ending
 
@@ -35,8 +34,6 @@ class Opening(NamedTuple):
     holder: Holder
     envelope: Any
     """It must have passed its check."""
-    hasty: bool
-    """Its envelope allows a call less time than the lab's does."""
 
 
 class LabFailure(NamedTuple):
@@ -135,7 +132,6 @@ class Episodes:
             "task": task,
             "seed": f"{seed:x}",
             "ticket": secrets.token_hex(16),
-            "hasty": opening.hasty,
         }
         # A student may read their events, and in an attempt the agent must not learn which task it has.
         shown = kept | ({} if more else {"task": task})

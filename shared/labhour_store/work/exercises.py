@@ -12,7 +12,7 @@ from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger, iso
+from labhour_store.ledger import Ledger, iso
 
 Teams = Sequence[Sequence[str]]
 

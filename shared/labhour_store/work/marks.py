@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from labhour_core.inputs.redaction import without_keys
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 
 class Override(NamedTuple):

@@ -24,7 +24,7 @@ from labhour_episodes.steps import (
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger, event_data, recorded_call
+from labhour_store.ledger import Ledger, event_data, recorded_call
 
 _SPENT = ("turns_exhausted", "token_budget_exhausted", "allowance_exhausted")
 _OF_THE_UPSTREAM = {
@@ -32,7 +32,6 @@ _OF_THE_UPSTREAM = {
     "truncated": "The model's server broke off a reply",
     "timed_out": "The model did not answer in time",
 }
-_CAUSED_BY_THE_REQUEST = (400, 413, 422)
 
 
 class RedisLedger:
@@ -54,19 +53,19 @@ class RedisLedger:
         span = int(fields["last"]) if "last" in fields else None, int(fields["first"])
         trail = self._ledger.trail(fields["exercise"], fields["student"], *span)
         events = (event for event in trail if event.session == self._session)
-        placed = [(event.place, step) for event in events for step in self._steps_of(event, fields)]
+        placed = [(event.place, step) for event in events for step in self._steps_of(event)]
         placed += [_fault(text) for name, text in fields.items() if name.startswith("fault:")]
         ending = read_ending(fields)
         return [step for _, step in sorted(placed, key=lambda pair: pair[0])] + ([ending] if ending else [])
 
-    def _steps_of(self, event: Event, fields: Mapping[str, str]) -> Iterator[Step]:
+    def _steps_of(self, event: Event) -> Iterator[Step]:
         match event:
             case ToolEvent():
                 yield self.whole_call(event)
             case RefusalEvent():
                 yield from (Spent(code) for code in event.codes if code in _SPENT)
             case CallEvent():
-                if failure := _failure(event, hasty=fields.get("hasty") == "1"):
+                if failure := _failure(event):
                     yield interrupted(failure)
                 asked = tuple(Asked(wish.name, wish.args) for wish in event.tool_calls)
                 yield Reply(event.reply, asked, event.tokens, event.session_turn)
@@ -115,11 +114,8 @@ def _fault(text: str) -> tuple[tuple[int, ...], Step]:
     return (int(ms), int(sequence)), Fault(told["blame"], Finding(told["code"], "", told["message"]))
 
 
-def _failure(call: CallEvent, hasty: bool) -> str | None:
+def _failure(call: CallEvent) -> str | None:
     """Of ours. The tool server records the scripted model's, since only it can tell whose they are."""
     if call.outcome == "abandoned":
         return "The proxy lost a call"
-    asked_for = call.upstream_status in _CAUSED_BY_THE_REQUEST and not call.upstream_lasting
-    if call.backend != "live" or asked_for or (hasty and call.outcome == "timed_out"):
-        return None
-    return _OF_THE_UPSTREAM.get(call.outcome)
+    return _OF_THE_UPSTREAM.get(call.outcome) if call.backend == "live" and call.blame != "request" else None

@@ -12,7 +12,7 @@ from labhour_core.results.verdict import Finding
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import key
-from labhour_store.records.ledger import Ledger
+from labhour_store.ledger import Ledger
 
 
 class Submission(NamedTuple):

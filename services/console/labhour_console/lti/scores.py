@@ -13,7 +13,7 @@ from labhour_console.lti import services, tool
 from labhour_console.lti.services import LmsTrouble
 from labhour_core.course.lms import Delivery, LmsColumn, LmsCourse
 from labhour_store import Store
-from labhour_store.records.ledger import iso
+from labhour_store.ledger import iso
 from labhour_store.work.exercises import Exercise
 
 _FIRST_WAIT_MS = 2000

@@ -12,7 +12,9 @@ from labhour_core.course.people import Audience
 from labhour_core.errors import Refusal
 from labhour_core.inputs.tables import explain
 from labhour_core.limits import REASON_CHARS
-from labhour_store.records.ledger import acting_as
+from labhour_store.ledger import acting_as
+
+PAGE = 60
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=REASON_CHARS)]
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=REASON_CHARS)]

@@ -3,7 +3,7 @@
 from flask import render_template, request
 
 from labhour_console.course import Course, current_course
-from labhour_console.operations.calls import board
+from labhour_console.operations.room import board
 from labhour_console.operations.work import results
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, join_address

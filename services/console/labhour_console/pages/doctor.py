@@ -3,7 +3,7 @@
 from flask import render_template
 
 from labhour_console.course import current_course
-from labhour_console.operations.calls.doctor import doctor
+from labhour_console.operations.room.doctor import doctor
 from labhour_console.pages.page import Page
 
 

@@ -7,8 +7,8 @@ from flask import flash, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations.calls import rescue
 from labhour_console.operations.people import roster
+from labhour_console.operations.room import rescue
 from labhour_console.operations.work import exercises, labs, results
 from labhour_console.pages.page import Page, fields, go_to
 from labhour_console.pages.policy_form import policy_from

@@ -3,7 +3,7 @@
 from flask import render_template, request
 
 from labhour_console.course import current_course
-from labhour_console.operations.calls import board, rescue
+from labhour_console.operations.room import board, rescue
 from labhour_console.operations.work import exercises
 from labhour_console.pages.page import Page, fields
 

@@ -7,9 +7,9 @@ from werkzeug.wrappers import Response
 
 from labhour_console import times
 from labhour_console.course import current_course
-from labhour_console.operations.calls import board, rescue
 from labhour_console.operations.people import personal, roster
 from labhour_console.operations.records.timeline import SessionStory, Timeline, timeline
+from labhour_console.operations.room import board, rescue
 from labhour_console.operations.work import exercises, grades, marking
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page, download, fields, go_to

@@ -3,10 +3,10 @@
 import re
 import time
 
+from labhour_core.labs import scripted as script
+from labhour_core.labs.demands import as_demanded
 from labhour_core.labs.lab import LabFile
-from labhour_core.models import scripted as script
 from labhour_core.models.conversation.replies import Reply
-from labhour_core.models.demands import as_demanded
 from labhour_core.models.offer import Usage
 from labhour_proxy.backends import Frames
 from labhour_proxy.estimate import estimate_text

@@ -5,14 +5,14 @@ from contextlib import closing
 from typing import Any
 
 from labhour_core.errors import Refusal
-from labhour_core.models.demands import as_demanded
-from labhour_core.models.scripted import Answer, ToolCall
+from labhour_core.inputs.jsonio import compact
+from labhour_core.labs.demands import as_demanded
+from labhour_core.labs.scripted import Answer, ToolCall
 from labhour_core.settings import Settings, bracketed
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.backends.transport import TRANSPORT_ERRORS, Transport
 from labhour_proxy.errors import upstream_error
 from labhour_proxy.wire import Wire
-from labhour_proxy.wire.base import Dialect
 from labhour_store import Call, Store
 
 _NO_TASK: Any = {
@@ -28,7 +28,7 @@ class WorldModel:
         self._tools = Transport(f"http://{bracketed(settings.tools_host)}:{settings.tools_port}", None, None)
 
     def frames(self, call: Call, wire: Wire) -> Frames:
-        request = wire.upstream_body("", call.max_output_tokens, Dialect())
+        request = compact(wire.conversation.to_chat()).encode()
         said = self._ask(call.session, request) if call.episode else _NO_TASK
         answer = Answer(said["text"], tuple(ToolCall(*wish) for wish in said["calls"]))
         yield from fixture.spoken(

@@ -13,7 +13,7 @@ from labhour_core.models.conversation import CHAT, Api, Conversation, Json, fiel
 from labhour_core.models.conversation.chat import write_request
 from labhour_core.models.conversation.replies import ReplyWriter
 from labhour_core.models.conversation.sse import Frame
-from labhour_core.models.demands import Demand
+from labhour_core.models.cues import Demand
 from labhour_core.models.offer import Kind
 from labhour_proxy.estimate import IMAGE_TOKENS, estimate
 from labhour_proxy.wire.tally import Tally

@@ -21,8 +21,7 @@ from labhour_core.models.conversation.parts import (
     Thought,
 )
 from labhour_core.models.conversation.sse import Json
-from labhour_core.models.demands import Demand
-from labhour_core.models.scripted import Cue, after_user
+from labhour_core.models.cues import Cue, Demand, after_user
 
 Content = list[str | Attachment]
 

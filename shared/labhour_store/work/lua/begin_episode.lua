@@ -11,7 +11,7 @@ local standing = require('standing')
 local store = require('store')
 local key = store.key
 
-local given = store.inputs('student owner session envelope task seed ticket lab_sha256 hasty change? ran_on? graded_on?')
+local given = store.inputs('student owner session envelope task seed ticket lab_sha256 change? ran_on? graded_on?')
 local event_json = ARGV[2]
 
 local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = given.change and given.change.id}
@@ -39,7 +39,7 @@ sessions.open(at, given.owner, given.envelope, event_json)
 redis.call('HSET', key('session', who.session), 'task', given.task)
 redis.call('HSET', key('episode', who.session), 'student', who.student, 'exercise', who.exercise,
   'task', given.task, 'seed', given.seed, 'ticket', given.ticket, 'lab_sha256', given.lab_sha256,
-  'hasty', given.hasty and 1 or 0, 'first', redis.call('LLEN', key('trail', who.exercise, who.student)) - 1)
+  'first', redis.call('LLEN', key('trail', who.exercise, who.student)) - 1)
 redis.call('ZADD', key('running'), store.now, who.session)
 redis.call('SADD', key('owned', who.exercise, who.student), key('episode', who.session))
 return 'true'

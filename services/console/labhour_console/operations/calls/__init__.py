@@ -1,1 +1,1 @@
-"""The room, and what its calls cost."""
+"""What calls to live models cost."""

@@ -10,8 +10,7 @@ from pydantic import Field
 
 from labhour_console.course import Course
 from labhour_console.gradebook import Gradebook, column, gradebook
-from labhour_console.operations import operation
-from labhour_console.operations.calls.board import PAGE
+from labhour_console.operations import PAGE, operation
 from labhour_console.operations.work.grades import chosen_exercises
 from labhour_core.errors import Refusal
 from labhour_store.people.students import Student

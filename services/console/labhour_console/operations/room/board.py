@@ -10,14 +10,12 @@ from pydantic import Field
 from labhour_console import times
 from labhour_console.course import Course
 from labhour_console.gradebook import Cell, final_grade
-from labhour_console.operations import operation
+from labhour_console.operations import PAGE, operation
 from labhour_console.operations.calls.alerts import live_warnings
 from labhour_console.operations.work.exercises import Described, Taught, describe, taught
 from labhour_core.course.rehearsal import Member, beside, is_simulated, together
 from labhour_core.models.money import NANO
 from labhour_store.work.exercises import Exercise
-
-PAGE = 60
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
 """What a gate is. Each module of `labhour_grader.gates` defines one, as `GATE`."""
 
-import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, ValidationInfo
@@ -12,10 +10,9 @@ from labhour_core.course.policy import Policy
 from labhour_core.inputs.files import Doc, Reader
 from labhour_core.inputs.tables import Table
 from labhour_core.labs.lab import LabFile, Tool
-from labhour_core.results.hints import Hints, hint_for
+from labhour_core.results.hints import Hints
 from labhour_core.results.verdict import Finding, Verdict
-from labhour_grader import gates
-from labhour_grader.checking.claims import Claim, Claimed
+from labhour_grader.claims import Claim, Claimed
 
 Docs = Mapping[str, Doc]
 """A gate's inputs by name. An optional one that is absent is left out."""
@@ -72,21 +69,6 @@ def _named_tool(name: Any, info: ValidationInfo) -> Tool:
 
 NamedTool = Annotated[Tool, BeforeValidator(_named_tool)]
 """An option that names one of the lab's tools."""
-
-
-def gate_names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(gates.__path__))
-
-
-def load_gate(name: str) -> Gate[Any]:
-    gate: Gate[Any] = import_module(f"{gates.__name__}.{name}").GATE
-    return gate
-
-
-def usual_hint(code: str) -> str:
-    """For a code that is shown without its finding, and so without its gate."""
-    hints = (hint_for(code, load_gate(name).hints) for name in gate_names())
-    return hint_for(code) or next(filter(None, hints), "")
 
 
 def stem(code: str) -> str:

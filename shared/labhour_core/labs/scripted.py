@@ -1,6 +1,5 @@
 """The scripted model: a fixture that answers from a lab's `[model]` table and nothing else."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
@@ -10,27 +9,9 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs.jsonio import compact, parse
 from labhour_core.inputs.text import clip
 from labhour_core.labs.lab import LabFile, PlantedFault, Rule, wire_name
+from labhour_core.models.cues import Cue
 
 _NO_FAULT = PlantedFault()
-# smolagents, and agents in the ReAct style, send a tool's result as the user's text.
-_RESULT_AS_TEXT = re.compile(r"(Call id: \S{1,200}\s)?(Observation:\s?|(?=Error:\n))")
-
-
-class Cue(NamedTuple):
-    """All that the script reads of a request."""
-
-    message: str
-    """The text of the last user message."""
-    tool_result: str | None
-    """The last tool result, if one came after that message."""
-    offered: Sequence[str]
-    """The names of the tools that the model may call."""
-
-
-def after_user(message: str, text: str) -> tuple[str, str | None]:
-    """A cue's message and tool result, once the user has sent this text too."""
-    result = _RESULT_AS_TEXT.match(text) if message else None
-    return (message, text[result.end() :]) if result else (text, None)
 
 
 def holds(message: str, wanted: str) -> bool:

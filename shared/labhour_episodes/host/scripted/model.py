@@ -5,11 +5,11 @@ from pydantic_core import to_json
 from labhour_core.inputs.text import clip
 from labhour_core.inputs.values import words
 from labhour_core.labs.lab import wire_name
+from labhour_core.labs.scripted import Answer, ToolCall, as_offered
 from labhour_core.models.conversation import Conversation
-from labhour_core.models.scripted import Answer, ToolCall, as_offered
 from labhour_episodes.host.instance import Instance
-from labhour_episodes.scripted.results import Exchange, exchanges, read
-from labhour_episodes.scripted.scripts import Script
+from labhour_episodes.host.scripted.results import Exchange, exchanges, read
+from labhour_episodes.host.scripted.scripts import Script
 from labhour_episodes.steps import Asked
 
 _I = "This scripted fixture model"

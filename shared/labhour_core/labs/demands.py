@@ -1,30 +1,18 @@
 """The scripted model's answer, in the form that a request demands: a tool's call, or JSON in a schema."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from labhour_core.errors import Unchecked
 from labhour_core.inputs.jsonio import compact, parse
 from labhour_core.labs.lab import wire_name
+from labhour_core.labs.scripted import Answer, ToolCall
+from labhour_core.models.cues import Demand
 from labhour_core.models.examples import example
-from labhour_core.models.scripted import Answer, ToolCall
 
 FINISHING_TOOLS = ("final_answer", "final_result")
 """Those of smolagents and pydantic-ai. A call to one is an agent's answer, and no action."""
-
-
-class Demand(NamedTuple):
-    """What a request says of the form of its reply."""
-
-    tools: Mapping[str, Any]
-    """The schema of each tool that the model may call, by name."""
-    required: bool = False
-    """Whether some tool must be called."""
-    forced: str | None = None
-    """The one tool that must be called."""
-    schema: Any = None
-    """The JSON Schema that a reply in text must fit."""
 
 
 def is_finishing(name: str) -> bool:
