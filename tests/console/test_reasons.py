@@ -17,7 +17,7 @@ def test_no_page_route_or_export_shows_a_student_a_reason(course, cast, console,
     [slip] = roster.reissue(course, students=["student"], reason=WHY)
     cast.keys["student"] = slip.key
     session = cast.session("student", "ex").session_id
-    submission = store.submissions.submit("ex", "student", b"zip")
+    submission = store.attempts.submit("ex", "student", b"zip")
     cast.grade("student", "pass")
     marking.override(course, score=0.5, **who)
     rescue.top_up(course, turns=1, **who)

@@ -111,7 +111,7 @@ def test_before_its_opening_a_section_gets_nothing_of_the_lab(course, cast, cons
     assert refusal_of(work.visible_lab, signed_in("thu1"), "exam") == "exercise_not_open"
     assert refusal_of(cast.session, "thu1", "exam") == "exercise_not_open"
     assert refusal_of(course.store.calls.admit, ask(begun)) == "exercise_closed"
-    assert refusal_of(course.store.submissions.submit, "exam", "thu1", b"zip") == "exercise_closed"
+    assert refusal_of(course.store.attempts.submit, "exam", "thu1", b"zip") == "exercise_closed"
     assert work.visible_lab(signed_in("mon1"), "exam").name == "exam"
     browser = Browser(console(labs=tmp_path), cast.student("thu1"))
     assert "opens Wed 01 Mar, 12:00" in browser.get("/work").text

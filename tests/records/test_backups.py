@@ -87,6 +87,8 @@ def test_a_format_2_backup_opens_whole_and_its_world_runs_without_the_labs_folde
         if row["desk evidence"] == "witnessed":
             assert counting[row["id"]] in ("server", "laptop")
             row["desk evidence"] = counting[row["id"]]
+    for cell in (cell for row in held["grades"]["students"] for cell in row["cells"].values()):
+        cell["evidence"] = held["verdicts"].get(cell["submission"], cell)["evidence"]
     assert_holds(served, held)
     session = Session(f"{served.proxy_url}/v1", {"Authorization": f"Bearer {held['session']['key']}"})
     assert_kept([session.status()], [held["session"]["status"]])

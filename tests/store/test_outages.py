@@ -129,7 +129,7 @@ def test_a_closed_exercise_takes_no_packet(store, cast):
     cast.exercise()
     cast.student()
     store.exercises.update("ex", lambda old: replace(old, open=False), "close")
-    assert refusal_of(store.submissions.submit, "ex", "student", b"packet") == "exercise_closed"
+    assert refusal_of(store.attempts.submit, "ex", "student", b"packet") == "exercise_closed"
     assert (cast.events("submission"), store.grading.backlog()) == ([], 0)
 
 

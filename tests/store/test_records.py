@@ -91,7 +91,7 @@ def test_a_restored_backup_is_the_same_class(store, cast, session, agrees):
     running = store.calls.admit(ask(session, "live"))
     saved, before, events = backup(store), contents(store), list(store.ledger.events())
     purge(store)
-    assert contents(store) == {b"lh:format": b"2"}
+    assert contents(store) == {b"lh:format": b"3"}
     assert not list(store.blobs.folder.path.glob("??/*"))
     assert restore(store, io.BytesIO(saved)) == {"students": 1, "exercises": 1, "events": len(events)}
     assert contents(store) == before
@@ -148,7 +148,7 @@ def test_a_lost_file_is_named_and_stops_no_backup(store, session):
 
 def test_a_refused_packet_never_reaches_the_disk(store, cast):
     cast.student()
-    assert refusal_of(store.submissions.submit, "never-opened", "student", b"zip") == "exercise_closed"
+    assert refusal_of(store.attempts.submit, "never-opened", "student", b"zip") == "exercise_closed"
     assert not list(store.blobs.folder.path.glob("??/*"))
 
 
@@ -168,7 +168,7 @@ def rewritten(saved, old, new):
         (gzip.decompress, "invalid_backup"),
         (lambda saved: rewritten(saved, b'"event":"', b'"event":"x'), "invalid_backup"),
         (lambda saved: rewritten(saved, b'"kind":"call"', b'"kind":[]'), "invalid_backup"),
-        (lambda saved: rewritten(saved, b'"labhour_backup":2', b'"labhour_backup":3'), "data_too_new"),
+        (lambda saved: rewritten(saved, b'"labhour_backup":3', b'"labhour_backup":4'), "data_too_new"),
     ],
 )
 def test_a_bad_backup_is_refused_and_leaves_nothing(store, session, damage, code):
