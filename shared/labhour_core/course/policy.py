@@ -80,6 +80,11 @@ class Policy(Table):
     graded_on: Literal["live", "scripted"] | None = Field(None, exclude_if=lambda value: value is None)
     """Unset, it follows from `live` and `scripted`."""
     require_server_run: StrictBool = False
+    final: StrictBool = True
+    """Whether a lab's hidden tasks are kept for a final run. If not, each upload is run on them too."""
+    release: Literal["at_once", "by_staff"] | None = Field(None, exclude_if=lambda value: value is None)
+    """Unset, it is `by_staff` where there is a final run."""
+    leaderboard: StrictBool = False
     calls_per_minute: Positive = 300
     max_output_tokens: Positive = 4096
     queue_timeout_seconds: Seconds = 120
