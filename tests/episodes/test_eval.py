@@ -103,7 +103,7 @@ def test_the_table_has_hints_tokens_and_pass_to_the_k(course):
     shown = student(f"labhour eval {exercise} --repeat 2 -- python agent.py refund", expect=1).out
     assert "missed: refunded (0 of 3 points, in 2 of 2 episodes)\n    hint: Refund it all." in shown
     assert re.search(
-        r"FAIL  score 0.50  pass\^2 0.50 \(1 of 2 tasks passed every time\)  [\d,]+ tokens", shown
+        r"FAIL  score 0.50  \(95% interval 0.00 to 1.00\)  pass\^1 0.50  pass\^2 0.50  [\d,]+ tokens", shown
     )
 
 

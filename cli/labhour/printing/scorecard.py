@@ -103,12 +103,9 @@ def _total(grade: Grade) -> str:
     parts = [grade.verdict.upper()]
     if grade.score is not None:
         parts.append(f"score {output.score_text(grade.score)}")
-        runs = Counter(episode.task for episode in grade.episodes)
-        if (repeats := max(runs.values())) > 1:
-            steady = len(runs.keys() - {each.task for each in grade.episodes if each.verdict != "pass"})
-            parts.append(
-                f"pass^{repeats} {output.score_text(steady / len(runs))} "
-                f"({steady} of {len(runs)} tasks passed every time)"
-            )
+    if grade.interval:
+        parts.append("(95% interval {:.2f} to {:.2f})".format(*grade.interval.widened(2)))
+    if grade.pass_k and len(grade.pass_k) > 1:
+        parts += [f"pass^{k} {output.score_text(share)}" for k, share in enumerate(grade.pass_k, 1)]
     parts.append(f"{sum(episode.tokens or 0 for episode in grade.episodes):,} tokens")
     return "  ".join(parts + [f"on the {grade.graded_on} model"] * bool(grade.graded_on))

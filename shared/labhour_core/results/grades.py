@@ -5,6 +5,7 @@ from math import fsum
 from typing import Any, Literal, NamedTuple
 
 from labhour_core.inputs.text import clip
+from labhour_core.results.statistics import Interval, by_task, interval, interval_around, pass_k
 from labhour_core.results.verdict import Finding, Result, Verdict
 
 RanOn = Literal["laptop", "server"]
@@ -80,6 +81,13 @@ class Grade(NamedTuple):
     """The code of the limit that stopped its model calls."""
     stderr: str | None = None
 
+    # Of several episodes, if all were scored.
+    pass_k: tuple[float, ...] | None = None
+    """pass^1 comes first."""
+    low: float | None = None
+    high: float | None = None
+    """The ends of the score's 95% interval."""
+
     # Of what was handed in.
     changed_lines: int | None = None
     ran_on: RanOn | None = None
@@ -106,10 +114,15 @@ class Grade(NamedTuple):
             earned, possible = fsum(c.earned for c in checks), fsum(c.possible for c in checks)
         score = round(earned / possible, _DIGITS) if possible else float(bool(checks))
         score = 0.0 if any(check.vetoes for check in checks) else score
-        verdict: Result = "pass" if score >= round(pass_mark, _DIGITS) else "fail"
         own = [finding for check in checks for finding in check.findings]
         below = [finding for episode in episodes for finding in episode.findings]
-        return cls(verdict, score, *_distinct([*own, *below]), tuple(checks), tuple(episodes))
+        verdict = _verdict(score, pass_mark)
+        grade = cls(verdict, score, *_distinct([*own, *below]), tuple(checks), tuple(episodes))
+        if not episodes:
+            return grade
+        low, high = interval(by_task((each.task, each.score or 0) for each in episodes))
+        passes = by_task((each.task, each.verdict == "pass") for each in episodes)
+        return grade._replace(pass_k=pass_k(passes), low=low, high=high)
 
     @classmethod
     def erred(cls, *why: Finding) -> "Grade":
@@ -119,6 +132,18 @@ class Grade(NamedTuple):
     @property
     def error(self) -> Finding | None:
         return self.findings[0] if self.verdict == "error" and self.findings else None
+
+    @property
+    def interval(self) -> Interval | None:
+        return None if self.low is None or self.high is None else Interval(self.low, self.high)
+
+    def with_score(self, score: float, pass_mark: float) -> "Grade":
+        """Of episodes whose lab has a score of its own, in place of their mean."""
+        if self.error:
+            return self
+        score = round(score, _DIGITS)
+        low, high = interval_around(score, len({each.task for each in self.episodes}))
+        return self._replace(verdict=_verdict(score, pass_mark), score=score, low=low, high=high)
 
     def with_check(self, check: ScoredCheck, pass_mark: float) -> "Grade":
         if self.error:
@@ -182,6 +207,10 @@ class Grade(NamedTuple):
 _OF_THE_CHECKS = Grade._fields[: Grade._fields.index("episodes")]
 _OPTIONAL = Grade._fields[Grade._fields.index("task") :]
 _BRIEF = ("verdict", "evidence", "packet_sha256", "lab_sha256", "score", "reasons", "failed_gates")
+
+
+def _verdict(score: float, pass_mark: float) -> Result:
+    return "pass" if score >= round(pass_mark, _DIGITS) else "fail"
 
 
 def _distinct(findings: Iterable[Finding]) -> tuple[tuple[str, ...], tuple[Finding, ...]]:
