@@ -1,6 +1,6 @@
 """Trying a world before a class does: can each task be solved, and can it be passed without solving it?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.text import clip
 from labhour_core.inputs.values import shown
 from labhour_core.labs.catalog import Lab
+from labhour_core.results.grades import Grade
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import Seeded, WorldFault
+from labhour_episodes.host.values import Outline, Seeded, WorldFault
 from labhour_episodes.playing import REPEAT_ADVICE, Played, Player
 from labhour_episodes.steps import Asked
 
@@ -34,15 +35,18 @@ class TaskTrial(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
+_Tried = tuple[TaskTrial, list[Played]]
+
+
 def try_world(lab: Lab, seeds: int = SEEDS) -> Iterator[TaskTrial]:
-    """For `lab test`. Raises `WorldFault` if the world cannot be loaded."""
+    """For `lab test`. Raises `WorldFault` for a mistake that is not one task's."""
     return _trials(lab, lambda _: seeds, _try_task)
 
 
 def world_mistakes(lab: Lab) -> list[str]:
     """The same proof on few seeds, before a version of a world is served. It ends at the first mistake."""
     try:
-        trials = _trials(lab, lambda tasks: 2 if tasks <= _FEW_TASKS else 1, _prove_task)
+        trials = _trials(lab, lambda tasks: 2 if tasks <= _FEW_TASKS else 1, _proved)
         return next((list(trial.mistakes) for trial in trials if trial.mistakes), [])
     except WorldFault as fault:
         return [fault.detail]
@@ -57,22 +61,52 @@ def plain_loop_score(lab: Lab) -> float | None:
 
 
 def _trials(
-    lab: Lab, seeds_for: Callable[[int], int], trial: Callable[[Worlds, Worlds, list[Seeded]], TaskTrial]
+    lab: Lab, seeds_for: Callable[[int], int], trial: Callable[[Worlds, Worlds, list[Seeded]], _Tried]
 ) -> Iterator[TaskTrial]:
     with Worlds() as worlds, Worlds(clock_ahead=_ANOTHER_DAY_SECONDS) as later:
-        tasks = worlds.outline(lab).tasks
+        outline = worlds.outline(lab)
+        _require_a_way_to_run(lab, outline)
+        tasks = (*outline.tasks, *outline.hidden)
+        solutions: dict[str, Grade] = {}
         for task in tasks:
+            seeds = [Seeded(lab, task, seed) for seed in range(seeds_for(len(tasks)))]
             try:
-                yield trial(worlds, later, [Seeded(lab, task, seed) for seed in range(seeds_for(len(tasks)))])
+                tried, solved = trial(worlds, later, seeds)
             except WorldFault as fault:
-                yield TaskTrial(task, mistakes=(fault.detail,))
+                tried, solved = TaskTrial(task, mistakes=(fault.detail,)), []
+            if solved:
+                solutions[task] = solved[0].grade._replace(answer=solved[0].answer)
+            yield tried
+        for group in filter(None, (outline.tasks, outline.hidden)):
+            _try_overall(worlds, lab, group, solutions)
 
 
-def _prove_task(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> TaskTrial:
-    return _proved(worlds, later, seeds)[0]
+def _require_a_way_to_run(lab: Lab, outline: Outline) -> None:
+    where = Seeded(lab, "", "").where
+    if not outline.tasks:
+        raise WorldFault(f"{where}: every task is hidden. Students need a public one to practise on.")
+    if outline.hidden and lab.spec.agent is None:
+        raise WorldFault(f"{where}: only the server runs hidden tasks, so lab.toml needs an [agent] table.")
 
 
-def _proved(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> tuple[TaskTrial, list[Played]]:
+def _try_overall(worlds: Worlds, lab: Lab, tasks: Sequence[str], solutions: Mapping[str, Grade]) -> None:
+    idle = [Grade("fail", 0.0, task=task, answer="") for task in tasks]
+    for who, episodes in [
+        ("scores 0 and gives no answer", idle),
+        ('scores 0 and answers "Done."', [each._replace(answer="Done.") for each in idle]),
+        (
+            "follows the solutions",
+            [solutions.get(task, each) for task, each in zip(tasks, idle, strict=True)],
+        ),
+    ]:
+        try:
+            worlds.overall(lab, episodes)
+        except WorldFault as fault:
+            why = f"That was for an agent that {who}. @world.score must score any agent."
+            raise WorldFault(f"{fault.detail}\n{why}") from None
+
+
+def _proved(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> _Tried:
     """All that could be a mistake, and the solution's episodes, if the task has one."""
     solved = [played for each in seeds if (played := Player(worlds, each).follow("solution"))]
     idle = [_lazy(worlds, each, "") for each in seeds]
@@ -85,7 +119,7 @@ def _proved(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> tuple[TaskTri
     return TaskTrial(seeds[0].task, _mean(solved), plain, _mean(idle), only_answers, None, told), solved
 
 
-def _try_task(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> TaskTrial:
+def _try_task(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> _Tried:
     trial, solved = _proved(worlds, later, seeds)
     idle, only_answers = trial.idle or 0, trial.only_answers or 0
     copied, stumble = _copied(worlds, seeds, solved) if solved else (None, _NO_SOLUTION)
@@ -99,7 +133,7 @@ def _try_task(worlds: Worlds, later: Worlds, seeds: list[Seeded]) -> TaskTrial:
         if score
     ]
     told = tuple(f"{seeds[0].where}: {each}" for each in [*warnings, stumble] if each)
-    return trial._replace(other_seed=copied, warnings=told)
+    return trial._replace(other_seed=copied, warnings=told), solved
 
 
 def _lazy(worlds: Worlds, seeded: Seeded, answer: str) -> Played:

@@ -41,6 +41,13 @@ def share_of(check: TaskCheck, episode: Outcome) -> float:
         raise Mistake(f"The check {check.name!r} gave {reprlib.repr(value)}. {advice}") from None
 
 
+def overall_score(given: Any) -> float:
+    value = _unwrapped(awaited(given))
+    if not (isinstance(value, Real | Decimal) and -_ROUNDING <= float(value) <= 1 + _ROUNDING):
+        raise Mistake(f"@world.score gave {reprlib.repr(value)}. It must give a number from 0 to 1.")
+    return min(max(0.0, float(value)), 1.0)
+
+
 def _unwrapped(value: Any) -> Any:
     """One of numpy's values as Python's own."""
     return value.item() if getattr(value, "shape", None) in ((), (1,)) else value

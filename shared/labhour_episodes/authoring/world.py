@@ -4,7 +4,7 @@ import marshal
 import math
 import pickle
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
@@ -122,12 +122,24 @@ class Task:
         self.rng.setstate(self._dice)
 
 
+class EpisodeScore(NamedTuple):
+    """What `@world.score` is told of one episode."""
+
+    task: str
+    row: Mapping[str, Any] | None
+    """None for a task that is not from a question set."""
+    score: float
+    answer: str
+
+
 class World:
     """A lab's tools and tasks."""
 
     def __init__(self) -> None:
         self.tools: dict[str, WorldTool] = {}
         self.tasks: dict[str, Callable[[Task], object]] = {}
+        self.hidden: set[str] = set()
+        self.overall: Callable[[list[EpisodeScore]], object] | None = None
 
     def tool(
         self,
@@ -146,7 +158,9 @@ class World:
 
         return add if function is None else add(_decorated(function, "tool"))
 
-    def task(self, function: Callable[..., Any] | None = None, *, name: str | None = None) -> Any:
+    def task(
+        self, function: Callable[..., Any] | None = None, *, name: str | None = None, hidden: bool = False
+    ) -> Any:
         def add(function: F) -> F:
             named = function.__name__ if name is None else name
             if not (isinstance(named, str) and named.strip() and named.isprintable() and len(named) <= 80):
@@ -154,9 +168,19 @@ class World:
             if named in self.tasks:
                 raise Mistake(f"There is already a task named {named!r}. Use @world.task(name=...).")
             self.tasks[named] = function
+            if hidden:
+                self.hidden.add(named)
             return function
 
         return add if function is None else add(_decorated(function, "task"))
+
+    def score(self, function: F) -> F:
+        if self.overall is not None:
+            raise Mistake("There is already a @world.score.")
+        if not callable(function):
+            raise Mistake("Write @world.score with no brackets, above: def overall(episodes).")
+        self.overall = function
+        return function
 
 
 def _decorated(function: F, kind: str) -> F:

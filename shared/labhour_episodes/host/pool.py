@@ -11,6 +11,8 @@ from labhour_core.labs.catalog import Lab
 from labhour_core.labs.scripted import Answer
 from labhour_core.limits import WORLD_SECONDS
 from labhour_core.models.conversation import Conversation
+from labhour_core.results.grades import Grade
+from labhour_episodes.authoring.world import EpisodeScore
 from labhour_episodes.host.channel import WorldJob, WorldReply
 from labhour_episodes.host.process import Process
 from labhour_episodes.host.processes import Processes
@@ -44,6 +46,16 @@ class Worlds:
         if key not in self._outlines:
             self._outlines[key] = self._do("outline", seeded)
         return self._outlines[key]
+
+    def overall(self, lab: Lab, episodes: Sequence[Grade]) -> float | None:
+        """What `@world.score` makes of an attempt's episodes, none of which erred. None if there is none."""
+        if not self.outline(lab).has_overall:
+            return None
+        told = [
+            EpisodeScore(each.task or "", None, each.score or 0.0, each.answer or "") for each in episodes
+        ]
+        score: float | None = self._do("overall", Seeded(lab, "", ""), told)
+        return score
 
     def prompt(self, seeded: Seeded) -> str:
         prompt: str = self._do("prompt", seeded)

@@ -44,6 +44,10 @@ class Seeded(NamedTuple):
 class Outline(NamedTuple):
     tools: tuple[Tool, ...]
     tasks: tuple[str, ...]
+    """The public ones."""
+    hidden: tuple[str, ...] = ()
+    has_overall: bool = False
+    """Whether it has a `@world.score`."""
 
 
 class Turn(NamedTuple):

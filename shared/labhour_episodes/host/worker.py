@@ -4,6 +4,7 @@ import faulthandler
 import gc
 import os
 import pickle
+import random
 import signal
 import sys
 import time
@@ -20,7 +21,8 @@ from labhour_core.errors import Unchecked
 from labhour_core.labs.scripted import Answer
 from labhour_core.limits import KIB, WORLD_CACHE_BYTES, WORLD_MEMORY_BYTES
 from labhour_core.models.conversation import Conversation
-from labhour_episodes.authoring.world import Mistake
+from labhour_episodes.authoring.returns import overall_score
+from labhour_episodes.authoring.world import EpisodeScore, Mistake
 from labhour_episodes.host.channel import OUR_CODE, WorldJob, WorldReply, receive, send
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.loading import WorldFile
@@ -67,7 +69,17 @@ class Worker:
 
     def outline(self, job: WorldJob) -> Outline:
         world = _file(job.folder, job.stamp).load().world
-        return Outline(tuple(tool.described() for tool in world.tools.values()), tuple(world.tasks))
+        return Outline(
+            tuple(tool.described() for tool in world.tools.values()),
+            tuple(task for task in world.tasks if task not in world.hidden),
+            tuple(task for task in world.tasks if task in world.hidden),
+            world.overall is not None,
+        )
+
+    def overall(self, job: WorldJob, episodes: Sequence[EpisodeScore]) -> float | None:
+        world = _file(job.folder, job.stamp).load().world
+        random.seed(0)
+        return overall_score(world.overall(list(episodes))) if world.overall else None
 
     def prompt(self, job: WorldJob) -> str:
         return self._instance(job).task.prompt
