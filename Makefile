@@ -23,7 +23,7 @@ demo: up ## Start the class, and take simulated students through every lab
 test: test-tools ## Set up what is missing and run the tests; ARGS go to pytest
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
-test-slow: test-tools ## Run the tests that take minutes each: fresh installs, TLS, an LMS in a browser
+test-slow: test-tools ## Run the tests that take minutes each: fresh installs, `make up`, TLS, the worlds' wrong agents
 	$(BIN)/pytest -m slow $(ARGS)
 
 test-faults: dev-venv ## Kill each container while 60 simulated students work
@@ -36,7 +36,7 @@ test-live: test-tools ## Test against a real model
 test-clients: test-tools ## Test with the agent frameworks that are too heavy for CI
 	$(BIN)/pytest -m clients tests/clients $(ARGS)
 
-test-upgrade: test-tools ## Test `make up` and `make demo` over a class of the first release, in both modes
+test-upgrade: test-tools ## Test `make up` and `make demo` over a class of each earlier release, in both modes
 	$(BIN)/pytest -m upgrade tests/upgrade $(ARGS)
 
 lint: dev-venv ## Check style, types and layers

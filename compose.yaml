@@ -16,7 +16,9 @@ x-hardened: &hardened
 x-app: &app
   <<: *hardened
   image: labhour:${LABHOUR_CLASS}
-  user: "10001:10001"
+  # By one or the other they may read the instructor's labs: see deploy/labs_access.py. Neither is root.
+  user: "${LABHOUR_UID:-10001}:10001"
+  group_add: ["60901"]
   mem_limit: 2g
   tmpfs: ["/tmp:size=128m,mode=1777"]
   ulimits:

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from deploy import STATE, config, docker_mode, images, live, local_mode, tls, tools
-from deploy.config import Values
+from deploy import STATE, config, docker_mode, home, images, live, local_mode, tls, tools
 from deploy.shell import say
 from deploy.welcome import welcome
 from labhour.printing import output
@@ -15,12 +14,6 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_ops.serving.host import check_labs
 
 MODES = {"docker": docker_mode, "local": local_mode}
-
-
-def _saved() -> Values:
-    saved = config.read()
-    config.check_not_a_copy(saved)
-    return saved
 
 
 @contextmanager
@@ -38,9 +31,12 @@ def _one_at_a_time() -> Iterator[None]:
 
 @_one_at_a_time()
 def up() -> None:
-    values = config.completed(_saved() | config.given())
+    values = config.completed(home.saved() | config.given())
+    home.check(values)
     check_labs(config.parse(values))
     problem = None
+    if not values.get("LABHOUR_MODE") and home.IN_THE_CHECKOUT.exists():
+        values["LABHOUR_MODE"] = "local"
     if not values.get("LABHOUR_MODE"):
         problem = docker_mode.engine_problem()
         values["LABHOUR_MODE"] = "local" if problem else "docker"
@@ -51,21 +47,21 @@ def up() -> None:
     if problem:
         say(f"Since {problem[0]}, this class runs as local processes, now and from now on.")
     tools.take(steps)
-    values = mode.prepare(values)
-    config.write(values)
+    values = home.keep(mode.prepare(values))
+    local_mode.leave_the_checkout(values)
     mode.up(values)
     output.say(welcome(config.parse(tls.with_addresses(values))))
 
 
 @_one_at_a_time()
 def down() -> None:
-    values = _saved()
-    if not (values.get("LABHOUR_CLASS") or local_mode.FOLDER.served_by()):
+    values = home.saved()
+    if not (values.get("LABHOUR_CLASS") or local_mode.served_by(values)):
         output.say("This checkout has no class yet.")
         return
     name = values.get("LABHOUR_CLASS")
     in_docker = name and (values.get("LABHOUR_MODE") == "docker" or images.exists(f"labhour:{name}"))
-    if in_docker and not local_mode.FOLDER.served_by():
+    if in_docker and not local_mode.served_by(values):
         docker_mode.require_engine()
     say("Stopping. Calls in flight may finish first.")
     # Both, in case the mode in .env was changed under a running class.
@@ -76,7 +72,7 @@ def down() -> None:
 
 
 def logs(*services: str) -> None:
-    values = _saved()
+    values = home.saved()
     if values.get("LABHOUR_MODE") not in MODES:
         raise Refusal("no_class", "This checkout has no class yet. Run `make up`.")
     sys.exit(MODES[values["LABHOUR_MODE"]].logs(values, list(services)))
@@ -84,7 +80,7 @@ def logs(*services: str) -> None:
 
 def demo() -> None:
     """In this checkout's class, even if the user is signed in to another."""
-    values = _saved()
+    values = home.saved()
     env = config.environment({name: values[name] for name in ("LABHOUR_URL", "LABHOUR_KEY")} | tls.trusting())
     sys.exit(subprocess.call([sys.executable, "-m", "labhour", "rehearse"], env=env))
 

@@ -22,7 +22,7 @@ ENV_FILE = ROOT / ".env"
 Values = dict[str, str]
 
 _HEADER = """\
-# This checkout's class. Keep this file, and keep it private. Run `make up` after a change.
+# This checkout's class. Keep this file private. Run `make up` after a change.
 # docs/install.md lists the settings, such as:
 # LABHOUR_BIND=0.0.0.0
 # LABHOUR_UPSTREAM_URL=https://api.openai.com/v1
@@ -69,6 +69,8 @@ class Config(StackSettings):
     url: str = ""
     key: Annotated[SecretStr, Field(min_length=20)] = SecretStr("")
     home: str = ""
+    data: Path | None = None
+    uid: Annotated[int, Field(ge=1)] | None = None
     name: Annotated[str, Field(alias="class", pattern="^[a-z0-9][a-z0-9_-]{0,62}$")] = ""
     redis_password: Annotated[str, Field(pattern="^[A-Za-z0-9_]+$")] = ""
 
@@ -86,7 +88,7 @@ def _names(*fields: str) -> set[str]:
 
 _WIRING = _names("redis_url", "blobs", "proxy_host", "tools_host", "sandbox_socket")
 _WIRING |= _names("wired_offer", "wired_upstreams", "repository")
-_OWN = _names("url", "key", "home", "class", "redis_password")
+_OWN = _names("url", "key", "home", "data", "uid", "class", "redis_password")
 _KNOWN = _names(*(field.alias or name for name, field in Config.model_fields.items())) - _WIRING
 
 
@@ -95,15 +97,15 @@ def _text(path: Path) -> str:
 
 
 def read(path: Path = ENV_FILE) -> Values:
-    return {name: value for name, value in _lines(path).items() if name.upper().startswith("LABHOUR_")}
+    return {name: value for name, value in read_all(path).items() if name.upper().startswith("LABHOUR_")}
 
 
 def variables(values: Mapping[str, str], path: Path = ENV_FILE) -> Values:
     """Where upstreams' keys and HTTPS_PROXY are looked up: .env, then the shell."""
-    return {**os.environ, **_lines(path), **values}
+    return {**os.environ, **read_all(path), **values}
 
 
-def _lines(path: Path) -> Values:
+def read_all(path: Path = ENV_FILE) -> Values:
     values = {}
     for line in parse_stream(io.StringIO(_text(path))):
         if line.error or (line.key and line.value is None):
@@ -141,22 +143,12 @@ def completed(values: Mapping[str, str]) -> Values:
         "LABHOUR_REDIS_PASSWORD": secrets.token_hex(24),
     }
     result = {**values, **{name: values.get(name) or value for name, value in fresh.items()}}
-    for name in _names("labs", "models", "upstream_ca", "tls_cert", "tls_key"):
+    for name in _names("data", "labs", "models", "upstream_ca", "tls_cert", "tls_key"):
         if path := values.get(name):
             result[name] = str((ROOT / os.path.expanduser(path)).resolve())  # noqa: PTH111
     if values.get("LABHOUR_BIND") == "localhost":
         result["LABHOUR_BIND"] = "127.0.0.1"
     return result | {"LABHOUR_URL": parse(result).local_url("console"), "LABHOUR_HOME": str(ROOT)}
-
-
-def check_not_a_copy(saved: Mapping[str, str]) -> None:
-    """A moved checkout keeps its class. A copied one would take over the original's containers and data."""
-    original = Path(saved.get("LABHOUR_HOME") or ROOT) / ".env"
-    if not (ENV_FILE.exists() and original.exists()) or original.samefile(ENV_FILE):
-        return
-    if read(original).get("LABHOUR_CLASS") == saved.get("LABHOUR_CLASS"):
-        message = f".env is a copy of {original} and names its class. Delete this copy to start a new class."
-        raise Refusal("copied_checkout", message)
 
 
 def write(values: Mapping[str, str], path: Path = ENV_FILE) -> None:

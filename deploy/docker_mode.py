@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from tzlocal import get_localzone_name
 
-from deploy import ROOT, config, images, live, tls, tools
+from deploy import ROOT, config, images, labs_access, live, tls, tools
 from deploy.config import Values
 from deploy.shell import attempt, run, say
 from labhour_core.errors import Refusal
@@ -53,18 +52,7 @@ def preflight(values: Values) -> tools.Steps:
     ours = [int(port) for port in re.findall(r":(\d+)->", published)]
     check_ports(settings, ours)
     tls.check_port(settings, ours)
-    if settings.labs and sys.platform == "linux":
-        _check_readable(settings.labs)
-    return tools.plan_compose()
-
-
-def _check_readable(labs: Path) -> None:
-    for path in (labs, *labs.rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(labs).parts)
-        needed = stat.S_IROTH | (stat.S_IXOTH if path.is_dir() else 0)
-        if not hidden and path.lstat().st_mode & needed != needed:
-            message = f"The containers' user cannot read {path}. Run: chmod -R o+rX '{labs}'"
-            raise Refusal("labs_unreadable", message)
+    return tools.plan_compose() + labs_access.plan(settings)
 
 
 def prepare(values: Values) -> Values:
@@ -75,7 +63,9 @@ def prepare(values: Values) -> Values:
     images.build(settings.name, python, redis, settings.sandbox_packages.split())
     if settings.tls:
         tls.build(settings.name, python)
-    return values | {"LABHOUR_PYTHON_IMAGE": python, "LABHOUR_REDIS_IMAGE": redis}
+    labs_access.check(settings, f"labhour:{settings.name}")
+    user = str(labs_access.user(settings))
+    return values | {"LABHOUR_PYTHON_IMAGE": python, "LABHOUR_REDIS_IMAGE": redis, "LABHOUR_UID": user}
 
 
 def environment(values: Mapping[str, str]) -> Values:
@@ -98,6 +88,7 @@ def up(values: Values) -> None:
         if (url := live.on_the_host(upstream.url)) != upstream.url:
             say(f"The proxy reaches your model server as {url}. If it cannot, see docs/upstreams.md.")
     say("Starting the containers.")
+    _give_blobs_to_the_services(values, env)
     options = ["--detach", "--remove-orphans", "--wait", f"--wait-timeout={_START_SECONDS}"]
     try:
         run("start the containers", *compose(values), "up", *options, env=env)
@@ -108,6 +99,19 @@ def up(values: Values) -> None:
     if tls.signs_its_own(config.parse(values)):
         reading = ["exec", "-T", "caddy", "cat", tls.AUTHORITY_INSIDE]
         tls.AUTHORITY.write_text(run("read Caddy's authority", *compose(values), *reading, env=env))
+
+
+def _give_blobs_to_the_services(values: Values, env: Values) -> None:
+    """Their user follows the labs folder's owner, and so can change."""
+    once = [*compose(values), "run", "--rm", "--no-deps", "-T"]
+    owner = run("look at the class's disk", *once, "tools", "stat", "--format=%u", "/blobs", env=env)
+    if owner.split()[-1] == values["LABHOUR_UID"]:
+        return
+    run("stop the services", *compose(values), "stop", "proxy", "tools", "console", "grader", env=env)
+    # The engine resets the owner of an empty volume. chown takes the top folder last, so it can be cut short.
+    script = f"touch /blobs/owned && chown -R {values['LABHOUR_UID']} /blobs"
+    rights = ["--user=0", "--cap-add=CHOWN", "--cap-add=DAC_OVERRIDE"]
+    run("hand over the class's disk", *once, *rights, "tools", "sh", "-c", script, env=env)
 
 
 def _by_name(values: Values) -> list[str]:

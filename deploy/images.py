@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 import tomllib
@@ -76,15 +77,14 @@ def build(tag: str, python: str, redis: str, sandbox_packages: Sequence[str] = (
         arguments = {"PYTHON_IMAGE": python, "REDIS_IMAGE": redis, "PYTHON": version.rpartition(".")[0]}
         options = [f"--build-arg={name}={value}" for name, value in arguments.items()]
         for stage, name in STAGES.items():
-            command = [
-                "docker",
-                "build",
-                "--network=none",
-                *options,
-                f"--target={stage}",
-                f"--tag={name}:{tag}",
-            ]
-            run(f"build the {stage} image", *command, "--file", ROOT / "Dockerfile", CONTEXT)
+            own = [f"--target={stage}", f"--tag={name}:{tag}", f"--file={ROOT / 'Dockerfile'}"]
+            docker_build(stage, CONTEXT, *options, *own)
+
+
+def docker_build(what: str, context: Path, *options: str) -> None:
+    # An attestation would give each build a new image id, and so have `make up` restart everything.
+    env = os.environ | {"BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
+    run(f"build the {what} image", "docker", "build", "--network=none", *options, context, env=env)
 
 
 def _python_of(image: str) -> tuple[str, str]:

@@ -181,8 +181,7 @@ def build(tag: str, python_image: str) -> None:
         shutil.copy(FOLDER / name, _CONTEXT)
     program.chmod(0o755)
     (_CONTEXT / "Caddyfile").chmod(0o644)
-    options = ["--network=none", f"--build-arg=PYTHON_IMAGE={python_image}", f"--tag={IMAGE}:{tag}"]
-    run("build the caddy image", "docker", "build", *options, _CONTEXT)
+    images.docker_build("caddy", _CONTEXT, f"--build-arg=PYTHON_IMAGE={python_image}", f"--tag={IMAGE}:{tag}")
 
 
 def _from_its_image(target: Path) -> None:

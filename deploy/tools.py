@@ -83,6 +83,14 @@ def plan_mmdebstrap() -> Steps:
     raise Refusal("tool_missing", f"Without a registry, the base image needs mmdebstrap. {fix}")
 
 
+def plan_setfacl() -> Steps:
+    if shutil.which("setfacl"):
+        return []
+    if _has_apt():
+        return [partial(_apt, "acl")]
+    raise Refusal("tool_missing", "Labs that root owns need setfacl. Install the package acl.")
+
+
 def plan_compose() -> Steps:
     if attempt("docker", "compose", "version").returncode == 0:
         return []

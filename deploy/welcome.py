@@ -3,7 +3,7 @@
 import socket
 import sys
 
-from deploy import tls
+from deploy import ROOT, tls
 from deploy.config import Config
 from deploy.shell import attempt
 from labhour_core.settings import bracketed
@@ -34,6 +34,10 @@ def welcome(settings: Config) -> str:
         if closed
         else f"The class is open to the room. Students run:  labhour login {urls['console']} KEY",
     ]
+    kept = "Its data, and a copy of .env, are" if settings.mode == "local" else "A copy of .env is"
+    lines.append(f"{kept} in {settings.data}, outside this checkout.")
+    if settings.labs and settings.labs.is_relative_to(ROOT):
+        lines.append(f"Your labs are inside it, in {settings.labs}, where `git clean` would delete them.")
     if settings.tls and tls.AUTHORITY.exists():
         lines.append(
             f"Caddy signed its own certificate, so students must trust {tls.AUTHORITY}. See docs/tls.md."

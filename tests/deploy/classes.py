@@ -33,7 +33,6 @@ def write_slow_lab(labs):
     text = (lab / "lab.toml").read_text()
     assert "delay_ms = 1200" in text
     (lab / "lab.toml").write_text(text.replace("delay_ms = 1200", "delay_ms = 6000"))
-    subprocess.run(["chmod", "-R", "a+rX", labs], check=True)
     return labs
 
 
@@ -98,11 +97,14 @@ class Checkout:
     def __init__(self, folder, fill=copy_checkout):
         self.folder = fill(folder)
         self.env_file = folder / ".env"
+        self.data_home = folder.with_name("share")
+        """In place of ~/.local/share. Checkouts that stand side by side are one user's."""
         # An address with nothing behind it is how a stopped engine looks.
         self.no_engine = {"DOCKER_HOST": f"unix:///tmp/labhour-no-engine-{os.getpid()}.sock"}
 
     def make(self, target, *, expect=0, env=None, **settings):
         outside = {name: value for name, value in config.environment({}).items() if "MAKE" not in name}
+        outside["XDG_DATA_HOME"] = str(self.data_home)
         command = ["make", target, *(f"{name}={value}" for name, value in settings.items())]
         result = subprocess.run(
             command, cwd=self.folder, env=outside | (env or {}), capture_output=True, text=True, umask=0o077

@@ -42,6 +42,7 @@ def test_make_up_upgrades_a_running_class_of_the_first_release(first, today, tmp
         pull(checkout)
         checkout.make("up")
 
+        assert not (checkout.folder / ".labhour/class").exists()
         now = what_it_holds(today, stack)
         assert_still_holds(now, held)
         assert all(old.items() <= new.items() for old, new in zip(held["grades"], now["grades"], strict=True))
@@ -75,4 +76,10 @@ def test_make_up_upgrades_a_class_of_the_second_release_that_is_at_work(second, 
         assert_same_grades(today, stack, held)
         assert_goes_on(today, stack, held)
         checkout.make("demo")
+
+        checkout.make("down")
+        shutil.rmtree(checkout.folder)
+        copy_checkout(checkout.folder)
+        checkout.make("up")
+        assert stack.ledger()[: len(held["ledger"])] == held["ledger"]
         stack.labhour("audit")

@@ -79,6 +79,7 @@ def confirm(word: str, what: str) -> None:
 
 
 def backup(args: Namespace) -> int:
+    args.file = args.file.expanduser()  # Windows's shells leave a ~ as it is
     replaced = args.file.exists()
     size = download_to(args.file, "backup")
     text = f"Saved the class to {args.file} ({size} bytes). It holds students' names and work."
