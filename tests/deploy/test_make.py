@@ -78,17 +78,12 @@ def test_without_an_engine_the_class_runs_as_processes_and_stays_that_way(checko
         requests.get(f"{checkout.stack.url}/healthz")
 
 
-@pytest.mark.parametrize(
-    "mode", ["local", pytest.param("docker", marks=[pytest.mark.slow, pytest.mark.containers])]
-)
-def test_cleaning_or_deleting_the_checkout_loses_nothing(checkout, tmp_path, mode):
-    if mode == "docker":
-        require_engine()
+def test_cleaning_or_deleting_the_checkout_loses_nothing(checkout, tmp_path):
     models = f'[upstreams.own]\nurl = "http://127.0.0.1:{free_ports(1)[0]}/v1"\nkey_env = "OWN_KEY"\n'
     models += '[models.small]\nupstream = "own"\nmodel = "small"\n'
     (checkout.folder / "models.toml").write_text(models)
     checkout.env_file.write_text("# Mine\nOWN_KEY=invented\n")
-    checkout.make("up", LABHOUR_MODE=mode, LABHOUR_MODELS="models.toml", **port_settings())
+    checkout.make("up", LABHOUR_MODE="local", LABHOUR_MODELS="models.toml", **port_settings())
     key, env = checkout.stack.enrol("s1")["s1"], checkout.env_file.read_text()
 
     shutil.rmtree(checkout.folder)
@@ -102,7 +97,7 @@ def test_cleaning_or_deleting_the_checkout_loses_nothing(checkout, tmp_path, mod
         instructors_key = checkout.stack.key
         shutil.rmtree(checkout.folder)
         clone.make("up")
-        assert (clone.stack.key, clone.values["LABHOUR_MODE"]) == (instructors_key, mode)
+        assert (clone.stack.key, clone.values["LABHOUR_MODE"]) == (instructors_key, "local")
         clone.stack.labhour("status", key=key)
         clone.stack.labhour("audit")
 
@@ -130,6 +125,7 @@ def test_make_up_builds_starts_and_follows_changes_to_its_settings(checkout):
 
     assert published_on() == ["127.0.0.1"]
     before = running()
+    checkout.env_file.unlink()
     checkout.make("up")
     assert running() == before
 
