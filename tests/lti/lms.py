@@ -1,14 +1,20 @@
-"""An LMS for tests. Its logins, tokens and services are lti1p3platform's; its pages and its data are ours."""
+"""An LMS for tests. Its logins, tokens and services are lti1p3platform's; its pages and its data are ours.
 
+It has the habits of a real Moodle 5.0, or with `kind` those of Canvas's source or of notes on Brightspace.
+"""
+
+import html
 import json
 import threading
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cache
 from urllib.parse import urlencode
 
+import jwt
 from flask import Flask, Response, redirect, render_template_string, request
 from jwcrypto.jwk import JWK
-from lti1p3platform.exceptions import LineItemNotFoundException, LtiServiceException
+from lti1p3platform.exceptions import LineItemNotFoundException, LtiException, LtiServiceException
 from lti1p3platform.ltiplatform import LTI1P3PlatformConfAbstract
 from lti1p3platform.membership import Context
 from lti1p3platform.message_launch import LTIAdvantageMessageLaunchAbstract
@@ -55,6 +61,17 @@ class User:
     email: str | None = None
     number: str | None = None
     status: str = "Active"
+    launches_as: list | None = None
+    """Where a launch gives other roles than the roster. One with no `roles` is not in the roster."""
+    sections: list | None = None
+
+
+@dataclass
+class Handed:
+    """Canvas's submission."""
+
+    at: str
+    attempts: int
 
 
 class _Asked(Request):
@@ -83,12 +100,15 @@ class _Launch(LTIAdvantageMessageLaunchAbstract):
         lms, hint = self._platform_config, json.loads(asked["lti_message_hint"])
         assert asked["redirect_uri"] == f"{lms.tool}/lti/launch"
         user, link = lms.users[asked["login_hint"]], lms.links.get(hint["link"], {})
-        self.set_user_data(asked["login_hint"], user.roles, user.name, user.email)
-        self.set_extra_claims({f"{CLAIM}lis": {"person_sourcedid": user.number}})
+        self.set_user_data(asked["login_hint"], user.launches_as or user.roles, user.name, user.email)
+        number = user.number or ("$Person.sourcedId" if lms.kind == "canvas" else None)
+        self.set_extra_claims({f"{CLAIM}lis": {"person_sourcedid": number}})
         self.set_launch_context_claim(COURSE, context_title="Agents 101")
         self.set_nrps(f"{lms.url}/members")
-        self.set_ags(f"{lms.url}/columns", link.get("column"), lms.may_add_columns)
-        self.set_custom_parameters_claim(link.get("custom", {}))
+        self.set_ags(f"{lms.url}/columns", link.get("column"), lms.may_add_columns, lms.shows_results)
+        values = {"$com.instructure.User.sectionNames": user.sections and json.dumps(user.sections)}
+        custom = {name: values.get(text) or text for name, text in lms.custom_fields.items()}
+        self.set_custom_parameters_claim(custom | link.get("custom", {}))
         if hint["link"] == "choose":
             self.set_dl(f"{lms.url}/chosen", extra_data="handed back")
         else:
@@ -99,7 +119,7 @@ class _Launch(LTIAdvantageMessageLaunchAbstract):
 
 
 class _Grades(AssignmentsGradesService):
-    def find_lineitems(self):
+    def find_lineitems(self, limit):
         return {"content": list(self.platform_config.columns.values()), "has_next": False}
 
     def create_lineitem(self, column):
@@ -113,12 +133,38 @@ class _Grades(AssignmentsGradesService):
             raise LtiServiceException("User is not in the course", 422)
         if score["timestamp"] < lms.scores.get((column, score["userId"]), score)["timestamp"]:
             return UpdateScoreStatus.OLD_TIMESTAMP
+        if lms.kind == "canvas":
+            self._hand_in(lms, (column, score["userId"]), score)
+        if lms.kind != "moodle" or "resourceLinkId" not in lms.columns[column]:
+            lms.edits.pop((column, score["userId"]), None)
         lms.scores[column, score["userId"]] = score
         lms.received.append(score)
         lms.on_score()
         return UpdateScoreStatus.SUCCESS
 
-    find_lineitem = update_lineitem = delete_lineitem = get_results = None
+    def _hand_in(self, lms, whose, score):
+        if score.get("https://canvas.instructure.com/lti/submission", {}).get("new_submission", True):
+            used = lms.handed[whose].attempts if whose in lms.handed else 0
+            if used == lms.attempts:
+                raise LtiServiceException("No attempt is left", 422)
+            at = score.get("submission", {}).get("submittedAt", datetime.now(UTC).isoformat())
+            lms.handed[whose] = Handed(at, used + 1)
+
+    def get_results(self, column, **_):
+        lms = self.platform_config
+        if column not in lms.columns:
+            raise LineItemNotFoundException
+        most = lms.columns[column]["scoreMaximum"]
+        results = [
+            {"userId": user, "resultScore": points, "resultMaximum": most}
+            for user, points in lms.standing(column).items()
+        ]
+        return {"content": results, "has_next": False}
+
+    def delete_lineitem(self, column):
+        del self.platform_config.columns[column]
+
+    find_lineitem = update_lineitem = None
 
 
 class _Members(NamesRoleProvisioningService):
@@ -126,9 +172,12 @@ class _Members(NamesRoleProvisioningService):
         return Context(COURSE, "A101", "Agents 101")
 
     def get_member_data_page(self, page=1):
+        spelled = html.escape if self.platform_config.kind == "moodle" else str
         members = [
-            {"user_id": name, "lis_person_sourcedid": user.number} | vars(user)
+            {"user_id": name, "lis_person_sourcedid": user.number, "name": spelled(user.name)}
+            | {"roles": user.roles, "email": user.email, "status": user.status}
             for name, user in self.platform_config.users.items()
+            if user.roles
         ]
         return {"content": members[2 * page - 2 : 2 * page], "has_next": len(members) > 2 * page}
 
@@ -146,7 +195,19 @@ class Lms(LTI1P3PlatformConfAbstract):
     columns: dict = field(default_factory=dict)
     scores: dict = field(default_factory=dict)
     received: list = field(default_factory=list)
+    edits: dict = field(default_factory=dict)
+    """A teacher's grades. In the column of a Moodle's link they stand, whatever is sent afterwards."""
+    kind: str = "moodle"
     may_add_columns: bool = True
+    shows_results: bool = True
+    custom_fields: dict = field(default_factory=dict)
+    handed: dict = field(default_factory=dict)
+    attempts: int | None = None
+    concluded: bool = False
+    refused: int = 0
+    """Scores, since the course concluded."""
+    pasted_key: str | None = None
+    """The tool's, as PEM, for a Moodle that will not fetch it."""
     instead: tuple | None = None
     """What every service answers, as during an outage."""
     on_score = staticmethod(lambda: None)
@@ -173,6 +234,19 @@ class Lms(LTI1P3PlatformConfAbstract):
 
     def get_registration_by_params(self):
         return self._registration
+
+    def get_tool_public_key(self):
+        return self.pasted_key or super().get_tool_public_key()
+
+    def standing(self, column):
+        """What each student sees in it, in its own points."""
+        most = self.columns[column]["scoreMaximum"]
+        sent = {
+            user: round(score["scoreGiven"] / score["scoreMaximum"] * most, 2)
+            for (where, user), score in self.scores.items()
+            if where == column and "scoreGiven" in score
+        }
+        return sent | {user: points for (where, user), points in self.edits.items() if where == column}
 
     def add_column(self, column):
         name = str(max(map(int, self.columns), default=0) + 1 + len(self.received))
@@ -203,7 +277,11 @@ class Lms(LTI1P3PlatformConfAbstract):
 
         @app.before_request
         def outage():
-            return self.instead if request.endpoint in ("token", "columns", "score", "members") else None
+            is_grades = request.path.startswith("/columns")
+            if is_grades and self.concluded:
+                self.refused += request.endpoint == "score"
+                return {"errors": {"message": "This course has concluded."}}, 422
+            return self.instead if is_grades or request.endpoint in ("token", "members") else None
 
         @app.get("/course/<user>/<link>")
         def course(user, link):
@@ -216,6 +294,7 @@ class Lms(LTI1P3PlatformConfAbstract):
             return (login.set_deeplinking_launch_url() if link == "choose" else login).initiate_login(user)
 
         @app.get("/mod/lti/auth.php")
+        @app.get("/d2l/lti/authenticate")
         def authorize():
             return _Launch(_Asked(request), self).lti_launch()
 
@@ -225,14 +304,20 @@ class Lms(LTI1P3PlatformConfAbstract):
 
         @app.post("/mod/lti/token.php")
         def token():
-            return self.get_access_token(request.form)
+            wanted = "https://api.brightspace.com/auth/token" if self.kind == "brightspace" else request.url
+            try:
+                granted = self.get_access_token(request.form)
+            except LtiException:
+                granted = None
+            said = jwt.decode(request.form["client_assertion"], options={"verify_signature": False})
+            return granted if granted and said["aud"] == wanted else ({"error": "invalid_client"}, 401)
 
         @app.post("/chosen")
         def chosen():
             [item] = self.validate_deeplinking_resp(request.form)
             assert self._jwt["body"]["https://purl.imsglobal.org/spec/lti-dl/claim/data"] == "handed back"
-            if "lineItem" in item:
-                item["column"] = self.add_column(item["lineItem"] | {"resourceLinkId": item["title"]})["id"]
+            column = item.get("lineItem", {"label": item["title"], "scoreMaximum": 100})
+            item["column"] = self.add_column(column | {"resourceLinkId": item["title"]})["id"]
             self.links[item["title"]] = item
             return "<p>The link is added.</p>"
 
@@ -245,6 +330,14 @@ class Lms(LTI1P3PlatformConfAbstract):
         @app.post("/columns/<column>/scores")
         def score(column):
             return answer(grades("handle_update_score", line_item_id=column))
+
+        @app.get("/columns/<column>/results")
+        def results(column):
+            return answer(grades("handle_get_results", line_item_id=column), lambda page: page["content"])
+
+        @app.delete("/columns/<column>")
+        def delete(column):
+            return answer(grades("handle_delete_lineitem", line_item_id=column))
 
         @app.get("/members")
         def members():

@@ -13,6 +13,7 @@ LMS_REPLY_BYTES = 8 * MIB
 LMS_REPLY_SECONDS = 20
 LMS_PAGES = 200  # of one list
 COURSES_OFFERED = 10
+_ROUNDING = 0.0051  # an LMS may keep only two decimals
 
 
 def private_address(url: str) -> str:
@@ -66,6 +67,22 @@ class LmsColumn(Stored):
     url: Address
     of_link: bool
     """False for one that we added because no link had any."""
+    emptied: tuple[str, ...] = ()
+    """The columns that it replaces, in which every grade was found to be ours or is on its way here."""
+    doubled: str = ""
+    """Why the column that we added before the link's came is still there."""
+
+
+class LmsGrade(Stored):
+    """What the LMS's gradebook has for a student, in its column's own points."""
+
+    points: float | None = None
+    out_of: float = 1
+
+    def agrees_with(self, points: float | None, out_of: float) -> bool:
+        if self.points is None or points is None:
+            return self.points is points
+        return abs(self.points - points / out_of * self.out_of) <= _ROUNDING
 
 
 class Delivery(Stored):
@@ -82,6 +99,12 @@ class Delivery(Stored):
     """Those that failed, in a row."""
     trouble: str = ""
     retry_at: int = 0
+    submitted_at: int | None = None
+    """When the work was handed in. None for a score that rests on no work."""
+    new_submission: bool = False
+    """The column has yet to be told of that work."""
+    instead: LmsGrade | None = None
+    """What the LMS showed afterwards, if not this score: a teacher has changed it there."""
 
 
 class RosterSync(Stored):

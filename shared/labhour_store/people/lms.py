@@ -3,6 +3,7 @@
     lms                 hash     platform, course, roster (the last sync) and tool_key (encrypted)
     lms_offers          hash     deployment and course id -> a course from which a teacher has launched
     lms_students        hash     S -> their id in the LMS
+    lms_sections        hash     S -> the sections that the LMS last gave them
     lms_staff           hash     their id in the LMS -> their id here, and the role that the LMS last gave
     lms_columns         hash     X -> Column
     lms_sent:X          hash     S -> Delivery
@@ -14,7 +15,7 @@ look, so a job that is lost or repeated loses no score.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -37,6 +38,8 @@ _EVENTS = 2000
 class StaffLink(NamedTuple):
     id: str
     role: StaffRole
+    listed_as_student: bool = False
+    """Moodle's roster cannot tell a non-editing teacher from a student."""
 
 
 class Lms:
@@ -69,9 +72,8 @@ class Lms:
         """Students, staff and the tool's key stay."""
         sent = [key("lms_sent", one) for one in self._redis.lrange(key("exercises"), 0, -1)]
         change = self._redis.pipeline().hdel(key("lms"), "platform", "course", "roster")
-        change.delete(
-            *(key(f"lms_{name}") for name in ("offers", "students", "staff", "columns", "due")), *sent
-        )
+        families = ("offers", "students", "sections", "staff", "columns", "due")
+        change.delete(*(key(f"lms_{name}") for name in families), *sent)
         self._ledger.note(change, "lms_disconnect")
         change.execute()
 
@@ -142,9 +144,16 @@ class Lms:
             self._ledger.note(change, "lms_link", students=len(users))
             change.execute()
 
+    def sections(self, student: str) -> tuple[str, ...]:
+        return tuple(json.loads(self._redis.hget(key("lms_sections"), student) or "[]"))
+
+    def note_sections(self, student: str, sections: Sequence[str]) -> None:
+        self._redis.hset(key("lms_sections"), student, json.dumps(sections))
+
     def forget(self, student: str) -> None:
-        """For an erasure. If the LMS still lists them, its next sync enrols them afresh."""
+        """If the LMS still lists them, its next sync enrols them afresh."""
         change = self._redis.pipeline().hdel(key("lms_students"), student).hdel(key("lms"), "roster")
+        change.hdel(key("lms_sections"), student)
         for exercise in self._redis.lrange(key("exercises"), 0, -1):
             change.hdel(key("lms_sent", exercise), student)
         change.execute()

@@ -23,7 +23,7 @@ class Member:
     name: str
     role: StaffRole
     sections: tuple[str, ...] = ()
-    """Those that a TA is limited to. Empty for the whole class."""
+    """Those that a TA is limited to. Empty for the whole class. An instructor's wait until they are a TA."""
     key_digest: str = ""
     """Empty once revoked. The record stays, since the ledger names its id."""
 
@@ -31,8 +31,12 @@ class Member:
     def revoked(self) -> bool:
         return not self.key_digest
 
+    @property
+    def limited_to(self) -> tuple[str, ...]:
+        return self.sections if self.role == "ta" else ()
+
     def principal(self) -> Principal:
-        return Principal(self.id, self.role, self.key_digest, not self.sections, frozenset(self.sections))
+        return Principal(self.id, self.role, self.key_digest, not self.limited_to, frozenset(self.limited_to))
 
 
 def _member(text: str) -> Member:

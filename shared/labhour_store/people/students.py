@@ -98,6 +98,18 @@ class Students:
 
         return list(self._redis.transaction(attempt, key("students"), value_from_callable=True))
 
+    def withdraw(self, student_id: str, reason: str) -> bool:
+        """Take someone off the roster, unless they have any work, mark or partner. Gives whether it did."""
+        for exercise in self._redis.lrange(key("exercises"), 0, -1):
+            is_paired = self._redis.hexists(key("teams", exercise), student_id)
+            if is_paired or self._ledger.trail_length(exercise, student_id):
+                return False
+        change = self._redis.pipeline()
+        self._db.run("forget", {"student": student_id}, on=change)
+        self._ledger.note(change, "withdraw", student=student_id, reason=reason)
+        change.execute()
+        return True
+
     def reissue(self, ids: Iterable[str], reason: str) -> dict[str, str]:
         """New keys. The old ones stop working, with their sessions and browser logins."""
         keys = {student_id: new_student_key() for student_id in ids}

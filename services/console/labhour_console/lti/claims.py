@@ -1,9 +1,21 @@
 """What an LMS says of a launch and of a person."""
 
+import html
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
 
 from labhour_core.course.lms import Address, LmsCourse, Name
 from labhour_core.course.people import Role
@@ -15,13 +27,30 @@ _MEMBERS = "https://purl.imsglobal.org/spec/lti-nrps/claim/namesroleservice"
 _DEEP_LINK = "https://purl.imsglobal.org/spec/lti-dl/claim/deep_linking_settings"
 _IN_COURSE = re.compile(r"(?:http://purl\.imsglobal\.org/vocab/lis/v2/membership(?:/(\w+))?#)?(\w+)")
 _TEST_USER = "http://purl.imsglobal.org/vocab/lti/system/person#TestUser"
+_VARIABLE = re.compile(r"\$\{?[A-Za-z]\w*(\.\w+)+\}?")
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_SECTIONS = 20
+
+
+def _as_meant(text: str) -> str:
+    """Canvas leaves a variable that has no value as it is, and Moodle's roster is escaped for HTML."""
+    text = " ".join(_ENTITY.sub(lambda found: html.unescape(found[0]), text).split())
+    return "" if _VARIABLE.fullmatch(text) else printable(text)[:200]
+
+
+def _sections(said: Any) -> tuple[str, ...] | None:
+    """Canvas gives a list, as JSON in a string."""
+    with suppress(ValidationError):
+        names = _NAMES.validate_json(said) if isinstance(said, str) else _NAMES.validate_python(said)
+        return tuple(dict.fromkeys(filter(None, names)))[:_SECTIONS]
+    return None
+
 
 # An LMS sends null or nothing for what it does not know.
 Text = Annotated[
-    str,
-    BeforeValidator(lambda value: "" if value is None else value),
-    AfterValidator(lambda text: printable(" ".join(text.split()))[:200]),
+    str, BeforeValidator(lambda value: "" if value is None else value), AfterValidator(_as_meant)
 ]
+_NAMES = TypeAdapter(list[Text])
 MaybeAddress = Annotated[Address | None, BeforeValidator(lambda value: value or None)]
 
 
@@ -50,6 +79,8 @@ class LmsPerson(_Claims):
     login: Text = Field(
         "", validation_alias=AliasChoices(AliasPath(f"{_LTI}ext", "user_username"), "ext_user_username")
     )
+    sections: Annotated[tuple[str, ...] | None, BeforeValidator(_sections)] = _at(f"{_LTI}custom", "sections")
+    """None where the LMS does not say."""
 
     @property
     def full_name(self) -> str:
@@ -93,3 +124,17 @@ class Launch(_Claims):
         said = {"title": self.title, "members_url": self.members_url, "columns_url": self.columns_url}
         said_too = {"scopes": tuple(sorted(self.scopes))}
         return known.model_copy(update={name: value for name, value in (said | said_too).items() if value})
+
+
+class ListedColumn(_Claims):
+    """From the list of the course's columns that are labhour's."""
+
+    url: Address = Field(validation_alias="id")
+    tag: Text = ""
+    link: Text = Field("", validation_alias="resourceLinkId")
+
+
+class ListedGrade(_Claims):
+    user: Name = Field(validation_alias="userId")
+    points: float | None = Field(None, validation_alias="resultScore", allow_inf_nan=False)
+    out_of: float | None = Field(None, validation_alias="resultMaximum", allow_inf_nan=False)

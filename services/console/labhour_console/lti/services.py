@@ -1,7 +1,7 @@
 """Calls to the LMS. pylti1p3 sets no limit on them, so they all go through the session here."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,12 +17,16 @@ from labhour_core.errors import Refusal
 from labhour_core.inputs.text import clip
 from labhour_core.limits import KIB
 
+_NEEDS_OUR_KEY = " It must be able to fetch labhour's public keys, or be given the one on labhour's LMS page."
+
 
 class LmsTrouble(Refusal):
-    def __init__(self, why: str, answered: int = 0) -> None:
+    def __init__(self, why: str, answered: int = 0, *, of_all: bool = False) -> None:
         super().__init__("lms_unavailable", why, 502)
         self.answered = answered
-        """The LMS's status, if it refused this one request and may well take others."""
+        """The LMS's status, if it is up and refused."""
+        self.of_all = of_all or not answered
+        """Other requests would fare no better."""
 
 
 class _Session(requests.Session):
@@ -67,8 +71,14 @@ class Connector(ServiceConnector):
         except LtiServiceException as error:
             if error.response.ok:
                 raise ValueError from None
-            advice = " It must be able to fetch labhour's public keys." * (error.response.status_code < 500)
+            advice = _NEEDS_OUR_KEY * (error.response.status_code < 500)
             raise LmsTrouble(f"The LMS gave no token: {_answer(error.response)}{advice}") from None
+
+    def delete(self, scopes: Sequence[str], url: str) -> None:
+        """pylti1p3 can only get and post."""
+        headers = {"Authorization": f"Bearer {self.get_access_token(scopes)}"}
+        if not (reply := self._requests_session.delete(url, headers=headers)).ok:
+            raise LtiServiceException("The LMS deleted nothing.", reply)
 
     def _get_cached_access_token(self, scope_key: str) -> str | None:
         return self._tokens.get(scope_key)

@@ -18,6 +18,8 @@ from labhour_core.errors import Refusal
 
 SCORE = "https://purl.imsglobal.org/spec/lti-ags/scope/score"
 COLUMNS = "https://purl.imsglobal.org/spec/lti-ags/scope/lineitem"
+RESULTS = "https://purl.imsglobal.org/spec/lti-ags/scope/result.readonly"
+_BRIGHTSPACES_AUDIENCE = "https://api.brightspace.com/auth/token"
 _MEMBERS = "https://purl.imsglobal.org/spec/lti-nrps/scope/contextmembership.readonly"
 
 
@@ -57,7 +59,8 @@ class Addresses:
             "oidc_initiation_url": self.login,
             "target_link_uri": self.launch,
             "public_jwk_url": self.keys,
-            "scopes": [COLUMNS, SCORE, _MEMBERS],
+            "scopes": [COLUMNS, SCORE, RESULTS, _MEMBERS],
+            "custom_fields": {"sections": "$com.instructure.User.sectionNames"},
             "extensions": [canvas],
         }
 
@@ -82,13 +85,21 @@ def registered(course: Course) -> Platform:
 
 
 def registration(course: Course) -> Registration:
-    platform, private = registered(course), _private_key(course)
-    public = private.public_key().public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
+    platform = registered(course)
     made = Registration().set_issuer(platform.issuer).set_client_id(platform.client_id)
     made.set_auth_login_url(platform.login_url).set_auth_token_url(platform.token_url)
-    made.set_key_set_url(platform.keys_url).set_tool_public_key(public.decode())
+    made.set_key_set_url(platform.keys_url).set_tool_public_key(public_key(course))
+    # Every Brightspace has its pages under /d2l, and is the one LMS that wants other than its token URL here.
+    if urlsplit(platform.login_url).path.startswith("/d2l/"):
+        made.set_auth_audience(_BRIGHTSPACES_AUDIENCE)
     # PyJWT signs with the object, so the key is never text that a traceback could show.
-    return made.set_tool_private_key(private)  # type: ignore[arg-type]
+    return made.set_tool_private_key(_private_key(course))  # type: ignore[arg-type]
+
+
+def public_key(course: Course) -> str:
+    """As PEM. By default Moodle fetches nothing from a private address, or from a port but 80 and 443."""
+    public = _private_key(course).public_key()
+    return public.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo).decode()
 
 
 def secret(course: Course, purpose: bytes) -> bytes:
@@ -98,7 +109,7 @@ def secret(course: Course, purpose: bytes) -> bytes:
 def _private_key(course: Course) -> rsa.RSAPrivateKey:
     """It is stored under LABHOUR_KEY, so neither a backup nor another service can read it.
 
-    After a change of LABHOUR_KEY there is a new one, which the LMS fetches by itself.
+    After a change of LABHOUR_KEY there is a new one, which the LMS must fetch or be given.
     """
     password, lms = secret(course, b"the LTI key").hex().encode(), course.store.lms
     stored = lms.tool_key()

@@ -8,7 +8,7 @@ from werkzeug.wrappers import Response
 from labhour_console.auth import principal_of_student
 from labhour_console.course import current_course
 from labhour_console.lti.services import LmsTrouble
-from labhour_console.lti.tool import Addresses, usual_addresses
+from labhour_console.lti.tool import Addresses, public_key, usual_addresses
 from labhour_console.operations.people import lms
 from labhour_console.pages.browser import sign_in_as
 from labhour_console.pages.page import Page, fields, join_address
@@ -23,6 +23,7 @@ def lms_page() -> str:
         "lms.html",
         ours=ours,
         canvas=json.dumps(ours.for_canvas(), indent=2),
+        public_key=public_key(course),
         given=typed,
         tallies=lms.lms_tallies(course) if joined.course else [],
         **vars(joined),

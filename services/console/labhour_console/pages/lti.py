@@ -11,8 +11,9 @@ from werkzeug.wrappers import Response
 
 from labhour_console.auth import principal_of_student
 from labhour_console.course import Course, current_course
-from labhour_console.lti import launches, people, scores, tool
+from labhour_console.lti import columns, launches, people, tool
 from labhour_console.lti.claims import Launch, LmsPerson
+from labhour_console.lti.gradebook import line_item
 from labhour_console.pages.browser import sign_in_as
 from labhour_console.pages.lms import shown_once
 from labhour_console.pages.page import as_refused, go_to, join_address
@@ -74,20 +75,16 @@ def launch() -> ResponseReturnValue:
     course = current_course()
     launched, person = launches.verified(course)
     launches.admit_course(course, launched, person)
-    if (role := person.role) is None:
-        why = (
-            "labhour is for this course's students, TAs and teachers. A test student or a guest gets no key."
-        )
-        raise Refusal("lti_no_role", why, 403)
+    role, listed_as_student = people.place_of(course, person)
     if launched.is_choosing:
         return _picker(course, launched, person)
     found = course.store.exercises.find(launched.exercise) if launched.exercise else None
     exercise = found.id if found and not is_simulated(found) else ""
     if exercise and launched.column_url:
-        scores.note_link(course.store, exercise, launched.column_url)
+        columns.note_link(course.store, exercise, launched.column_url)
     if role == "student":
         return _as_student(course, person, exercise)
-    sign_in_as(people.staff_of(course, person, role))
+    sign_in_as(people.staff_of(course, person, role, listed_as_student))
     return go_to("exercise_page", exercise=exercise) if exercise else go_to("home")
 
 
@@ -117,5 +114,4 @@ def _picker(course: Course, launched: Launch, person: LmsPerson) -> Response:
 def _link(course: Course, exercise: Exercise) -> DeepLinkResource:
     link = DeepLinkResource().set_title(exercise.id).set_url(tool.Addresses.under(join_address()).launch)
     link.set_custom_params({"exercise": exercise.id})
-    # A second column would count the exercise twice.
-    return link if course.store.lms.column(exercise.id) else link.set_lineitem(scores.line_item(exercise))
+    return link.set_lineitem(line_item(exercise))

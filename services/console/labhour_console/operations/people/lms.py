@@ -1,17 +1,20 @@
 """Joining the class to a course in an LMS, and seeing what went to it."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from labhour_console import times
 from labhour_console.course import Course
 from labhour_console.lti import people, scores, tool
 from labhour_console.operations import operation
-from labhour_core.course.lms import Address, Delivery, LmsCourse, Name, Platform, RosterSync
+from labhour_core.course.lms import Address, Delivery, LmsCourse, LmsGrade, Name, Platform, RosterSync
 from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
 
 _REPLACE_SECONDS = 10
+
+State = Literal["failed", "differs", "waiting", "sent"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class Sending:
     name: str
     points: float | None
     out_of: float
-    state: Literal["failed", "waiting", "sent"]
+    state: State
+    instead: LmsGrade | None
+    """What the LMS has, where it differs."""
     at: str | None
     trouble: str
     retry_at: str | None
@@ -44,6 +49,9 @@ class ScoreCounts:
     exercise: str
     sent: int
     failed: int
+    differ: int
+    doubled: str
+    """Why the exercise still has a second column in the LMS, if it has."""
 
 
 @operation("instructor")
@@ -103,11 +111,17 @@ def sync_lms_roster(course: Course) -> RosterSync:
 def lms_tallies(course: Course) -> list[ScoreCounts]:
     tallies = []
     for exercise in real(course.store.exercises.all()):
-        tried = course.store.lms.deliveries(exercise.id).values()
-        tallies.append(
-            ScoreCounts(exercise.id, sum(one.sent for one in tried), sum(bool(one.trouble) for one in tried))
-        )
+        states = Counter(map(_state, course.store.lms.deliveries(exercise.id).values()))
+        doubled = column.doubled if (column := course.store.lms.column(exercise.id)) else ""
+        tallies.append(ScoreCounts(exercise.id, states["sent"], states["failed"], states["differs"], doubled))
     return tallies
+
+
+def _state(one: Delivery) -> State | None:
+    """None where a teacher gave a grade that we have none for, and took it back."""
+    if one.sent:
+        return "differs" if one.instead else "sent" if one.at else None
+    return "failed" if one.trouble else "waiting"
 
 
 @operation("instructor")
@@ -118,15 +132,16 @@ def lms_scores(course: Course, *, exercise: str) -> list[Sending]:
     tried = store.lms.deliveries(found.id)
     latest = tried | {one: new for one, new in scores.owed(store, found).items() if not new.trouble}
 
-    def row(student: str, name: str, one: Delivery) -> Sending:
-        state: Literal["failed", "waiting", "sent"] = (
-            "sent" if one.sent else "failed" if one.trouble else "waiting"
-        )
+    def row(student: str, name: str, one: Delivery, state: State) -> Sending:
         at, retry_at = (times.shown(ms or None, zone) for ms in (one.at * (state != "waiting"), one.retry_at))
-        return Sending(student, name, one.points, one.out_of, state, at, one.trouble, retry_at)
+        return Sending(student, name, one.points, one.out_of, state, one.instead, at, one.trouble, retry_at)
 
-    rows = [row(one.id, one.name, latest[one.id]) for one in store.students.all() if one.id in latest]
-    return sorted(rows, key=lambda one: ("failed", "waiting", "sent").index(one.state))
+    rows = [
+        row(one.id, one.name, latest[one.id], state)
+        for one in store.students.all()
+        if one.id in latest and (state := _state(latest[one.id]))
+    ]
+    return sorted(rows, key=lambda one: get_args(State).index(one.state))
 
 
 @operation("instructor")
@@ -134,8 +149,9 @@ def resend_scores(course: Course, *, exercise: str, every: bool = False) -> int:
     """Try the failed ones now. With `every`, those that were sent go again too. Gives how many."""
     _require_course(course)
     lms, found = course.store.lms, course.store.exercises.get(exercise)
+    afresh = {"sent": False, "trouble": "", "tries": 0, "retry_at": 0}
     again = {
-        student: one.model_copy(update={"sent": False, "trouble": "", "tries": 0, "retry_at": 0})
+        student: one.model_copy(update=afresh | {"instead": None} if one.sent else afresh)
         for student, one in lms.deliveries(found.id).items()
         if not one.sent or (every and one.points is not None)
     }

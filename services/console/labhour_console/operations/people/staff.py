@@ -67,4 +67,4 @@ def _known(course: Course, role: StaffRole, sections: tuple[str, ...]) -> tuple[
 
 
 def _listed(member: Member) -> ListedMember:
-    return ListedMember(member.id, member.name, member.role, member.sections, member.revoked)
+    return ListedMember(member.id, member.name, member.role, member.limited_to, member.revoked)
