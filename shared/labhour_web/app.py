@@ -13,16 +13,18 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 import msgspec
 from flask import request
 from werkzeug.exceptions import ClientDisconnected
-from werkzeug.wsgi import get_content_length, get_input_stream
+from werkzeug.wsgi import ClosingIterator, get_content_length, get_input_stream
 
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs import jsonio
 from labhour_core.inputs.text import decode
-from labhour_core.limits import BODY_READ_SECONDS, KIB
+from labhour_core.limits import BODY_READ_SECONDS, KIB, MIB
 from labhour_web.commands import refuse_old_command
 from labhour_web.direct import App, current_environ
 
 log = logging.getLogger("labhour.request")
+
+_DISCARDED_BYTES = 128 * MIB
 
 
 def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
@@ -44,12 +46,26 @@ def _logged(service: str, inner: WSGIApplication) -> WSGIApplication:
                     **environ.get("labhour.log", {}),
                 }
                 log.info("request", extra={"fields": fields})
+            environ["labhour.refused"] = status >= "400" and not status.startswith("408")
             added = environ.get("labhour.headers", {}).items()
             return start_response(status, [*headers, *added, ("X-Request-Id", request_id)], exc_info)
 
-        return inner(environ, start)
+        reply = inner(environ, start)
+        if environ.get("labhour.refused") and "gunicorn.socket" in environ:
+            return ClosingIterator(reply, lambda: _read_the_rest(environ["wsgi.input"]))
+        return reply
 
     return outer
+
+
+def _read_the_rest(body: IO[bytes]) -> None:
+    """A client may read its reply only once it has sent all, and loses it if the connection closes first."""
+    from gevent import Timeout
+
+    left = _DISCARDED_BYTES
+    with suppress(OSError, ValueError), Timeout(BODY_READ_SECONDS, False):  # type: ignore[arg-type]
+        while left > 0 and (piece := body.read(64 * KIB)):
+            left -= len(piece)
 
 
 def note(**fields: Any) -> None:
