@@ -27,7 +27,6 @@ __all__ = [
     "OfferedTool",
     "Request",
     "read_calls",
-    "read_reply",
     "read_request",
 ]
 
@@ -42,7 +41,3 @@ def read_request(body: Any, api: Api | None = None) -> Conversation:
             if api or not request.mistake():
                 return request.conversation
     return Conversation(())
-
-
-def read_reply(message: Json) -> Message:
-    return Message("assistant", calls=read_calls(message.get("tool_calls")))

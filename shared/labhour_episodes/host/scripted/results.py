@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from labhour_core.models.conversation import Conversation, Message, Request, read_reply
+from labhour_core.models.conversation import Conversation, Message, Request, read_calls
 
 # smolagents sends no tool messages: calls are written out in the assistant's text, and results in the user's.
 _WRITTEN_CALLS = "Calling tools:\n"
@@ -80,7 +80,7 @@ def _written_calls(text: str) -> tuple[Request, ...]:
     _, marker, written = text.rpartition(_WRITTEN_CALLS)
     with suppress(TypeError, ValueError):
         if marker:
-            return read_reply({"tool_calls": _literal(written)}).calls
+            return read_calls(_literal(written))
     return ()
 
 
