@@ -1,6 +1,7 @@
 """`labhour transcript`, `compare`, `replay` and `purge --transcripts`, on a running class."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import atif
@@ -141,6 +142,41 @@ def test_by_default_no_prompt_is_kept_and_students_are_told(course):
     assert "only hashes" in text and "asks for" in text and "user:" not in text
     assert "the hash of the last user message" in student("labhour compare", one, other, expect=1).out
     assert all("transcript" not in event for event in course.stack.ledger("--exercise", exercise))
+
+
+POOL = """
+import json, os, time, urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+def ask(number):
+    time.sleep(0.4 if number == int(os.environ["LATE"]) else 0)
+    body = json.dumps({"model": "fixture", "messages": [{"role": "user", "content": f"question {number}"}]})
+    headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    return json.load(urllib.request.urlopen(urllib.request.Request(url, body.encode(), headers)))["id"]
+
+print(list(ThreadPoolExecutor(4).map(ask, range(12))))
+"""
+
+
+def test_an_agent_with_a_pool_of_threads_replays_whichever_comes_first(course):
+    student, exercise = course.at_work("two-clock", "record=full", "bands.max_in_flight=[1,4]")
+    student.write(
+        {
+            "pool.py": POOL,
+            "envelope.json": json.dumps(
+                envelope(exercise, max_in_flight=4, max_turns=12, local_token_budget=30000)
+            ),
+        }
+    )
+    student.env |= {"LATE": "0"}
+    ran = student("labhour run --envelope envelope.json -- python pool.py")
+    session = re.search(r"labhour: session (\S+)", ran.err)[1]
+    for late in ("0", "5"):
+        student.env |= {"LATE": late}
+        assert student("labhour replay", session, "--", "python", "pool.py").out == ran.out
+    student.write({"pool.py": POOL.replace("range(12)", "[*range(11), 12]")})
+    assert "question 12" in student("labhour replay", session, "--", "python", "pool.py", expect=1).err
 
 
 def test_a_replay_ends_in_the_refusal_that_the_session_met():

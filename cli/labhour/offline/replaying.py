@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -64,7 +65,7 @@ class Departure(NamedTuple):
 
 
 class Player:
-    """Hands out each recorded step once, in order. Only steps that ran side by side may change places."""
+    """Hands out each recorded step once, in order, unless the agent may have several calls under way."""
 
     def __init__(self, recording: Recording, on_departure: Callable[[], None]) -> None:
         self.recording = recording
@@ -83,11 +84,15 @@ class Player:
                 calls += isinstance(step, CallStep)
                 self.left.append(Expected(step, calls, request))
         self.steps = len(self.left)
+        made = [one.step for one in self.left if isinstance(one.step, CallStep)]
+        overlapped = any(later.began_ms - later.queued_ms < one.at_ms - 1 for one, later in pairwise(made))
+        # Which of its threads comes first is chance, though no two of their calls met in this run.
+        self._in_any_order = overlapped or recording.envelope.get("max_in_flight", 1) != 1
 
     def take(self, target: str, body: Any) -> Expected:
         with self._lock:
             if self.departure is None:
-                due = self._due()
+                due = self.due()
                 for expected in due:
                     if expected.target == target and not differences(expected.body, body):
                         self.left.remove(expected)
@@ -101,9 +106,9 @@ class Player:
             "replay_differs", "This request is not the one in the recording, so the replay stopped."
         )
 
-    def _due(self) -> list[Expected]:
-        if not self.left:
-            return []
+    def due(self) -> list[Expected]:
+        if self._in_any_order or not self.left:
+            return list(self.left)
         first = self.left[0]
         return [
             one
@@ -172,7 +177,7 @@ def _model_app(player: Player) -> Flask:
         step = expected.step
         assert isinstance(step, CallStep)
         # An SDK is to try again just where it did, and need not wait first.
-        again = any(one.request == expected.request for one in player.left[:1])
+        again = any(one.request == expected.request for one in player.due())
         headers = {
             "X-Labhour-Backend": step.backend,
             "x-should-retry": str(again).lower(),
