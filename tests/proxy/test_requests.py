@@ -3,6 +3,8 @@
 import io
 import json
 import socket
+import urllib.error
+import urllib.request
 
 import gevent
 import pytest
@@ -148,6 +150,17 @@ def test_a_request_past_the_limit_is_refused(proxy, key, chunked):
     body = b" " * (MODEL_REQUEST_BYTES + 1)
     reply = requests.post(f"{proxy.url}/v1/{CHAT}", iter([body]) if chunked else body, headers=bearer(key))
     assert (reply.status_code, code_of(reply)) == (413, "request_too_large")
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_a_client_that_sends_all_before_it_reads_gets_its_refusal(proxy, key, known):
+    """urllib asks for the connection to be closed, which resets it if some of the request is unread."""
+    headers = bearer(key if known else "lhs_unknown")
+    request = urllib.request.Request(f"{proxy.url}/v1/{CHAT}", b" " * (MODEL_REQUEST_BYTES + 1), headers)
+    with pytest.raises(urllib.error.HTTPError) as caught:
+        urllib.request.urlopen(request)
+    with caught.value as reply:
+        assert json.load(reply)["error"]["code"] == ("request_too_large" if known else "invalid_key")
 
 
 def test_a_flood_of_bad_requests_counts_towards_the_rate(proxy, cast):
