@@ -20,11 +20,13 @@ from bench import (
     queueing,
     scale,
     transcripts,
+    translation,
     worlds,
 )
 
 PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "gateway": gateway.measure,
+    "translation": translation.measure,
     "neighbours": neighbours.measure,
     "queue": queueing.measure,
     "grading": grading.measure,

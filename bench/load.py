@@ -10,12 +10,20 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
+CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
+_ENDINGS = {
+    CHAT: (b'"finish_reason"', b"data: [DONE]"),
+    RESPONSES: (b'"completed"', b'"response.completed"'),
+    MESSAGES: (b'"end_turn"', b"message_stop"),
+}
+"""Of a whole reply, and of a stream."""
 _PROMPT = "Look up the stock of this item, and tell me in one sentence whether to order more. " * 11
 
 
 class Target(NamedTuple):
     url: str
     keys: Sequence[str]
+    api: str = CHAT
 
 
 class Run(NamedTuple):
@@ -51,11 +59,34 @@ def history(size: int) -> list[dict[str, Any]]:
     return messages
 
 
-def request(reply_seconds: float = 0, stream: bool = False, history_bytes: int = 0) -> bytes:
+def request(reply_seconds: float = 0, stream: bool = False, history_bytes: int = 0, api: str = CHAT) -> bytes:
     """A call of 1 KB, after a history if one is asked for."""
     messages = history(history_bytes) if history_bytes else []
     messages.append({"role": "user", "content": f"mock:seconds={reply_seconds} {_PROMPT}"})
-    return json.dumps({"model": "live", "messages": messages, "max_tokens": 200, "stream": stream}).encode()
+    said = [one if api == CHAT else _in_api(one, api) for one in messages]
+    body = (
+        {"input": said, "max_output_tokens": 200}
+        if api == RESPONSES
+        else {"messages": said, "max_tokens": 200}
+    )
+    return json.dumps({"model": "live", **body, "stream": stream}).encode()
+
+
+def _in_api(message: dict[str, Any], api: str) -> dict[str, Any]:
+    match message:
+        case {"tool_calls": [{"id": call_id, "function": function}]} if api == RESPONSES:
+            return {"type": "function_call", "call_id": call_id, **function}
+        case {"tool_call_id": call_id, "content": result} if api == RESPONSES:
+            return {"type": "function_call_output", "call_id": call_id, "output": result}
+        case {"tool_calls": [{"id": call_id, "function": {"name": name, "arguments": arguments}}]}:
+            block = {"type": "tool_use", "id": call_id, "name": name, "input": json.loads(arguments)}
+            return {"role": "assistant", "content": [block]}
+        case {"tool_call_id": call_id, "content": result}:
+            return {
+                "role": "user",
+                "content": [{"type": "tool_result", "tool_use_id": call_id, "content": result}],
+            }
+    return message
 
 
 def run(
@@ -69,15 +100,15 @@ def run(
     history_bytes: int = 0,
 ) -> Run:
     """Each connection makes so many calls in sequence, and goes on until `seconds` have passed."""
-    body = request(reply_seconds, stream, history_bytes)
-    ending = b"data: [DONE]" if stream else b'"finish_reason"'
+    body = request(reply_seconds, stream, history_bytes, target.api)
+    ending = _ENDINGS[target.api][stream]
 
     async def connection(http: aiohttp.ClientSession, key: str, until: float) -> list[float]:
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         latencies: list[float] = []
         while len(latencies) < calls or time.perf_counter() < until:
             sent = time.perf_counter()
-            async with http.post(f"{target.url}/chat/completions", data=body, headers=headers) as reply:
+            async with http.post(f"{target.url}/{target.api}", data=body, headers=headers) as reply:
                 text = await reply.read()
             latencies.append(time.perf_counter() - sent)
             if reply.status != 200 or ending not in text:

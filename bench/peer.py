@@ -46,9 +46,11 @@ def _install() -> Path:
 def litellm(folder: Path, upstream: str) -> Iterator[tuple[str, int]]:
     """Its base URL and its process id."""
     port, redis_port = free_ports(2)
-    model = {"model": "openai/mock-model", "api_base": upstream, "api_key": "none"}
+    model: dict[str, object] = {"model": "openai/mock-model", "api_base": upstream, "api_key": "none"}
+    model["use_chat_completions_api"] = True
     config = {
         "model_list": [{"model_name": "live", "litellm_params": model}],
+        "litellm_settings": {"use_chat_completions_url_for_anthropic_messages": True},
         "router_settings": {"num_retries": 0},
         "general_settings": {
             "custom_auth": "auth.any_key",

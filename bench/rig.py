@@ -50,9 +50,9 @@ def running(command: list[str], **options: Any) -> Iterator["subprocess.Popen[st
 
 
 @contextmanager
-def mock_upstream() -> Iterator[str]:
+def mock_upstream(*options: str) -> Iterator[str]:
     """Its base URL. A stream has 20 pieces of text."""
-    command = [sys.executable, str(ROOT / "tests/mock_upstream.py"), "--words", "20"]
+    command = [sys.executable, str(ROOT / "tests/mock_upstream.py"), "--words", "20", *options]
     with running(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
         yield process.stdout.readline().strip()

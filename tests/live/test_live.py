@@ -69,8 +69,21 @@ def test_students_take_turns_at_one_slot(proxy, key, cast):
 
 def test_a_prompt_beyond_the_context_is_explained(proxy, key):
     reply = proxy.call(key, text="7" * 9000, cap=5)
-    assert (code_of(reply), reply.headers["x-should-retry"]) == ("upstream_error", "false")
+    assert (code_of(reply), reply.headers["x-should-retry"]) == ("request_rejected", "false")
     assert "context" in reply.json()["error"]["message"]
+
+
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+NO_CALL = [{"role": "assistant", "tool_calls": [{"id": "a"}]}, {"role": "user", "content": "Go on."}]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"text": [IMAGE]}, {"messages": NO_CALL}, {"tools": [{"type": "function"}]}, {"temperature": "hot"}],
+)
+def test_a_bad_request_is_the_students_though_the_server_may_call_it_a_500(proxy, key, cast, fields):
+    assert code_of(proxy.call(key, cap=5, **fields)) == "request_rejected"
+    assert cast.events("call")[0]["blame"] == "request"
 
 
 def test_the_doctors_probe_finds_the_model(proxy, store):
