@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from labhour_core.errors import Refusal
 from labhour_core.models.offer import ONLY_UPSTREAM, Offer
+from labhour_core.models.prices import listed_price
 from labhour_core.models.upstreams import (
     UPSTREAMS,
     CapField,
@@ -96,7 +97,8 @@ class Settings(BaseSettings):
         if self.models_file:
             return self.models_file.offer
         one = self.upstream_url or self.has_upstream
-        return Offer.of_one(self.upstream_model, self.upstream_slots) if one else Offer()
+        priced = listed_price(self.upstream_url or "", self.upstream_model)
+        return Offer.of_one(self.upstream_model, self.upstream_slots, priced) if one else Offer()
 
     def upstreams(self, variables: Mapping[str, str]) -> Upstreams:
         """`variables` hold the keys that the models file names, and HTTPS_PROXY."""

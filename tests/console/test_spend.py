@@ -1,6 +1,6 @@
 import csv
 import io
-from dataclasses import replace
+from dataclasses import asdict, replace
 from html import unescape
 
 import pytest
@@ -148,7 +148,7 @@ def test_the_pages_show_spend_warnings_and_upstreams_own_code(spent, store, cast
         assert text.count("saying: 429 insufficient_quota") == 1, path
     page = instructor.get("/spend").text
     assert "<title>strong: $0.60</title>" in page and "unpriced" in page and "$0.00" not in page
-    assert instructor.get("/spend/export?exercise=b").text.splitlines()[1].endswith("unpriced")
+    assert instructor.get("/spend/export?exercise=b").text.splitlines()[1].endswith("unpriced,0")
     own = Browser(app, cast.student("bo")).get("/work/a").text
     app.extensions["labhour"].store.close()
     assert "You have spent <b>$0.20</b>" in own and "The course has spent" not in own
@@ -167,3 +167,17 @@ def test_the_pages_show_spend_warnings_and_upstreams_own_code(spent, store, cast
 )
 def test_dollars_are_written_so_that_nothing_paid_reads_as_free(dollars, text):
     assert dollars_text(dollars) == text
+
+
+def test_a_call_that_gave_no_usage_is_shown_as_an_upper_bound(course, store, cast, redis_url):
+    cast.exercise("a", live="all")
+    lost = Settlement("upstream_error", Usage(), 1, produced=False, blame="upstream", uncounted=True)
+    pay(store, cast.session("ana", "a"), ending=lost, max_output=50)
+    total = spend.spend(course).total
+    assert (total.dollars, total.upper_bound_dollars) == (0.2, 0.2)
+    assert spend.export_spend(course).csv.splitlines()[1].endswith(",0.2,0.2")
+    assert _spend_text(asdict(spend.spend(course))).startswith("Spent: at most $0.20.")
+    app = create_app(Settings(redis_url=redis_url, key=KEY))
+    page = Browser(app, KEY).get("/spend").text
+    app.extensions["labhour"].store.close()
+    assert "at most $0.20" in page and "$0.20 of this is for calls" in page

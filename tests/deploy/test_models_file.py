@@ -50,7 +50,7 @@ def test_the_file_gives_models_in_order_with_their_prices_and_slots(path):
         "embeddings",
         None,
     )
-    assert small.price == Price(input=0.40, cached_input=0.10, cache_write=0.40, output=1.60)
+    assert small.price == Price(input=0.40, cached_input=0.10, cache_write=0.50, output=1.60)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -75,6 +75,9 @@ def test_the_file_reads_the_same_however_it_was_saved(path, encoding):
         ("1.60", '"$1.60"', "output_per_million"),
         ("1.60", "1,60", "not valid TOML"),
         ("models.small", "models.live", "labhour's own"),
+        ("slots = 3", 'apis = ["chats"]', "upstreams.campus.apis"),
+        ("slots = 3", 'pass_fields = ["n_predict"]', "would let a student choose"),
+        ('kind = "embeddings"', "tiers = [{ above = 9 }]", "tiers.*input_per_million"),
         ("https://llm", "llm", "must start with http"),
         ("11434", "eleven", "upstreams.desk.url"),
     ],

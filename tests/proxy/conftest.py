@@ -35,9 +35,11 @@ def proxies(start_proxy):
 
 @pytest.fixture(scope="package")
 def several(redis_server, mock_server, tmp_path_factory):
-    """A proxy with the models of models.toml."""
+    """A proxy with the models of several/models.toml."""
     path = tmp_path_factory.mktemp("several") / "models.toml"
-    path.write_text(Path(__file__).with_name(path.name).read_text().replace("URL", mock_server.url))
+    path.write_text(
+        (Path(__file__).parent / "several" / path.name).read_text().replace("URL", mock_server.url)
+    )
     keys = {"FIRST_KEY": CLASS_KEY, "SECOND_KEY": "invented-second-key"}
     with Service("proxy", redis_server.db.url, path.parent, env=keys, models=path) as proxy:
         yield proxy

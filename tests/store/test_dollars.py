@@ -2,12 +2,13 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from labhour_core.course.policy import Policy
 from labhour_core.errors import Refusal
-from labhour_core.models.offer import LiveModel, Offer, Price, Usage
+from labhour_core.models.offer import LiveModel, Offer, Price, Tier, Usage
 from labhour_store import Failure, Settlement
 from labhour_store.calls.spending import Bill
 from labhour_store.keys import key
@@ -196,11 +197,59 @@ def test_dollars_that_could_mean_two_things_are_refused(typed):
         Policy().overridden({"class_dollars": typed})
 
 
-def test_an_abandoned_call_pays_for_its_prompt_in_dollars(store, cast, agrees):
+def test_an_abandoned_call_costs_the_class_its_reservation_and_the_student_no_dollars(store, cast, agrees):
     cast.exercise(live="all")
-    expire(store, store.calls.admit(asked(cast.session())).id)
-    assert cast.events("call")[0]["dollars"] == 0.1
+    expire(store, store.calls.admit(asked(cast.session(), max_output=50)).id)
+    [event] = cast.events("call")
+    assert (event["dollars"], event["upper_bound"], event["allowance_dollars"]) == (0.2, True, 0)
+    assert (
+        store.spending.course().nanodollars == store.spending.exercises(["ex"])["ex"].nanodollars == 2 * 10**8
+    )
+    assert store.accounts.get("ex", "student").nanodollars == 0
     agrees()
+
+
+LONG = Tier(above=1000, input=6, output=22.5, cached_input=0.6, cache_write=7.5)
+TIERED = Price(input=3, output=15, cached_input=0.3, cache_write=3.75, tiers=(LONG,))
+TIERS = Offer(models=(LiveModel(name="m", upstream="u", model="m", price=TIERED),), slots={"u": 1})
+
+
+@pytest.mark.parametrize(
+    ("usage", "millionths"),
+    [
+        (Usage(1000, 10), 3150),
+        (Usage(1001, 10), 6231),
+        (Usage(1000, 0, 0, 1000), 3750),
+        (Usage(1000, 0, 100, 800, 600), 300 + 30 + 750 + 3600),
+        (Usage(2000, 0, 0, 2000, 2000), 24000),
+    ],
+)
+def test_both_lengths_of_write_and_a_long_prompt_have_rates_of_their_own(
+    store, cast, agrees, usage, millionths
+):
+    cast.exercise(live="all")
+    call(store, cast.session(), model="m", ending=Settlement("ok", usage, 1), offer=TIERS)
+    assert cast.events("call")[0]["dollars"] == millionths / 1e6
+    agrees()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "for_an_hour", "millionths"),
+    [
+        (700, False, 700 * 3.75 + 150),
+        (700, True, 700 * 6 + 150),
+        (800, False, 800 * 7.5 + 225),
+        (800, True, 9825),
+    ],
+)
+def test_a_call_reserves_at_the_highest_rate_that_it_could_be_billed(
+    store, cast, prompt, for_an_hour, millionths
+):
+    """A prompt that is estimated at 800 tokens may have over 1,000."""
+    cast.exercise(live="all")
+    one = ask(cast.session(local_token_budget=9000), "m", prompt, offer=TIERS, max_output=10)
+    store.calls.admit(replace(one, caches_for_an_hour=for_an_hour))
+    assert int(store.db.redis.hget(key("course_spend"), "held_nanodollars")) == millionths * 1000
 
 
 def test_bills_are_by_model_and_keep_what_is_unpriced_apart(store, cast):

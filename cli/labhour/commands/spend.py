@@ -44,12 +44,16 @@ def _cap_text(course: Json) -> str:
 
 
 def _cost(line: Json) -> str:
-    cost = cost_text(line["dollars"], line["unpriced_tokens"])
+    cost = cost_text(line["dollars"], line["unpriced_tokens"], line["upper_bound_dollars"] > 0)
     return cost if line.get("cap_dollars") is None else f"{cost} of {dollars_text(line['cap_dollars'])}"
 
 
 def _spend_text(spent: Json) -> str:
     parts = ["\n".join([f"Spent: {_cost(spent['total'])}. {_cap_text(spent['course'])}", *spent["warnings"]])]
+    if bound := spent["total"]["upper_bound_dollars"]:
+        parts.append(
+            f"{dollars_text(bound)} of this is the most that calls which gave no usage could have cost."
+        )
     for by in ("exercise", "model", "student"):
         headers = [by, *(count.replace("_", " ") for count in _COUNTS), "cost"]
         rows = [

@@ -103,6 +103,7 @@ class Gateway:
             min_output=wire.least_cap,
             prompt_sha256=_prompt_hash(wire),
             offer=self._offer,
+            caches_for_an_hour=wire.caches_for_an_hour,
         )
 
     def _backend(self, call: Call, wire: Metered) -> Frames:

@@ -30,9 +30,9 @@ def read_cap(value: Any) -> float | Literal["none"]:
         raise ValueError(f"{error}, or none") from None
 
 
-def cost_text(dollars: float | None, unpriced_tokens: int) -> str:
+def cost_text(dollars: float | None, unpriced_tokens: int, at_most: bool = False) -> str:
     """What is unpriced is never passed off as free."""
-    parts = [] if dollars is None else [dollars_text(dollars)]
+    parts = [] if dollars is None else ["at most " * at_most + dollars_text(dollars)]
     return " and ".join(parts + [f"{unpriced_tokens:,} unpriced tokens"] * bool(unpriced_tokens))
 
 

@@ -30,13 +30,30 @@ class Usage(NamedTuple):
         return self.input_tokens + self.output_tokens
 
 
-class Price(Table):
+class Rates(Table):
     """In dollars for a million tokens."""
 
     input: PerMillion
     output: PerMillion
     cached_input: PerMillion
-    cache_write: PerMillion
+    cache_write: float
+    cache_write_1h: float | None = None
+    """None is twice the input's."""
+
+    @property
+    def hours_write(self) -> float:
+        return 2 * self.input if self.cache_write_1h is None else self.cache_write_1h
+
+
+class Tier(Rates):
+    """The rates for the whole of a call whose prompt has more tokens than `above`."""
+
+    above: int
+
+
+class Price(Rates):
+    tiers: tuple[Tier, ...] = ()
+    """From the shortest prompts to the longest."""
 
 
 class LiveModel(Table):
@@ -48,6 +65,7 @@ class LiveModel(Table):
     kind: Kind = "chat"
     price: Price | None = None
     """None is unpriced, which is not free."""
+    price_source: str = ""
     context_length: int | None = None
 
 
@@ -58,8 +76,9 @@ class Offer(Table):
     """For each upstream, the calls that the whole class may have there at once."""
 
     @classmethod
-    def of_one(cls, model: str, slots: int) -> "Offer":
-        only = LiveModel(name=LIVE, upstream=ONLY_UPSTREAM, model=model)
+    def of_one(cls, model: str, slots: int, priced: tuple[Price, str] | None = None) -> "Offer":
+        price, source = priced or (None, "")
+        only = LiveModel(name=LIVE, upstream=ONLY_UPSTREAM, model=model, price=price, price_source=source)
         return cls(models=(only,), slots={ONLY_UPSTREAM: slots})
 
     def get(self, name: str) -> LiveModel | None:

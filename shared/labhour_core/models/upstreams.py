@@ -6,8 +6,9 @@ It is read once, by whoever starts the services. Each is given the Offer, and on
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, model_validator
@@ -15,12 +16,15 @@ from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, model_valid
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs.files import plain_text, read_doc, read_file
 from labhour_core.inputs.tables import Table, parse_toml, validated
-from labhour_core.models.offer import LIVE, Kind, LiveModel, Offer, PerMillion, Price
+from labhour_core.models.offer import LIVE, Kind, LiveModel, Offer, PerMillion, Price, Tier
+from labhour_core.models.prices import listed_price
 
 MOST_UPSTREAMS = 16
 MOST_MODELS = 64
 LOOPBACK = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 DOCKER_HOST = "host.docker.internal"
+_PER = "_per_million"
+_WRITE_OVER_INPUT = Decimal("1.25")
 _NOT_PASSABLE = (
     *("model", "models", "stream", "stream_options", "store", "n", "n_cmpl", "n_predict", "thinking"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "service_tier", "speed", "inference_geo"),
@@ -90,42 +94,63 @@ class _UpstreamTable(_Server):
     slots: Annotated[int, Field(strict=True, ge=1, le=4096)] = 8
 
 
-class _ModelTable(Table):
-    upstream: str
-    model: Annotated[str, Field(max_length=200)] | None = None
-    kind: Kind = "chat"
+class _RatesTable(Table):
     input_per_million: PerMillion | None = None
     output_per_million: PerMillion | None = None
     cached_input_per_million: PerMillion | None = None
     cache_write_per_million: PerMillion | None = None
+    cache_write_1h_per_million: PerMillion | None = None
+
+    def rates(self, kind: Kind) -> dict[str, Any]:
+        """Those that are not given are the dearest that providers ask."""
+        usual = self.input_per_million or 0
+        written = float(Decimal(str(usual)) * _WRITE_OVER_INPUT) if kind == "chat" else usual
+        rates = {"output": 0, "cached_input": usual, "cache_write": written}
+        return rates | {
+            name.removesuffix(_PER): rate for name, rate in self if name.endswith(_PER) and rate is not None
+        }
+
+
+class _TierTable(_RatesTable):
+    above: Annotated[int, Field(strict=True, ge=1, le=10**8)]
+    input_per_million: PerMillion
+    output_per_million: PerMillion
+
+
+class _ModelTable(_RatesTable):
+    upstream: str
+    model: Annotated[str, Field(max_length=200)] | None = None
+    kind: Kind = "chat"
+    tiers: Annotated[tuple[_TierTable, ...], Field(max_length=8)] = ()
     context_length: Annotated[int, Field(strict=True, ge=64, le=10**8)] | None = None
 
     @model_validator(mode="after")
     def _priced_wholly_or_not_at_all(self) -> Self:
-        given = {field for field in self.model_fields_set if field.endswith("_per_million")}
+        given = {field for field in self.model_fields_set if field.endswith(_PER)}
         needed = {"input_per_million"} | ({"output_per_million"} if self.kind == "chat" else set())
-        if given and needed - given:
+        if (given or self.tiers) and needed - given:
             raise ValueError(f"a price needs {' and '.join(sorted(needed - given))} too")
         return self
 
-    def offered(self, name: str) -> LiveModel:
-        price, usual = None, self.input_per_million
-        if usual is not None:
-            cached, written = self.cached_input_per_million, self.cache_write_per_million
-            price = Price(
-                input=usual,
-                output=self.output_per_million or 0,
-                cached_input=usual if cached is None else cached,
-                cache_write=usual if written is None else written,
-            )
+    def offered(self, name: str, url: str) -> LiveModel:
+        model = name if self.model is None else self.model
+        price, source = self._own_price() or listed_price(url, model) or (None, "")
         return LiveModel(
             name=name,
             upstream=self.upstream,
-            model=name if self.model is None else self.model,
+            model=model,
             kind=self.kind,
             price=price,
+            price_source=source,
             context_length=self.context_length,
         )
+
+    def _own_price(self) -> tuple[Price, str] | None:
+        if self.input_per_million is None:
+            return None
+        tiers = [Tier(above=tier.above, **tier.rates(self.kind)) for tier in self.tiers]
+        price = Price(**self.rates(self.kind), tiers=tuple(sorted(tiers, key=lambda tier: tier.above)))
+        return price, "the models file"
 
 
 class ModelsFile(Table):
@@ -151,7 +176,9 @@ class ModelsFile(Table):
 
     @property
     def offer(self) -> Offer:
-        models = tuple(table.offered(name) for name, table in self.models.items())
+        models = tuple(
+            table.offered(name, self.upstreams[table.upstream].url) for name, table in self.models.items()
+        )
         return Offer(models=models, slots={name: table.slots for name, table in self.upstreams.items()})
 
     def with_keys(self, variables: Mapping[str, str]) -> Upstreams:

@@ -82,6 +82,12 @@ class CallEvent(Event):
     cached_tokens: int | None = None
     dollars: int | float | None = None
     """None is unpriced, which is not free."""
+    upper_bound: bool = False
+    """Upstream gave no usage, so `dollars` is the most that the call could have cost."""
+    allowance_dollars: int | float | None = None
+    """The student's part of `dollars`, if that is not all of it."""
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
     live_model: str | None = None
     embeddings: bool = False
     session_turn: bool = True

@@ -20,7 +20,7 @@ from labhour_core.limits import (
     RECORDED_REPLY_CHARS,
     RECORDED_TOOL_CALLS,
 )
-from labhour_core.models.offer import LIVE, Kind, LiveModel, Offer, Usage
+from labhour_core.models.offer import LIVE, Kind, LiveModel, Offer, Rates, Usage
 from labhour_store.calls.sessions import Sessions
 from labhour_store.connection import Connection, StoreError, as_refusal
 from labhour_store.keys import key
@@ -49,6 +49,7 @@ class Ask:
     offer: Offer
     kind: Kind = "chat"
     """Embeddings have no output, and cost no turn."""
+    caches_for_an_hour: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
@@ -105,7 +106,7 @@ class Calls:
         self._untold: dict[str, Callable[[], object]] = {}
         """For each call that is over, how to tell Redis, until it is known to have heard."""
         self._reapings = deque([0] * _PATIENT_REAPINGS, _PATIENT_REAPINGS)
-        self._offered = (Offer(), "[]")
+        self._offered = (Offer(), ["[]", "[]"])
 
     def screen(self, session_key: str, size: int) -> None:
         """Before a large request is read: refuse a bad key, and one who has sent too much this minute."""
@@ -163,7 +164,7 @@ class Calls:
             "prompt_sha256": ask.prompt_sha256,
             "again": again,
         }
-        answer = self._db.decide("admit", given, self._offered_json(ask.offer))
+        answer = self._db.decide("admit", given, self._offered_json(ask.offer, ask.caches_for_an_hour))
         if "wait_ms" in answer:
             # At random, or those who came together would all ask together, and stall the calls that run.
             renewal = WAITER_LASTS_MS * random.uniform(0.3, 0.6)
@@ -200,20 +201,31 @@ class Calls:
                 raise
         self._untold.pop(call_id, None)
 
-    def _offered_json(self, offer: Offer) -> str:
-        known, text = self._offered
+    def _offered_json(self, offer: Offer, caches_for_an_hour: bool = False) -> str:
+        known, texts = self._offered
         if known is not offer:
-            text = compact([_offered(model, offer.slots[model.upstream]) for model in offer.models])
-            self._offered = (offer, text)
-        return text
+            texts = [
+                compact([_offered(offer, model, hour) for model in offer.models]) for hour in (False, True)
+            ]
+            self._offered = (offer, texts)
+        return texts[caches_for_an_hour]
 
 
-def _offered(model: LiveModel, slots: int) -> dict[str, Any]:
-    """As lua/lib/models.lua takes it. A dollar for a million tokens is 1,000 nanodollars for one."""
+def _offered(offer: Offer, model: LiveModel, caches_for_an_hour: bool) -> dict[str, Any]:
+    """As lua/lib/models.lua takes it."""
     found: dict[str, Any] = {"name": model.name, "kind": model.kind, "upstream": model.upstream}
-    if model.price:
-        found["price"] = {part: float(Decimal(str(dollars)) * 1000) for part, dollars in model.price}
-    return found | {"slots": slots}
+    if price := model.price:
+        tiers = [_rates(tier, caches_for_an_hour) | {"above": tier.above} for tier in price.tiers]
+        found["price"] = _rates(price, caches_for_an_hour) | ({"tiers": tiers} if tiers else {})
+    return found | {"slots": offer.slots[model.upstream]}
+
+
+def _rates(rates: Rates, caches_for_an_hour: bool) -> dict[str, Any]:
+    """As lua/lib/budget.lua takes them. A dollar for a million tokens is 1,000 nanodollars for one."""
+    dollars = {name: getattr(rates, name) for name in ("input", "cached_input", "cache_write")}
+    dollars["dearest_input"] = max(*dollars.values(), rates.hours_write * caches_for_an_hour)
+    dollars |= {"cache_write_1h": rates.hours_write, "output": rates.output}
+    return {name: float(Decimal(str(rate)) * 1000) for name, rate in dollars.items()}
 
 
 def _settlement(call_id: str, ending: Settlement) -> tuple[dict[str, Any], str]:
@@ -234,6 +246,8 @@ def _settlement(call_id: str, ending: Settlement) -> tuple[dict[str, Any], str]:
     costs |= {
         "t_generate_ms": round(ending.t_generate_ms, 1),
         "produced": ending.produced,
+        "uncounted": ending.uncounted,
+        "blame": ending.blame or False,
         "spared": ending.spared or bool(ending.failure and ending.failure.lasting and not ending.produced),
     }
     if ending.prompt_sha256:

@@ -9,7 +9,15 @@ from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger
 
-BILLED = ("calls", "input_tokens", "output_tokens", "cached_tokens", "nanodollars", "unpriced_tokens")
+BILLED = (
+    "calls",
+    "input_tokens",
+    "output_tokens",
+    "cached_tokens",
+    "nanodollars",
+    "unpriced_tokens",
+    "bound_nanodollars",
+)
 """What an account counts for each model, as `model:NAME:WHAT`."""
 
 
@@ -26,6 +34,8 @@ class Bill(NamedTuple):
     cached_tokens: int = 0
     nanodollars: int = 0
     unpriced_tokens: int = 0
+    bound_nanodollars: int = 0
+    """The part of the money that is the most that calls with no usage could have cost."""
 
 
 class CourseSpend(NamedTuple):

@@ -157,11 +157,12 @@ def _charge(expected: Counters, event: CallEvent) -> None:
     allowance, money = _meter_of(event.attempt is not None), nanodollars(event.dollars or 0)
     expected[allowance, "turns"] += event.allowance_turn
     expected[allowance, "tokens"] += event.tokens
-    expected[allowance, "nanodollars"] += money
+    own = money if event.allowance_dollars is None else nanodollars(event.allowance_dollars)
+    expected[allowance, "nanodollars"] += own
     if event.live_model:
         unpriced = event.tokens if event.dollars is None else 0
         billed = (1, event.input_tokens, event.output_tokens, event.cached_tokens, money, unpriced)
-        for what, amount in zip(BILLED, billed, strict=True):
+        for what, amount in zip(BILLED, (*billed, money * event.upper_bound), strict=True):
             expected["bill", f"model:{event.live_model}:{what}"] += amount or 0
 
 

@@ -10,21 +10,10 @@ from tests.helpers import eventually
 from tests.mock_upstream import chunk, event
 from tests.proxy.rig import APIS, code_of
 from tests.proxy.sdks import ask
-from tests.proxy.test_providers import refusing
+from tests.proxy.several.test_providers import refusing
 from tests.proxy.test_upstream import one_word_then_silence, sends
 
 CHAT, RESPONSES, MESSAGES = APIS
-
-
-@pytest.fixture
-def proxy(several, upstream, cast):
-    cast.exercise(live="all", bands={"timeout_seconds": [1, 120]})
-    return several
-
-
-@pytest.fixture
-def key(proxy, cast):
-    return cast.session(local_token_budget=50_000).api_key
 
 
 def ending(cast):

@@ -20,17 +20,6 @@ from tests.proxy.test_upstream import sends, up_to_the_first_word
 CHAT, RESPONSES, MESSAGES = APIS
 
 
-@pytest.fixture
-def proxy(several, upstream, cast):
-    cast.exercise(live="all")
-    return several
-
-
-@pytest.fixture
-def key(proxy, cast):
-    return cast.session(local_token_budget=50_000).api_key
-
-
 def refusing(upstream, when, body, status=400):
     async def script(exchange):
         return exchange.send(body, status) if when(exchange) else await upstream.usual(exchange)

@@ -14,24 +14,13 @@ from labhour_proxy.wire.base import Dialect
 from tests.mock_upstream import NOT_CHAT, WORDS, chunk, event
 from tests.proxy.rig import APIS, body_for, code_of, events_of
 from tests.proxy.sdks import SDK_ERRORS, ask
-from tests.proxy.test_providers import refusing
+from tests.proxy.several.test_providers import refusing
 from tests.proxy.test_upstream import CALLS, ODD_WORDS, RECORDED, recorded, sends
 
 CHAT, RESPONSES, MESSAGES = APIS
 CHAT_ONLY = Dialect(lacks=frozenset({"responses", "messages"}))
 translated = pytest.mark.parametrize("api", [RESPONSES, MESSAGES])
 both_ways = pytest.mark.parametrize("stream", [False, True])
-
-
-@pytest.fixture
-def proxy(several, upstream, cast):
-    cast.exercise(live="all", bands={"timeout_seconds": [1, 120]})
-    return several
-
-
-@pytest.fixture
-def key(proxy, cast):
-    return cast.session(local_token_budget=50_000).api_key
 
 
 PNG, PDF = "data:image/png;base64,AAAA", "data:application/pdf;base64,BBBB"

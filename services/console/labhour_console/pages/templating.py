@@ -36,7 +36,7 @@ def prepare_templates(app: Flask) -> None:
         figure=_figure,
         extract=lambda name, table: table[name],
         dollars=dollars_text,
-        cost=lambda total: cost_text(total.dollars, total.unpriced_tokens),
+        cost=lambda total: cost_text(total.dollars, total.unpriced_tokens, total.upper_bound_dollars > 0),
         when=_when,
         clock=_clock,
         span=span,

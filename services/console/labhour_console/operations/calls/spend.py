@@ -28,6 +28,8 @@ class Sum:
     dollars: float | None
     """Of the calls that had a price. None where there were tokens and none of them had one."""
     unpriced_tokens: int
+    upper_bound_dollars: float
+    """The part of `dollars` for calls that gave no usage, and may have cost less."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +69,14 @@ class Exported:
 
 
 def sum_of(bills: Sequence[Bill]) -> Sum:
-    calls, taken_in, given_out, cached, money, unpriced = (
-        (sum(column) for column in zip(*(bill[3:] for bill in bills), strict=True)) if bills else [0] * 6
+    calls, taken_in, given_out, cached, money, unpriced, bound = (
+        (sum(column) for column in zip(*(bill[3:] for bill in bills), strict=True)) if bills else [0] * 7
     )
     priced = sum(
         bill.input_tokens + bill.output_tokens - bill.unpriced_tokens for bill in bills if bill.model
     )
-    return Sum(
-        calls, taken_in, given_out, cached, None if unpriced and not priced else money / NANO, unpriced
-    )
+    dollars = None if unpriced and not (priced or money) else money / NANO
+    return Sum(calls, taken_in, given_out, cached, dollars, unpriced, bound / NANO)
 
 
 @operation("staff of every section")
@@ -110,12 +111,17 @@ def export_spend(course: Course, *, exercise: str = "") -> Exported:
     """A row for each exercise, student and model."""
     names = {one.id: one.name for one in course.students()}
     counts = ("calls", "input_tokens", "output_tokens", "cached_tokens", "unpriced_tokens")
-    records: list[Record] = [["exercise", "student", "name", "model", *counts, "dollars"]]
+    records: list[Record] = [
+        ["exercise", "student", "name", "model", *counts, "dollars", "upper_bound_dollars"]
+    ]
     for bill in _bills(course, exercise):
-        dollars = sum_of([bill]).dollars
+        total = sum_of([bill])
         figures = [str(getattr(bill, count)) for count in counts]
-        cost = "unpriced" if dollars is None else f"{dollars:.9f}".rstrip("0").rstrip(".")
-        records.append([bill.exercise, bill.student, names[bill.student], _model(bill), *figures, cost])
+        cost = [
+            "unpriced" if total.dollars is None else _exact(total.dollars),
+            _exact(total.upper_bound_dollars),
+        ]
+        records.append([bill.exercise, bill.student, names[bill.student], _model(bill), *figures, *cost])
     return Exported(write(records))
 
 
@@ -126,6 +132,10 @@ def cap_course(course: Course, *, dollars: Cap, reason: Remark = "") -> CourseCa
         require_prices(course.settings.offer.models, "model_unpriced")
     course.store.spending.cap_course(_number(dollars), reason)
     return _course_cap(course)
+
+
+def _exact(dollars: float) -> str:
+    return f"{dollars:.9f}".rstrip("0").rstrip(".")
 
 
 def _number(cap: float | Literal["none"]) -> float | None:
@@ -140,7 +150,7 @@ def _course_cap(course: Course) -> CourseCap:
 def _bills(course: Course, exercise: str) -> list[Bill]:
     store, students = course.store, course.student_ids()
     ids = [store.exercises.get(exercise).id] if exercise else [one.id for one in store.exercises.all()]
-    drawn_on = [id for id, spent in store.spending.exercises(ids).items() if spent.tokens]
+    drawn_on = [id for id, spent in store.spending.exercises(ids).items() if any(spent)]
     return [bill for id in drawn_on for bill in store.spending.bills(id, students)]
 
 

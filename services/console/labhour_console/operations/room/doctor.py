@@ -13,6 +13,7 @@ from labhour_console.operations.calls.alerts import live_warnings
 from labhour_console.operations.work.labs import usable_lab
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB
+from labhour_core.models.offer import LiveModel, Rates
 from labhour_core.settings import bracketed
 from labhour_store import StoreError, as_refusal
 
@@ -119,6 +120,27 @@ def _live_calls(course: Course) -> Result:
     return "ok", "None has been turned away, and no cap is near."
 
 
+def _prices(course: Course) -> Result:
+    if models := course.settings.offer.models:
+        return "ok", " ".join(["In dollars for a million tokens.", *map(_price_of, models)])
+    return "ok", "The scripted model costs nothing."
+
+
+def _price_of(model: LiveModel) -> str:
+    if model.price is None:
+        return f"{model.name}: unpriced, so no cap in dollars can cover it."
+    tiers = [f"above {tier.above:,} tokens, {_rates(tier, model)}" for tier in model.price.tiers]
+    return f"{model.name}, from {model.price_source}: {'; '.join([_rates(model.price, model), *tiers])}."
+
+
+def _rates(rates: Rates, model: LiveModel) -> str:
+    named = {"input": rates.input}
+    if model.kind == "chat":
+        named |= {"output": rates.output, "cached": rates.cached_input}
+        named |= {"cache write": rates.cache_write, "an hour's write": rates.hours_write}
+    return ", ".join(f"{name} {rate:g}" for name, rate in named.items())
+
+
 def _disk(course: Course) -> Result:
     free = course.store.blobs.folder.free_bytes()
     if free < _DISK_WARNING_BYTES:
@@ -143,6 +165,7 @@ _CHECKS: dict[str, Callable[[Course], Result]] = {
     "grader": _grader,
     "sandbox": _sandbox,
     "upstream": _upstream,
+    "prices": _prices,
     "live calls": _live_calls,
     "labs": _labs,
 }

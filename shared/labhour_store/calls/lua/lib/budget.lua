@@ -7,20 +7,43 @@ local count, key = store.count, store.key
 
 local budget = {}
 
--- What a live call costs, rounded up. The millionth forgives a float's last digit.
+-- The estimate of a prompt may be as little as this share of its true count.
+local LEAST_ESTIMATE = 0.75
+
+-- The millionth forgives a float's last digit.
+local function rounded_up(exact)
+  return math.min(math.max(math.ceil(exact - 1e-6), 0), const.MOST_NANODOLLARS_A_CALL)
+end
+
+-- What a live call costs. A long prompt puts all of it in a tier. A lease of 0.2 has no rate for an hour.
 function budget.cost(price, used)
+  local rates = price
+  for _, tier in ipairs(price.tiers or {}) do
+    if used.input_tokens > tier.above then rates = tier end
+  end
   local cached = math.min(count(used.cached_tokens), used.input_tokens)
   local written = math.min(count(used.cache_write_tokens), used.input_tokens - cached)
-  local exact = (used.input_tokens - cached - written) * price.input + cached * price.cached_input
-    + written * price.cache_write + count(used.output_tokens) * price.output
-  return math.min(math.max(math.ceil(exact - 1e-6), 0), const.MOST_NANODOLLARS_A_CALL)
+  local for_an_hour = math.min(count(used.cache_write_1h_tokens), written)
+  return rounded_up((used.input_tokens - cached - written) * rates.input + cached * rates.cached_input
+    + (written - for_an_hour) * rates.cache_write + for_an_hour * count(rates.cache_write_1h)
+    + count(used.output_tokens) * rates.output)
+end
+
+-- The highest rates at which a call could be billed for its prompt and for its output.
+local function dearest_rates(price, prompt_tokens)
+  local input, output = price.dearest_input or price.input, price.output
+  for _, tier in ipairs(price.tiers or {}) do
+    if prompt_tokens > tier.above * LEAST_ESTIMATE then
+      input, output = math.max(input, tier.dearest_input), math.max(output, tier.output)
+    end
+  end
+  return input, output
 end
 
 -- The most that a call can cost, whatever upstream does with its cache.
 local function dearest(price, prompt_tokens, cap)
-  local input = math.max(price.input, price.cached_input, price.cache_write)
-  local flat = {input = input, cached_input = input, cache_write = input, output = price.output}
-  return budget.cost(flat, {input_tokens = prompt_tokens, output_tokens = cap})
+  local input, output = dearest_rates(price, prompt_tokens)
+  return rounded_up(prompt_tokens * input + cap * output)
 end
 
 -- A policy's dollars, which are 'none' or absent where there is no cap.
@@ -53,7 +76,8 @@ end
 local function output_bought(money, price, prompt_tokens)
   local over = money - dearest(price, prompt_tokens, 0)
   if over < 0 then return -1 end
-  return price.output > 0 and math.floor(over / price.output) or math.huge
+  local _, output = dearest_rates(price, prompt_tokens)
+  return output > 0 and math.floor(over / output) or math.huge
 end
 
 -- The output cap that fits beside other calls' reservations, which may be too small to use.
@@ -116,24 +140,48 @@ function budget.give_back(lease)
   hold(lease, -1)
 end
 
+local function unless_0(number)
+  return count(number) > 0 and number or nil
+end
+
+-- What a call is charged, and the part of that which the student's allowance pays. One that upstream may bill
+-- for and has not counted is charged the most that it could cost.
+local function owed(lease, ending)
+  if not lease.price then return 0, 0 end
+  local seen = budget.cost(lease.price, ending)
+  local money = seen
+  if ending.uncounted then
+    local prompt, cap = lease.prompt_tokens, lease.held_tokens - lease.prompt_tokens
+    local most = dearest(lease.price, math.max(ending.input_tokens, prompt), math.max(ending.output_tokens, cap))
+    money = math.max(most, seen)
+  end
+  if ending.blame == 'request' then return money, money end
+  return money, ending.blame and 0 or seen
+end
+
 -- Charges what `ending` used, and returns the fields that say so in the call's event.
 function budget.charge(lease, ending)
   local live, tokens = lease.backend == 'live', ending.input_tokens + ending.output_tokens
   local turn = not (lease.embeddings or ending.spared)
   local allowance_turn = live and turn and ending.produced
-  local money = lease.price and budget.cost(lease.price, ending) or 0
+  local money, own = owed(lease, ending)
+  local is_bound = ending.uncounted and money > 0 or nil
   add(key('session', lease.session), 'turns', turn and 1 or 0)
   add(key('session', lease.session), 'tokens', tokens)
   for _, name in ipairs(live_meters(lease)) do
     add(name, 'turns', allowance_turn and 1 or 0)
     add(name, 'tokens', tokens)
-    add(name, 'nanodollars', money)
+    add(name, 'nanodollars', own)
   end
+  -- The rest is in the class's meter and in no account, like what an erased student drew.
+  add(key('spend', lease.exercise), 'nanodollars', money - own)
+  add(key('spend', lease.exercise), 'removed_nanodollars', money - own)
   add(key('course_spend'), 'nanodollars', money)
   if lease.live_model then
     local bill = {
       calls = 1, input_tokens = ending.input_tokens, output_tokens = ending.output_tokens,
       cached_tokens = ending.cached_tokens, nanodollars = money, unpriced_tokens = lease.price and 0 or tokens,
+      bound_nanodollars = is_bound and money or 0,
     }
     for what, amount in pairs(bill) do
       add(store.account_key(lease), 'model:' .. lease.live_model .. ':' .. what, amount)
@@ -142,7 +190,9 @@ function budget.charge(lease, ending)
   return {
     tokens = tokens, input_tokens = ending.input_tokens, output_tokens = ending.output_tokens,
     cached_tokens = ending.cached_tokens, dollars = live and not lease.price and cjson.null or money / 1e9,
-    session_turn = turn, allowance_turn = allowance_turn,
+    session_turn = turn, allowance_turn = allowance_turn, upper_bound = is_bound,
+    allowance_dollars = own ~= money and own / 1e9 or nil, cache_write_tokens = unless_0(ending.cache_write_tokens),
+    cache_write_1h_tokens = unless_0(ending.cache_write_1h_tokens),
   }
 end
 

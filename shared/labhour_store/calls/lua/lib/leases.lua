@@ -39,13 +39,13 @@ function leases.release(lease)
   if lease.state == 'running' then budget.give_back(lease) end
 end
 
--- With no `ending`, a waiter leaves at no cost and a running call is abandoned, paying for its prompt.
+-- With no `ending`, a waiter leaves at no cost and a running call is abandoned.
 function leases.settle(lease, ending, data)
   leases.release(lease)
   if lease.state ~= 'running' then return end
   ending = ending or {
     input_tokens = lease.prompt_tokens, output_tokens = 0, cached_tokens = 0,
-    t_generate_ms = store.now - lease.started, produced = true,
+    t_generate_ms = store.now - lease.started, produced = true, uncounted = true, blame = 'labhour',
   }
   local event = budget.charge(lease, ending)
   event.backend, event.model, event.live_model = lease.backend, lease.model, lease.live_model
