@@ -14,6 +14,8 @@ backlog = 2048
 keepalive = 75
 # The longest timeout_seconds of the default bands, so that stopping lets calls in flight finish.
 graceful_timeout = 125
+# Until `on_starting`, gunicorn would write in a form of its own.
+loglevel = "warning"
 control_socket_disable = True
 
 

@@ -72,3 +72,8 @@ def test_the_sandbox_has_limits_and_nothing_of_the_labs(containers, inspected):
     search = ["find", "/", "-xdev", "-name", "lab.toml", "-o", "-name", "hidden_cases.json"]
     assert containers.exec("grader", *search).stdout
     assert containers.exec("sandbox", *search).stdout == b""
+
+
+def test_the_sandbox_has_the_packages_that_the_manual_names(containers):
+    imported = containers.exec("sandbox", "python", "-c", "import anthropic, mcp, openai, pytest, requests")
+    assert imported.returncode == 0, imported.stderr

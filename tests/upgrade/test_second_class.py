@@ -32,6 +32,10 @@ def test_its_folder_opens_with_the_same_grades_and_a_regrade_changes_none(today,
     unpack(KEPT / "data.tar.xz", tmp_path / "data")
     with served(tmp_path) as stack:
         assert_same_grades(today, stack, HELD)
+        # Nothing tripped over the old format, and all but Redis log JSON.
+        assert [
+            line for line in stack.log.read_text().splitlines() if line.startswith(("Traceback", "["))
+        ] == []
         for exercise in ("two-clock", "regraded", "paired"):
             report = today.json(stack, "regrade", exercise)
             assert report["regraded"] and report["changed"] == []

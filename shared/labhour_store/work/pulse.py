@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Literal, NoReturn
 
 from labhour_store.connection import Connection, StoreError
+from labhour_store.keys import FORMAT, key
 from labhour_store.work.attempts import Attempts
 
 Service = Literal["proxy", "tools"]
@@ -46,6 +47,8 @@ class Pulse:
 
     def beat(self) -> None:
         """When this returns, all that the service knows is on record."""
+        if self._last is None and self._awaits_upgrade():
+            return
         failed = dict(self._failed)
         now, gap = self._db.decide(
             "beat", self._given | {"since": self._last and self._last[0], "failed": failed}
@@ -56,6 +59,11 @@ class Pulse:
         if self._had_gap:
             self._attempts.hinder_laptops()
             self._had_gap = False
+
+    def _awaits_upgrade(self) -> bool:
+        """A service starts before the migration ends, and must not read attempts of an earlier format."""
+        found, unfinished = self._db.redis.mget(key("format"), key("upgrading"))
+        return bool(unfinished) or int(found or FORMAT) < FORMAT
 
     def run(self, sleep: Callable[[float], object]) -> NoReturn:
         while True:
