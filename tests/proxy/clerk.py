@@ -66,6 +66,8 @@ async def clerk(exchange):
         names = [tool["function"]["name"] for tool in body.get("tools", ())]
     except (AssertionError, LookupError, TypeError, StopIteration) as error:
         return exchange.send({"error": {"message": f"Malformed: {error!r}"}}, 400)
+    if not names and not isinstance(step, str):
+        step = "gave up"  # CrewAI's last request, when it has run out of steps, offers no tool.
     if isinstance(step, str) and (ends := [name for name in names if name.startswith("final_")]):
         step = [(ends[0], {"answer": step})]
     whole, events = exchange.reply(

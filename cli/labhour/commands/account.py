@@ -106,7 +106,8 @@ def _live_model(exercise: Json) -> str:
     if exercise["live"] and exercise["dollars_left"] is not None:
         parts.append(f"{dollars_text(exercise['dollars_left'])} left")
     if (spent := exercise["spent"])["calls"] or spent["unpriced_tokens"]:
-        parts.append(f"{cost_text(spent['dollars'], spent['unpriced_tokens'])} spent")
+        at_most = spent["upper_bound_dollars"] > 0
+        parts.append(f"{cost_text(spent['dollars'], spent['unpriced_tokens'], at_most)} spent")
     return "; ".join(parts)
 
 

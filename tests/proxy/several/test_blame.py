@@ -4,11 +4,12 @@ import asyncio
 import time
 
 import pytest
+import requests
 
 from labhour_proxy.backends.faults import Complaint, refused
 from tests.helpers import eventually
 from tests.mock_upstream import chunk, event
-from tests.proxy.rig import APIS, code_of
+from tests.proxy.rig import APIS, body_for, code_of
 from tests.proxy.sdks import ask
 from tests.proxy.several.test_providers import refusing
 from tests.proxy.test_upstream import one_word_then_silence, sends
@@ -74,6 +75,13 @@ def test_a_refusal_that_could_be_eithers_is_put_to_the_test(proxy, key, cast, st
         == "upstream_error"
     )
     assert ending(cast) == ("upstream_error", "upstream")
+
+
+def test_a_401_that_the_students_own_header_caused_is_no_bad_key(proxy, key, cast, upstream):
+    refusing(upstream, lambda seen: "anthropic-beta" in seen.headers, {"error": "Wrong kind of key."}, 401)
+    headers = {"x-api-key": key, "anthropic-beta": "oauth-2025-04-20"}
+    reply = requests.post(f"{proxy.url}/v1/messages", json=body_for(MESSAGES, "Hi"), headers=headers)
+    assert (code_of(reply), ending(cast)) == ("request_rejected", ("rejected", "request"))
 
 
 OF_THE_SERVER = {

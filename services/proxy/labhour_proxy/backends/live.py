@@ -109,7 +109,8 @@ class Live:
             wire.tally.billable = reply.status_code in _GAVE_UP
             with closing(reply):
                 complaint = Complaint.read(reply.status_code, _start_of(reply), upstream.key)
-            if complaint.is_doubtful:
+            # Some of Anthropic's betas take another kind of key.
+            if complaint.is_doubtful or (complaint.status == 401 and "anthropic-beta" in client_headers):
                 complaint = self._confirmed(model, wire, now, complaint)
             if (mended := now.mended(upstream, wire, complaint)) and mended not in tried:
                 tried.append(mended)

@@ -30,14 +30,11 @@ __all__ = [
     "read_request",
 ]
 
-API_AT = {api.path: api for api in (MESSAGES, CHAT, RESPONSES)}
+API_AT = {api.path: api for api in (CHAT, RESPONSES, MESSAGES)}
 
 
-def read_request(body: Any, api: Api | None = None) -> Conversation:
+def read_request(body: Any, api: Api) -> Conversation:
     """Of a request that the proxy has let in. Any other is an empty conversation."""
-    for one in [api] if api else API_AT.values():
-        with suppress(Refusal):
-            request = one.request_reader(body if isinstance(body, dict) else {})
-            if api or not request.mistake():
-                return request.conversation
+    with suppress(Refusal):
+        return api.request_reader(body if isinstance(body, dict) else {}).conversation
     return Conversation(())

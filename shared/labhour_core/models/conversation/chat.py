@@ -68,7 +68,7 @@ class ChatRequestReader(RequestReader):
         if role == "assistant" and (asked := message.get("tool_calls")):
             calls = self._read_calls(asked)
         if text is None:
-            text = fields.text_at(message, "refusal")
+            text = "" if calls else fields.text_at(message, "refusal")
             if not (calls or text):
                 self._wrong(f"A message of the role {role} has no content.")
         elif type(text) is not str:
@@ -83,18 +83,21 @@ class ChatRequestReader(RequestReader):
             fields.refuse_any(message, ("audio",))
 
     def _read_calls(self, asked: Any) -> tuple[Request, ...]:
-        calls = []
+        calls: list[Request] = []
+        call: Any
         for call in asked if type(asked) is list else [None]:
-            match call:
-                case {"id": str(call_id), "function": {"name": str(name), "arguments": str(text)}, "type": _}:
-                    calls.append(Request(call_id, name, text))
-                case _:
-                    calls += read_calls([call])
-                    if fields.dig(call, "type") != "custom":
-                        self._wrong(
-                            "Each of tool_calls needs its id, its type, and a function whose name and"
-                            " arguments are strings. Send the model's message back as it came."
-                        )
+            try:
+                called = call["function"]
+                made = Request(call["id"], called["name"], called["arguments"])
+                is_whole = type(made.id) is type(made.name) is type(made.arguments) is str and "type" in call
+            except (LookupError, TypeError):
+                is_whole = False
+            calls += [made] if is_whole else read_calls([call])
+            if not is_whole and fields.dig(call, "type") != "custom":
+                self._wrong(
+                    "Each of tool_calls needs its id, its type, and a function whose name and arguments"
+                    " are strings. Send the model's message back as it came."
+                )
             if type(call) is dict and not _SEALED_IN.isdisjoint(call):
                 self._note_sealed([call[field] for field in _SEALED_IN.intersection(call)])
         return tuple(calls)
