@@ -1,6 +1,7 @@
 """A small client of a class's console and proxy."""
 
 import base64
+import io
 import json
 import time
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ Json = dict[str, Any]
 
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 60
+_UPLOAD_SECONDS = 900  # Large ones are stored one at a time.
 _NOT_DETAILS = ("code", "message", "status", "type", "param")
 
 
@@ -31,6 +33,12 @@ class Session(NamedTuple):
     api_key: str
     base_url: str
     tools_url: str
+
+
+def sending(data: bytes | IO[bytes]) -> dict[str, Any]:
+    """A request's options for a large body. The time to connect also bounds each write, and bytes are one."""
+    stream = io.BytesIO(data) if isinstance(data, bytes) else data
+    return {"data": stream, "stall": _ANSWER_SECONDS, "seconds": _UPLOAD_SECONDS}
 
 
 class Client:
@@ -87,7 +95,7 @@ class Client:
 
     def submit(self, exercise: str, packet: bytes) -> str:
         """Upload a zip, and return the submission's id."""
-        return str(self._api("POST", "exercises", exercise, "submissions", data=packet)["id"])
+        return str(self._api("POST", "exercises", exercise, "submissions", **sending(packet))["id"])
 
     def submission(self, submission_id: str) -> Json:
         return dict(self._api("GET", "submissions", submission_id))
@@ -118,7 +126,7 @@ class Client:
         return dict(self._json(self._send(method, url, **options)))
 
     def upload(self, name: str, data: bytes | IO[bytes], **query: str) -> Any:
-        return self._api("POST", "instructor", name, data=data, params=query, seconds=None)
+        return self._api("POST", "instructor", name, params=query, **sending(data) | {"seconds": None})
 
     def download(self, *path: str, **query: str | None) -> Iterator[bytes]:
         with (
@@ -142,7 +150,13 @@ class Client:
         return self._json(self._send(method, self._api_url(*path), **options))
 
     def _send(
-        self, method: str, url: str, key: str = "", seconds: float | None = _ANSWER_SECONDS, **options: Any
+        self,
+        method: str,
+        url: str,
+        key: str = "",
+        seconds: float | None = _ANSWER_SECONDS,
+        stall: float = _CONNECT_SECONDS,
+        **options: Any,
     ) -> requests.Response:
         def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
             # As `auth`, since requests would put a login from ~/.netrc over a plain header.
@@ -150,9 +164,7 @@ class Client:
             return request
 
         with self._reaching(url):
-            reply = self._http.request(
-                method, url, auth=authorize, timeout=(_CONNECT_SECONDS, seconds), **options
-            )
+            reply = self._http.request(method, url, auth=authorize, timeout=(stall, seconds), **options)
         if not reply.ok:
             raise self._declined(reply.status_code, self._json(reply))
         return reply

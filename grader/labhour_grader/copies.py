@@ -14,7 +14,7 @@ from labhour_core.inputs.text import decode
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.lab import glob
 from labhour_core.labs.packets import Files
-from labhour_core.limits import FILE_BYTES
+from labhour_core.limits import COMPARED_BYTES, COMPARED_FILES, FILE_BYTES
 
 # Honest students arrive at the same few words.
 LEAST_OWN_TOKENS = 20
@@ -27,8 +27,8 @@ _DOCSTRING = re.compile(r"""^[ \t]*("{3}|'{3})(?s:.*?)(\1|\Z)""", re.MULTILINE)
 def digests(lab: Lab, files: Files) -> dict[str, str]:
     """By path. Files that hold little but what every student was given are left out."""
     given, found = given_lines(lab), {}
-    for path, data in files.items():
-        lines = _lines(path, data) if _is_compared(lab, path) else []
+    for path, data in _compared(lab, files):
+        lines = _lines(path, data)
         if sum(len(line) for line in lines if hash(line) not in given) >= LEAST_OWN_TOKENS:
             text = " ".join(token for line in lines for token in line)
             found[path] = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
@@ -62,11 +62,23 @@ def _given(lab: Lab) -> Iterator[tuple[str, bytes]]:
             yield from ((name, text.encode(errors="replace")) for name in (".py", ".diff", ".txt"))
 
 
+def _compared(lab: Lab, files: Files) -> Iterator[tuple[str, bytes]]:
+    """Of a large project, as much as one grading can read, from the top down."""
+    paths = [path for path in files if len(files[path]) <= FILE_BYTES and _is_compared(lab, path)]
+    room = COMPARED_BYTES
+    for path in sorted(paths, key=lambda path: (path.count("/"), path))[:COMPARED_FILES]:
+        if (room := room - len(files[path])) >= 0:
+            yield path, files[path]
+
+
 def _is_compared(lab: Lab, path: str) -> bool:
     """Unless the lab says which, all but JSON and negative controls: a gate dictates what is in those."""
     packet = lab.spec.packet
     if packet.compared is not None:
         return any(glob(place).fullmatch(path) for one in packet.compared for place in packet.places(one))
+    # Or a copied agent would hide behind a README of the student's own.
+    if lab.spec.agent and not (path.endswith((".py", ".txt")) or packet.without_sweeps().wants(path)):
+        return False
     controls = [one for check in lab.spec.checks if check.controls for one in check.controls.files.values()]
     return not path.endswith(".json") and not any(glob(one).fullmatch(path) for one in controls)
 

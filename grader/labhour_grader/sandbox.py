@@ -1,6 +1,5 @@
 """The grader's side of the sandbox. Only this knows where that is."""
 
-import base64
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -33,8 +32,7 @@ class Sandbox:
         relay: protocol.Passage | None = None,
     ) -> protocol.Result:
         """Raises `Unavailable`."""
-        encoded = {name: base64.b64encode(data).decode() for name, data in files.items()}
-        return protocol.run(self._path(), protocol.Job(encoded, task, seconds, lane, alone), relay)
+        return protocol.run(self._path(), protocol.Job(dict(files), task, seconds, lane, alone), relay)
 
     def provided(self) -> list[str] | None:
         """Every name by which a lab may need something that it has. None if it does not answer."""

@@ -17,15 +17,21 @@ TOOL_REQUEST_BYTES = 64 * KIB
 MCP_BATCH_MESSAGES = 20
 BODY_READ_SECONDS = 30
 
-PACKET_BYTES = 5 * MIB  # as uploaded
-PACKET_UNPACKED_BYTES = 4 * MIB  # the files that the lab asks for
-PACKET_ENTRIES = 5000  # in a zip, asked for or not
-FILE_BYTES = 1 * MIB
+PACKET_BYTES = 72 * MIB  # as uploaded
+PACKET_UNPACKED_BYTES = 64 * MIB  # the files that the lab asks for
+PACKET_FILES = 2500  # that the lab asks for, and as many folders
+PACKET_FILE_BYTES = 24 * MIB
+PACKET_PATH_BYTES = 255
+PACKET_ENTRIES = 50_000  # in a zip, asked for or not
+STARTER_BYTES = 4 * MIB  # of a lab with [agent]
+TREE_FILES = 5000  # for `labhour collect`
+COMPARED_FILES = 100  # of one packet, in looking for copies
+COMPARED_BYTES = 4 * MIB
+FILE_BYTES = 1 * MIB  # that a gate reads
 LEDGER_LINES = 2000
 PATCHED_FILES = 100
 PATCHED_PATH_BYTES = 200
-PATCHED_BYTES = 4 * MIB  # the starter once patched; it must fit in one message to the sandbox
-PACKET_FILES = 100  # that the lab asks for
+PATCHED_BYTES = 4 * MIB  # the starter once patched
 PATTERN_SECONDS = 1
 PATTERN_CHARS = 1000
 PATTERN_REPEATS = 100_000  # the product of a pattern's repeat counts
@@ -84,7 +90,8 @@ WAITING_CALLS = 16
 
 # For each student in each exercise.
 STORED_EVENT_BYTES = 8 * MIB
-STORED_PACKET_BYTES = 8 * MIB
+STORED_VERDICT_BYTES = 8 * MIB
+STORED_PACKET_BYTES = 512 * MIB  # on disk
 STORED_RESULT_BYTES = 256 * MIB  # of a world's tool calls that are too large for their events
 
 # What one event keeps of a reply, and of its tool calls' arguments together.

@@ -24,7 +24,7 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     comments:X          hash     S -> text
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
-                                 extension_minutes, event_bytes, packet_bytes
+                                 extension_minutes, event_bytes, packet_bytes (of verdicts), file_bytes
     spend:X             hash     a meter of the class's live calls; and removed_turns, removed_tokens and
                                  removed_nanodollars, the part that erased students drew
     course_spend        hash     nanodollars, held_nanodollars, cap_nanodollars; and removed_nanodollars, the
@@ -50,6 +50,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     troubles            hash     model -> its latest call's Trouble as JSON
 
     blobs:X:S           set      the SHA-256 of each file in the blob folder that is theirs
+    packets:X:S         hash     a packet's SHA-256 -> the blob that lists its files, unless it is one blob
     owned:X:S           set      the whole names of their keys that are named by an id, not by X and S
     transcripts:X:S     hash     SESSION:TIME:SHA256 -> the size of that blob of the session's words
     erasing:S           set      the blobs of a student whose erasure is not finished, and an empty name

@@ -83,7 +83,7 @@ def test_a_zip_past_a_limit_is_refused():
     assert refusal(b"\0" * (PACKET_BYTES + 1)) == "packet_too_large"
     assert refusal(zipped({f"x{n}": b"" for n in range(PACKET_ENTRIES + 1)})) == "packet_too_large"
     assert refusal(zipped({f"refused/{n}.json": b"" for n in range(PACKET_FILES + 1)})) == "packet_too_large"
-    assert refusal(zipped({f"refused/{n}.json": b" " * FILE_BYTES for n in range(5)})) == "packet_too_large"
+    assert refusal(zipped({f"refused/{n}.json": bytes(22 * MIB) for n in range(3)})) == "packet_too_large"
 
 
 def test_a_bomb_is_never_unpacked():

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from labhour_core.limits import PACKET_BYTES
+from labhour_core.limits import MIB, PACKET_BYTES
 from tests.helpers import envelope
 from tests.pages.browsing import fits_a_phone, follow, reference, saved, send, sign_in
 
@@ -96,12 +96,12 @@ def test_a_folder_is_sent_without_its_clutter_and_a_wrong_choice_is_no_submissio
 ):
     operate("open_exercise", lab="session-envelope", id="lab-hour-03")
     folder = shutil.copytree(reference("session-envelope"), tmp_path / "work")
-    (folder / "model.bin").write_bytes(bytes(2 * PACKET_BYTES))
+    (folder / "model.bin").write_bytes(bytes(PACKET_BYTES + MIB))
     (folder / "essay.txt").write_text("Not asked for.")
     page = visit(key)
     follow(page, "Session envelope")
     expect(page.get_by_label("Envelope")).to_be_empty()  # writing it is this lab's lesson
-    for file, why in [("essay.txt", "They are: pass_envelope.json"), ("model.bin", "The most is 5 MiB")]:
+    for file, why in [("essay.txt", "They are: pass_envelope.json"), ("model.bin", "The most is 72 MiB")]:
         send(page, "Submit", {"A zip, or the files": folder / file})
         expect(page.get_by_role("alert").first).to_contain_text(why)
     assert operate("student_submissions", exercise="lab-hour-03", student="001") == []

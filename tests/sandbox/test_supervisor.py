@@ -50,7 +50,7 @@ def test_a_supervisor_stopped_during_a_job_gives_an_error_and_can_start_again(ow
 
 
 def test_a_job_whose_files_cannot_be_written_is_told_apart_from_one_that_failed(trusted):
-    job = protocol.Job({"a": "", "a/b": ""}, {"tests": []}, seconds=5)
+    job = protocol.Job({"a": b"", "a/b": b""}, {"tests": []}, seconds=5)
     with pytest.raises(protocol.Unavailable, match="could not start"):
         protocol.run(trusted.socket, job)
 

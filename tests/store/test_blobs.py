@@ -101,6 +101,6 @@ os.fsync = slow
 gevent.spawn(ran.append, True)
 folder = BlobFolder(pathlib.Path(sys.argv[1]))
 folder.write(b"work"), folder.write(b"more")
-assert folder.remove_all_but((), 0) == 2
+assert folder.remove_all_but((), float("inf")) == 2
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, timeout=120)

@@ -3,7 +3,15 @@ from datetime import timedelta
 
 import pytest
 
-from labhour_core.limits import MIB, PENDING_SUBMISSIONS, SANDBOX_RETRIES, SUBMISSIONS_PER_MINUTE
+from labhour_core.labs.packets import pack
+from labhour_core.limits import (
+    MIB,
+    PENDING_SUBMISSIONS,
+    SANDBOX_RETRIES,
+    STORED_PACKET_BYTES,
+    STORED_VERDICT_BYTES,
+    SUBMISSIONS_PER_MINUTE,
+)
 from labhour_episodes.attempt import Regrade
 from labhour_grader.worker import job, service
 from labhour_store.keys import key
@@ -102,13 +110,20 @@ def test_a_regrade_replaces_the_verdict_and_keeps_the_old_one(store, cast, submi
     agrees()
 
 
-def test_a_students_packets_cannot_fill_the_store_and_the_same_packet_is_kept_once(store, submit):
-    for _ in range(10):
-        submit(packet=bytes(3 * MIB))
-    submit(packet=b"1" * 3 * MIB)
-    submit(packet=b"2" * 3 * MIB)
+def test_a_students_packets_cannot_fill_the_store_and_the_same_file_counts_once(store, submit):
+    submit()
+    store.db.redis.hincrby(key("account", "ex", "student"), "file_bytes", STORED_PACKET_BYTES - 2 * MIB)
+    for number in range(10):
+        submit(packet=pack({"data": bytes(MIB), "note": b"%d" % number}))
+    submit(packet=pack({"data": b"1" * MIB}))
     assert refusal_of(submit) == "record_full"
     submit("other")
+
+
+def test_a_students_verdicts_cannot_fill_redis(store, submit):
+    submit()
+    store.db.redis.hincrby(key("account", "ex", "student"), "packet_bytes", STORED_VERDICT_BYTES)
+    assert refusal_of(submit) == "record_full"
 
 
 def test_grading_goes_on_in_a_full_store(store, cast, submit):

@@ -1,15 +1,14 @@
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.printing import output
 from labhour.printing.scorecard import print_grade
 from labhour_core.errors import Refusal, Unchecked
-from labhour_core.labs.catalog import Lab
-from labhour_core.labs.packets import pack, read_packet
+from labhour_core.labs.packets import pack, pick
+from labhour_core.labs.version import LabVersion
 from labhour_core.results.grades import Grade
 
 _LOOK_SECONDS = 1
@@ -59,6 +58,8 @@ def _packet(client: Client, exercise_id: str, folder: Path) -> bytes:
         raise Refusal(
             "unknown_exercise", f"No exercise has the id {exercise_id!r}. Open now: {ids or 'none'}."
         )
-    with TemporaryDirectory() as copy:
-        Path(copy, "lab.toml").write_bytes(client.lab_files(name)["lab.toml"])
-        return pack(read_packet(Lab.load(Path(copy)), folder))
+    files, choice = pick(LabVersion.of(Path(name), client.lab_files(name)), folder)
+    output.warn(f"labhour: sending {choice.taken()}")
+    for line in choice.not_taken():
+        output.warn(f"labhour: left out, {line}")
+    return pack(files)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs.files import plain_text, read_doc, read_file
-from labhour_core.limits import PACKET_ENTRIES
+from labhour_core.limits import TREE_FILES
 
 # What editors, test runners and agents leave behind. A hidden folder is theirs too.
 _LITTER = ("__pycache__", "node_modules", "venv", "*.pyc", ".DS_Store", "Thumbs.db", ".gitignore", ".aider*")
@@ -25,8 +25,8 @@ def read_tree(top: Path, skip: Callable[[str], bool]) -> dict[str, bytes]:
             path, file = (here / name).as_posix(), Path(folder, name)
             if not skip(path) and (file.is_symlink() or file.is_file()):
                 files[path] = os.fsencode(file.readlink()) if file.is_symlink() else read_file(file)
-        if len(files) > PACKET_ENTRIES:
-            message = f"{top} has over {PACKET_ENTRIES} files. Name a folder that holds only the lab's."
+        if len(files) > TREE_FILES:
+            message = f"{top} has over {TREE_FILES} files. Name a folder that holds only the lab's."
             raise Refusal("packet_too_large", message)
     return files
 

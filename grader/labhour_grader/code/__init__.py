@@ -8,7 +8,7 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs.text import decode
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.packets import Files
-from labhour_core.limits import MIB, PACKET_UNPACKED_BYTES
+from labhour_core.limits import MIB, STARTER_BYTES
 from labhour_core.results.verdict import Finding, Verdict
 from labhour_grader.code import judge
 from labhour_grader.code.apply import DoesNotApply, apply_patch
@@ -33,8 +33,8 @@ def has_patch(lab: Lab) -> bool:
 
 def sandbox_mistakes(lab: Lab) -> list[str]:
     """What is wrong with the files that the lab would send to the sandbox. Runs nothing."""
-    if lab.spec.agent and sum(map(len, lab.starter_files().values())) > PACKET_UNPACKED_BYTES:
-        return [f"{lab.name}/starter: with [agent] it is at most {PACKET_UNPACKED_BYTES // MIB} MiB."]
+    if lab.spec.agent and sum(map(len, lab.starter_files().values())) > STARTER_BYTES:
+        return [f"{lab.name}/starter: with [agent] it is at most {STARTER_BYTES // MIB} MiB."]
     try:
         if has_patch(lab):
             Material.of(lab)

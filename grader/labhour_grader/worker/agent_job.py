@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 
 from labhour_core.errors import Refusal
-from labhour_core.labs.packets import read_zip
+from labhour_core.labs.packets import Files, asked_for, laid_over
 from labhour_core.limits import GRADING_ATTEMPTS
 from labhour_core.results.verdict import Finding
 from labhour_core.settings import Settings
@@ -84,7 +84,7 @@ def _go_on(referee: Referee, hold: Hold) -> int:
             attempt.id, referee.draw(exercise, labs.version(exercise.lab, attempt.lab_sha256))
         )
     due = store.attempts.get(attempt.id).next_due()
-    files = store.submissions.packet(attempt.packet_sha256)
+    files = store.submissions.files(attempt)
     if hold.tries > GRADING_ATTEMPTS or due is None or (begun := referee.next_episode(attempt.id)) is None:
         store.attempts.advance(attempt.id, Ended())
         return 0
@@ -106,7 +106,7 @@ def _services_listen(settings: Settings) -> bool:
     return True
 
 
-def _run(episode: Episode, begun: Begun, exercise: Exercise, packet: bytes, alone: bool) -> Ran:
+def _run(episode: Episode, begun: Begun, exercise: Exercise, packet: Files, alone: bool) -> Ran:
     settings, lab, untold = surroundings()[0], episode.seeded.lab, []
     sandbox = Sandbox(settings.sandbox_socket)
 
@@ -121,8 +121,9 @@ def _run(episode: Episode, begun: Begun, exercise: Exercise, packet: bytes, alon
             raise Refusal("invalid_lab", "The lab no longer has an [agent] table.")
         with suppress(Unavailable):  # which the run will find too
             sandbox.require_packages(lab)
-        # As `labhour start` left the folder on the laptop, with the student's files laid over it.
-        files = lab.starter_files() | lab.exercise_files(exercise.id, exercise.policy) | read_zip(lab, packet)
+        # The student's files over the starter. What describes the exercise is the class's own.
+        files = laid_over(lab.starter_files(), asked_for(lab, packet))
+        files = laid_over(files, lab.exercise_files(exercise.id, exercise.policy))
     except Refusal as cause:
         return Ran(None, stopped=Finding("lab_unavailable", "", cause.message), blame="lab")
     relay = AgentRelay(Target(begun.session_id, begun.api_key, **_services(settings)), record)

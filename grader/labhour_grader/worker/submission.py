@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs.catalog import Lab
-from labhour_core.labs.packets import Files, read_zip
+from labhour_core.labs.packets import Files, asked_for
 from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_core.results.verdict import Finding
 from labhour_grader.checking.grading import grade
@@ -59,7 +59,7 @@ def ungraded(submission: Submission, code: str, message: str) -> Grade:
 def _files(store: Store, lab: Lab, submission: Submission) -> Files:
     if not (submission.packet_sha256 and lab.spec.packet.files):
         return {}
-    files = read_zip(lab, store.submissions.packet(submission.packet_sha256))
+    files = asked_for(lab, store.submissions.files(submission))
     with suppress(StoreError):  # a full Redis must not hold up the verdict
         store.copies.keep(submission, store.submissions.team(submission), digests(lab, files))
     return files

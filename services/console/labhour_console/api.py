@@ -16,6 +16,7 @@ from labhour_console.operations.records import terms, timeline, transcripts
 from labhour_console.operations.room import board, doctor, rescue
 from labhour_console.operations.work import copies, exercises, grades, marking, regrading, results
 from labhour_console.operations.work import submissions as work
+from labhour_console.uploads import received
 from labhour_console.wire import reply
 from labhour_core.course.people import Audience
 from labhour_core.errors import Refusal
@@ -87,8 +88,9 @@ def submit(exercise_id: str) -> Response:
     course = current_course()
     course.principal.require("student")
     exercise = work.visible_exercise(course, exercise_id)
-    files = read_zip(course.catalog.get(exercise.lab), read_body(PACKET_BYTES))
-    return reply(work.submit(course, exercise, files), 202)
+    with received(course, PACKET_BYTES) as body:
+        files = read_zip(course.catalog.get(exercise.lab), body.read())
+        return reply(work.submit(course, exercise, files), 202)
 
 
 @api.get("/submissions/<submission_id>")

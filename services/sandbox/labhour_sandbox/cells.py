@@ -1,11 +1,12 @@
 """Where a job runs: under a uid of its own in the container or, if trusted, as the supervisor's user."""
 
 import itertools
+import math
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,14 +16,28 @@ from labhour_sandbox.protocol import Lane
 
 MIB = 1024 * 1024
 SWEEP_SECONDS = 20
-QUOTA_FILES, QUOTA_BYTES = 4000, 32 * MIB
+QUOTA_FILES, QUOTA_BYTES = 4000, 32 * MIB  # beside what a job was given
+GIVEN_BYTES = 256 * MIB  # to all the agents that run at once: half of /tmp
 PYTHON = (sys.executable, "-I", "-B", "-X", "utf8")
 
 _SWEEP = (*PYTHON, "-S", sweep.__file__)
 # Measuring a job's files costs a process, so it is done only once /tmp is this full.
 _WORTH_MEASURING = 0.1
 
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
 _uids = itertools.cycle(sweep.JOB_UIDS)
+
+
+class Usage(NamedTuple):
+    files: int = 0
+    size: int = 0
+
+    @classmethod
+    def of(cls, sizes: Mapping[str, int]) -> "Usage":
+        """As /tmp counts: a folder is a file too, and a file takes whole pages."""
+        folders = {folder for path in set(map(os.path.dirname, sizes)) for folder in Path(path, "_").parents}
+        return cls(len(sizes) + len(folders), sum(math.ceil(size / _PAGE) for size in sizes.values()) * _PAGE)
 
 
 class Cell(NamedTuple):
@@ -31,6 +46,7 @@ class Cell(NamedTuple):
     limits: dict[str, int]
     uid: int | None = None
     nice: int = 0
+    given: Usage = Usage()
 
 
 class NotSwept(Exception):
@@ -51,7 +67,9 @@ def isolation_faults() -> list[str]:
 
 
 def _limits(lane: Lane) -> dict[str, int]:
-    limits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": 8 * MIB, "RLIMIT_NOFILE": 256 if lane == "agent" else 64}
+    # An agent may add to the largest file that it can bring.
+    size, files = (32 * MIB, 256) if lane == "agent" else (8 * MIB, 64)
+    limits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": size, "RLIMIT_NOFILE": files}
     # Each thread's stack counts in full, touched or not, and agent frameworks start many.
     data = {"RLIMIT_DATA": (1024 if lane == "agent" else 384) * MIB}
     return limits | data if sys.platform == "linux" else limits
@@ -83,7 +101,7 @@ def is_over_quota(cell: Cell) -> bool:
         files, size = map(int, subprocess.check_output(command, env={}, timeout=SWEEP_SECONDS).split())
     except (OSError, subprocess.SubprocessError):
         return False
-    return files > QUOTA_FILES or size > QUOTA_BYTES
+    return files > QUOTA_FILES + cell.given.files or size > QUOTA_BYTES + cell.given.size
 
 
 def _sweep(uid: int) -> None:

@@ -34,7 +34,8 @@ def run(job: Job, cell: Cell, seat: Seat, asker: Asker, stopping: threading.Even
         with FileIO(answer_in, "w"):
             process = held.enter_context(_start(cell, answer_in))
         held.callback(_end, process)
-        _give_order(process, _order(job, cell, door) | {"answer_fd": answer_in})
+        _give_order(process, _order(job, cell, door) | {"answer_fd": answer_in}, job.files)
+        job.files.clear()  # They are in /tmp now, which is memory too.
         return _Watch(job, cell, seat, process, door).until_end(answer_pipe, asker, stopping)
 
 
@@ -72,16 +73,23 @@ def _order(job: Job, cell: Cell, door: Door | None) -> dict[str, Any]:
         task = task | {"env": env}
     # This ends a busy job whose supervisor was killed.
     limits = cell.limits | {"RLIMIT_CPU": int(job.seconds) + 15}
-    return {"files": job.files, "task": task, "folder": str(cell.folder), "limits": limits, "nice": cell.nice}
+    return {
+        "files": job.sizes(),
+        "task": task,
+        "folder": str(cell.folder),
+        "limits": limits,
+        "nice": cell.nice,
+    }
 
 
-def _give_order(process: subprocess.Popen[bytes], order: dict[str, Any]) -> None:
+def _give_order(process: subprocess.Popen[bytes], order: dict[str, Any], files: dict[str, bytes]) -> None:
     """The runner reads all of this before it loads any student's code, so the write cannot be stalled."""
     assert process.stdin
-    unsent = memoryview(json.dumps(order).encode())
     with process.stdin, suppress(BrokenPipeError):
-        while unsent:
-            unsent = unsent[process.stdin.write(unsent) :]
+        for piece in (json.dumps(order).encode() + b"\n", *files.values()):
+            unsent = memoryview(piece)
+            while unsent:
+                unsent = unsent[process.stdin.write(unsent) :]
 
 
 class _Watch:

@@ -1,14 +1,14 @@
 """What crosses the socket, and both ends of that exchange.
 
-The grader sends a job as one line of JSON. Until its result comes back as another, the supervisor sends a
-bare newline each second. A newline may carry a file descriptor: a connection that the job has made to its
-relay, which the grader then serves. The grader may answer a newline with a number of seconds in all that
-are not to count against the job.
+The grader sends a job as one line of JSON, which has the size of each file, and then the files' bytes. Until
+its result comes back as another line, the supervisor sends a bare newline each second. A newline may carry a
+file descriptor: a connection that the job has made to its relay, which the grader then serves. The grader may
+answer a newline with a number of seconds in all that are not to count against the job.
 """
 
 import json
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
@@ -35,14 +35,17 @@ Ending = Literal[
 
 
 class Job(NamedTuple):
-    files: dict[str, str]
-    """Base64, by relative path."""
+    files: dict[str, bytes]
+    """By relative path."""
     task: dict[str, Any]
     """One of `{"tests": [module]}`, `{"pytest": [path]}`, `{"calls": [{module, function, args}]}`
     and, in the agent lane, `{"command": [word], "env": {name: value}}`."""
     seconds: float
     lane: Lane = "quick"
     alone: bool = False
+
+    def sizes(self) -> dict[str, int]:
+        return {path: len(data) for path, data in self.files.items()}
 
 
 class Result(NamedTuple):
@@ -96,10 +99,17 @@ class Asker:
         self._unread = b""
         self.credit = 0.0
 
-    def message(self) -> Any:
-        """Raises ValueError for one that was cut short."""
+    def job(self) -> Job | None:
+        """None for an empty message. Raises ValueError for one that was cut short."""
         with self._connection.makefile("rb") as stream:
-            return json.loads(stream.readline(MESSAGE_BYTES))
+            if not (message := json.loads(stream.readline(MESSAGE_BYTES))):
+                return None
+            job = Job(
+                **message | {"files": {path: stream.read(size) for path, size in message["files"].items()}}
+            )
+        if job.sizes() != message["files"]:
+            raise ValueError("cut short")
+        return job
 
     def fileno(self) -> int:
         return self._connection.fileno()
@@ -126,7 +136,8 @@ class Asker:
 
 
 def run(path: Path, job: Job, relay: Passage | None = None) -> Result:
-    result = Result(**_exchange(path, job._asdict(), SILENT_SECONDS, relay))
+    message = job._asdict() | {"files": job.sizes()}
+    result = Result(**_exchange(path, message, SILENT_SECONDS, relay, job.files.values()))
     if result.ending == "never_started":
         raise Unavailable("it could not start the job")
     if result.ending == "starved":
@@ -159,18 +170,25 @@ def _connected(path: Path, seconds: int) -> Iterator[socket.socket]:
         raise Unavailable("it is not running, or it stopped during the job") from None
 
 
-def _exchange(path: Path, message: dict[str, Any], patience: int, relay: Passage | None = None) -> Any:
+def _exchange(
+    path: Path,
+    message: dict[str, Any],
+    patience: int,
+    relay: Passage | None = None,
+    files: Iterable[bytes] = (),
+) -> Any:
     with _connected(path, patience) as connection:
-        connection.sendall(json.dumps(message).encode() + b"\n")
+        for piece in (json.dumps(message).encode() + b"\n", *filter(None, files)):
+            connection.sendall(piece)
         reply = b""
         while not reply.endswith(b"\n"):
             data, passed = _next_bytes(connection, patience)
             reply = (reply + data).lstrip()
             for each in passed:
                 relay.serve(each) if relay else each.close()
-            if relay and not reply:
+            if message.get("lane") == "agent" and not reply:
                 with suppress(OSError):  # the result is on its way
-                    connection.sendall(b"%.2f\n" % relay.waited())
+                    connection.sendall(b"%.2f\n" % (relay.waited() if relay else 0))
         return json.loads(reply)
 
 

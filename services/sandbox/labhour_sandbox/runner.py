@@ -4,7 +4,6 @@ It shares a process or a uid with the student's code, so nothing that it says af
 It starts once for every job, so it does without pathlib.
 """
 
-import binascii
 import json
 import os
 import resource
@@ -41,12 +40,13 @@ def write(path: str, data: bytes) -> None:
         file.write(data)
 
 
-def unpack(folder: str, files: dict[str, str]) -> None:
+def unpack(folder: str, sizes: dict[str, int]) -> None:
+    """The files' bytes follow the order on stdin."""
     os.mkdir(folder)
     os.chdir(folder)
-    for name, data in files.items():
+    for name, size in sizes.items():
         os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
-        write(name, binascii.a2b_base64(data))
+        write(name, sys.stdin.buffer.read(size))
 
 
 def run_tests(modules: list[str]) -> Iterator[str]:
@@ -174,7 +174,7 @@ def answers_to(task: dict[str, Any]) -> Iterator[str]:
 
 
 def main() -> None:
-    order = json.loads(sys.stdin.buffer.read())
+    order = json.loads(sys.stdin.buffer.readline())
     confine(order["limits"], order["nice"])
     unpack(order["folder"], order["files"])
     with os.fdopen(order["answer_fd"], "w", buffering=1) as answers:

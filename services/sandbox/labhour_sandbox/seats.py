@@ -1,5 +1,6 @@
 """Who runs when. Each lane has seats of its own, so that what is slow holds up nothing that is quick."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,20 +13,25 @@ from labhour_sandbox.protocol import Lane
 class Seat:
     lane: Lane
     alone: bool
+    size: int = 0
+    """The bytes of the files that its job is given."""
     had_company: bool = False
 
 
 class Seats:
-    def __init__(self, at_once: Mapping[Lane, int]) -> None:
-        self._at_once = at_once
+    def __init__(self, at_once: Mapping[Lane, int], room: float = math.inf) -> None:
+        """`room` is for the files that one lane's running jobs were given, in bytes."""
+        self._at_once, self._room = at_once, room
         self._changed = threading.Condition()
         self._waiting: list[Seat] = []
         self._running: list[Seat] = []
 
     @contextmanager
-    def take(self, lane: Lane, alone: bool, meanwhile: Callable[[], None] = lambda: None) -> Iterator[Seat]:
+    def take(
+        self, lane: Lane, alone: bool, meanwhile: Callable[[], None] = lambda: None, size: int = 0
+    ) -> Iterator[Seat]:
         """First come, first seated. `meanwhile` is called each second of the wait, and may raise."""
-        seat = Seat(lane, alone)
+        seat = Seat(lane, alone, size)
         try:
             with self._changed:
                 self._waiting.append(seat)
@@ -52,4 +58,7 @@ class Seats:
         may_pass = seat.lane == "quick" and any(each.lane != "quick" for each in self._running)
         if any(not may_pass if each.alone else each.lane == seat.lane for each in ahead):
             return False
-        return sum(each.lane == seat.lane for each in self._running) < self._at_once[seat.lane]
+        beside = [each.size for each in self._running if each.lane == seat.lane]
+        return not beside or (
+            len(beside) < self._at_once[seat.lane] and sum(beside) + seat.size <= self._room
+        )

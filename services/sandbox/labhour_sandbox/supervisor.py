@@ -23,7 +23,7 @@ class Supervisor(socketserver.ThreadingUnixStreamServer):
 
     def __init__(self, path: Path, trusted: bool) -> None:
         self._cell = cells.trusted if trusted else cells.isolated
-        self._seats = Seats(SEATS)
+        self._seats = Seats(SEATS, cells.GIVEN_BYTES)
         self._installed = _installed()
         self._stopping = threading.Event()
         self._status = 0
@@ -48,9 +48,8 @@ class Supervisor(socketserver.ThreadingUnixStreamServer):
         request.settimeout(MESSAGE_SECONDS)
         asker = Asker(request)
         try:
-            message = asker.message()
-            job = Job(**message) if message else None
-        except (OSError, ValueError, TypeError):
+            job = asker.job()
+        except (OSError, ValueError, TypeError, LookupError):
             return
         with suppress(AskerLeft):
             reply = self._run(job, asker) if job else self._installed
@@ -59,12 +58,13 @@ class Supervisor(socketserver.ThreadingUnixStreamServer):
                 asker.answer(reply)
 
     def _run(self, job: Job, asker: Asker) -> Result:
-        with self._seats.take(job.lane, job.alone, asker.beat) as seat:
+        given = cells.Usage.of(job.sizes())
+        with self._seats.take(job.lane, job.alone, asker.beat, given.size) as seat:
             if self._stopping.is_set():
                 raise AskerLeft
             try:
                 with self._cell(job.lane) as cell:
-                    return jobs.run(job, cell, seat, asker, self._stopping)
+                    return jobs.run(job, cell._replace(given=given), seat, asker, self._stopping)
             except cells.NotSwept as error:
                 print(
                     f"Stopping, for a fresh container: a job was not cleared away: {error}", file=sys.stderr

@@ -53,16 +53,16 @@ def read_doc(data: bytes, where: str, reader: Reader = parse) -> Doc:
     return Doc(where, reader(decode(data, where), where))
 
 
-def read_stream(stream: IO[bytes]) -> bytes:
+def read_stream(stream: IO[bytes], most: int = FILE_BYTES) -> bytes:
     """One byte more than a file may have, so that `read_doc` can tell."""
-    return stream.read(FILE_BYTES + 1)
+    return stream.read(most + 1)
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
+def read_file(path: str | os.PathLike[str], most: int = FILE_BYTES) -> bytes:
     where = os.fspath(path)
     try:
         with open(path, "rb") as stream:  # noqa: PTH123 (pathlib is slow to import)
-            return read_stream(stream)
+            return read_stream(stream, most)
     except (FileNotFoundError, NotADirectoryError):
         raise missing(where) from None
     except OSError as error:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Container
+from functools import lru_cache
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
@@ -16,6 +18,9 @@ Points = Annotated[float, Field(strict=True, ge=0, le=10_000)]
 
 PRIVATE = "private/"
 
+SWEEP = "**"
+"""In a packet's path, any number of folders. At its end, all that is in them."""
+
 RESERVED_ROUTES = ("s", "faults", "mcp", "healthz", "v1")
 
 
@@ -24,9 +29,16 @@ def wire_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
+@lru_cache(maxsize=1024)
 def glob(path: str) -> re.Pattern[str]:
-    """A packet's path as a pattern, with a group for its `*`. As in a shell, `*` skips hidden files."""
-    return re.compile(r"((?!\.)[^/]+)".join(map(re.escape, path.split("*"))))
+    """A packet's path as a pattern, with a group for its `*`. As in a shell, stars skip hidden files."""
+    name = r"(?!\.)[^/]+"
+    steps = [
+        f"(?:{name}/)*" if step == SWEEP else f"({name})".join(map(re.escape, step.split("*"))) + "/"
+        for step in path.split("/")
+    ]
+    whole = "".join(steps)
+    return re.compile(whole + name if path.endswith(SWEEP) else whole[:-1])
 
 
 def _relative(path: str) -> str:
@@ -36,7 +48,18 @@ def _relative(path: str) -> str:
     return path
 
 
+def _pattern(path: str) -> str:
+    names = path.split("/")
+    if SWEEP in names:
+        names[names.index(SWEEP)] = "*"
+    if any(SWEEP in name for name in names):
+        raise ValueError("** stands once in a path, as a whole name: src/** or **/*.py")
+    _relative("/".join(names))
+    return path
+
+
 RelativePath = Annotated[str, AfterValidator(_relative)]
+PathPattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class Block(Table):
@@ -130,11 +153,11 @@ class ModelScript(Table):
 
 
 class Packet(Table):
-    files: Annotated[tuple[RelativePath, ...], Field(min_length=1)]
-    """Paths in the student's folder. `*` matches within one name."""
+    files: Annotated[tuple[PathPattern, ...], Field(min_length=1)]
+    """Paths in the student's folder. `*` matches within one name, and `**` any number of them."""
     folders: tuple[RelativePath, ...] = ()
     """Where else a file that is named without a folder may stand."""
-    compared: tuple[RelativePath, ...] | None = None
+    compared: tuple[PathPattern, ...] | None = None
     """The files in which copies are looked for. By default, all but JSON files and negative controls."""
 
     def places(self, path: str) -> list[str]:
@@ -146,6 +169,19 @@ class Packet(Table):
 
     def wants(self, path: str) -> bool:
         return any(glob(place).fullmatch(path) for file in self.files for place in self.places(file))
+
+    def reaches(self, folder: str) -> bool:
+        """Whether it could want a file below this folder, whose path ends in a slash."""
+        depth = folder.count("/")
+        for steps in (place.split("/") for file in self.files for place in self.places(file)):
+            above = steps[: steps.index(SWEEP) + 1] if SWEEP in steps else steps[:-1]
+            if above and glob("/".join(above[:depth])).fullmatch(folder[:-1]):
+                return True
+        return False
+
+    def without_sweeps(self) -> Self:
+        """The files that it names with no `**`."""
+        return self.model_copy(update={"files": tuple(one for one in self.files if SWEEP not in one)})
 
 
 class Controls(Table):
@@ -206,7 +242,7 @@ class Agent(Table):
         "python",
         "agent.py",
     )
-    files: Annotated[tuple[RelativePath, ...], Field(min_length=1)] = ("*.py", "*.txt")
+    files: Annotated[tuple[PathPattern, ...], Field(min_length=1)] = (SWEEP,)
     """What is uploaded from the student's folder."""
     seconds: Annotated[int, Field(strict=True, ge=1, le=600)] = 60
     """For an episode, less its time in the class's queue."""
@@ -216,6 +252,13 @@ class Agent(Table):
     def scripts(self) -> list[str]:
         """The files that the command names."""
         return [word.removeprefix("./") for word in self.command if word.endswith((".py", ".sh"))]
+
+    @property
+    def entry_points(self) -> list[str]:
+        """The files that the command could mean: by their paths, or as a module after `-m`."""
+        modules = [word.replace(".", "/") for flag, word in pairwise(self.command) if flag == "-m"]
+        paths = [word.removeprefix("./") for word in self.command]
+        return [*paths, *(module + end for module in modules for end in (".py", "/__main__.py"))]
 
 
 class SandboxTable(Table):

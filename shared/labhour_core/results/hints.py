@@ -23,8 +23,9 @@ GROUPS: dict[str, dict[str, str]] = {
         "invalid_recording": "Save the session again with `labhour replay --save`, and do not edit the file.",
     },
     "Packets and negative controls": {
-        "packet_too_large": "Submit the lab's folder with `labhour submit`, which sends only the lab's "
-        "files.",
+        "packet_too_large": "Move what is not needed out of your folder, and submit the folder with "
+        "`labhour submit`.",
+        "key_in_packet": "Take the key out of that file, or keep it in .env, which is not sent.",
         "invalid_packet": "Zip the folder again with your system's own tool, or use `labhour submit`.",
         "negative_control_passed:<path>": "A negative control must fail its gate. Break it in a way that "
         "the gate checks, and leave it readable.",

@@ -3,13 +3,14 @@
 import errno
 import fcntl
 import hashlib
+import math
 import os
 import re
 import secrets
 import shutil
 import sys
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -33,15 +34,29 @@ class BlobFolder:
 
     def write(self, data: bytes) -> str:
         """The blob's name, once it would outlast a power cut."""
-        if len(data) > BLOB_BYTES:
+        return self.write_all([data])[0]
+
+    def write_all(self, blobs: Sequence[bytes]) -> list[str]:
+        """Their names, in order. Each folder is synced once for all of them."""
+        if any(len(data) > BLOB_BYTES for data in blobs):
             raise Refusal("request_too_large", f"The class stores no file of over {BLOB_BYTES} bytes.", 413)
-        name = hashlib.sha256(data).hexdigest()
-        file = self._file(name)
-        if error := _beside_the_loop(lambda: self._write(file, data)):
+        names = [hashlib.sha256(data).hexdigest() for data in blobs]
+        files = dict(zip(map(self._file, names), blobs, strict=True))
+        if error := _beside_the_loop(lambda: self._write(files)):
             cause = "is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else f"failed ({error.strerror})"
             message = f"The class's disk {cause}, so this was not stored. Tell the instructor, and try again."
             raise Refusal("store_unavailable", message, 503) from error
-        return name
+        return names
+
+    def renew(self, names: Iterable[str]) -> bool:
+        """Whether all are there. They then count as new, so that no removal which has begun takes them."""
+        try:
+            with self._lock(fcntl.LOCK_SH):
+                for name in names:
+                    _touch(self._file(name))
+        except FileNotFoundError:
+            return False
+        return True
 
     def read(self, name: str) -> bytes:
         with suppress(OSError):
@@ -55,9 +70,9 @@ class BlobFolder:
     def has(self, name: str) -> bool:
         return self._file(name).is_file()
 
-    def remove(self, names: Iterable[str]) -> None:
+    def remove(self, names: Iterable[str], unused_since: float = math.inf) -> None:
         for name in names:
-            self._file(name).unlink(missing_ok=True)
+            self._remove(self._file(name), unused_since)
 
     def unpacked(self, name: str, files: Mapping[str, bytes]) -> Path:
         """A folder with these files, for a program that needs a blob's contents on disk. Raises OSError."""
@@ -76,15 +91,10 @@ class BlobFolder:
         os.utime(folder)
         return folder
 
-    def remove_all_but(self, kept: Container[str], older_than_seconds: float) -> int:
+    def remove_all_but(self, kept: Container[str], unused_since: float) -> int:
         """Half-written files go too. Returns how many were removed."""
-        removed = 0
-        for file in self.path.glob("??/*"):
-            if file.name not in kept:
-                with self._lock(fcntl.LOCK_EX), suppress(FileNotFoundError):
-                    if not older_than_seconds or file.stat().st_mtime < time.time() - older_than_seconds:
-                        file.unlink()
-                        removed += 1
+        unkept = [file for file in self.path.glob("??/*") if file.name not in kept]
+        removed = sum(self._remove(file, unused_since) for file in unkept)
         # Whatever the age asked for: a grading that is under way may be reading one.
         for folder in self.path.glob(f"{_UNPACKED}/*"):
             with suppress(FileNotFoundError):
@@ -102,23 +112,33 @@ class BlobFolder:
     def _file(self, name: str) -> Path:
         return self.path / name[:2] / name
 
-    def _write(self, file: Path, data: bytes) -> OSError | None:
-        draft = file.with_suffix(f".{secrets.token_hex(4)}")
+    def _remove(self, file: Path, unused_since: float) -> bool:
+        with self._lock(fcntl.LOCK_EX), suppress(FileNotFoundError):
+            if file.stat().st_mtime <= unused_since:
+                file.unlink()
+                return True
+        return False
+
+    def _write(self, files: Mapping[Path, bytes]) -> OSError | None:
+        suffix = f".{secrets.token_hex(4)}"
+        new: list[Path] = []
         try:
-            if not self._renewed(file, data):
-                if len(data) > self.free_bytes():
-                    return OSError(errno.ENOSPC, "the reserve")
+            new = [file for file, data in files.items() if not self._renewed(file, data)]
+            if new and sum(len(files[file]) for file in new) > self.free_bytes():
+                return OSError(errno.ENOSPC, "the reserve")
+            for file in new:
                 file.parent.mkdir(mode=0o700, exist_ok=True)
-                _write_synced(draft, data)
+                _write_synced(file.with_suffix(suffix), files[file])
                 with self._lock(fcntl.LOCK_SH):
-                    draft.replace(file)
+                    file.with_suffix(suffix).replace(file)
             # Even for a file that was there: its writer may have been killed just before this.
-            for folder in (file.parent, self.path):
+            for folder in (*{file.parent for file in files}, self.path):
                 with _opened(folder) as descriptor:
                     os.fsync(descriptor)
         except OSError as error:
-            with suppress(OSError):
-                draft.unlink()
+            for file in new:
+                with suppress(OSError):
+                    file.with_suffix(suffix).unlink()
             return error
         return None
 
@@ -126,7 +146,7 @@ class BlobFolder:
         """Whether the file is there and whole. It then counts as new, so that no collection takes it."""
         try:
             with self._lock(fcntl.LOCK_SH):
-                os.utime(file)
+                _touch(file)
             return file.read_bytes() == data
         except FileNotFoundError:
             return False
@@ -141,6 +161,11 @@ class BlobFolder:
             finally:
                 # Not left to the closing, which gevent puts off until its loop next runs.
                 fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+def _touch(file: Path) -> None:
+    """By the clock that a removal reads. The file system's own lags behind it."""
+    os.utime(file, (now := time.time(), now))
 
 
 def _write_synced(file: Path, data: bytes) -> None:

@@ -4,6 +4,8 @@ A blob belongs to the class once its name is in a set `blobs:X:S`. Those sets ar
 audit, a rehearsal's removal and the collection of unused blobs go by.
 """
 
+import time
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +59,13 @@ class Blobs:
         # Only this format's sets can be trusted to name everything.
         if self._redis.mget(key("format"), key("upgrading")) != [str(FORMAT), None]:
             return 0
-        return self.folder.remove_all_but(self.kept(), unused_for_seconds)
+        unused_since = time.time() - unused_for_seconds
+        return self.folder.remove_all_but(self.kept(), unused_since)
+
+    def discard(self, names: Set[str]) -> None:
+        """Remove at once those that nothing keeps, and that nobody has written again meanwhile."""
+        unused_since = time.time()
+        self.folder.remove(names - self.kept(), unused_since)
 
     def _owners(self) -> set[str]:
         return set(self._redis.scan_iter(key("blobs", "*"), count=1000))

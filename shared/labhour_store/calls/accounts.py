@@ -73,7 +73,7 @@ class Accounts:
         change.hincrby(name, "extra_turns", turns).hincrby(name, "extra_tokens", tokens)
         change.hincrby(name, "extra_nanodollars", nanodollars(dollars))
         for drawn in (name, key("attempt_account", exercise, student)):
-            change.hdel(drawn, "event_bytes", "packet_bytes", "result_bytes")
+            change.hdel(drawn, "event_bytes", "packet_bytes", "file_bytes", "result_bytes")
         granted: dict[str, Any] = {"turns": turns, "tokens": tokens} | (
             {"dollars": dollars} if dollars else {}
         )

@@ -59,7 +59,7 @@ def finish(store: Store, student: str, reason: str) -> None:
         fault = json.loads(redis.get(key("fault", exercise)) or "{}")
         if fault.get("session") and not redis.exists(key("session", fault["session"])):
             redis.delete(key("fault", exercise))
-    store.blobs.folder.remove(redis.smembers(marker) - {""} - store.blobs.kept())
+    store.blobs.discard(redis.smembers(marker) - {""})
     change = redis.pipeline()
     store.ledger.note(change, "erase", reason=reason)
     change.execute()

@@ -18,6 +18,7 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.results.grades import Grade, GradedOn, RanOn
 from labhour_episodes.attempt import Advanced, Attempt, Drawn, Graded, Happening, Hindered, Run, advance
 from labhour_store.blobs.owned import Blobs
+from labhour_store.blobs.packets import written
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger, event_data
@@ -115,11 +116,12 @@ class Attempts:
         given: dict[str, Any] = {
             name: getattr(attempt, name) for name in ("id", "student", "exercise", "ran_on")
         }
-        self._db.decide("accept", given := given | {"bytes": len(packet)})
-        stored = replace(
-            attempt, packet_sha256=self._blobs.write(packet) if attempt.ran_on != "laptop" else ""
-        )
-        if self._db.decide("accept", given | {"change": _change(None, Advanced(stored), "")}):
+        self._db.decide("accept", given)
+        with written(self._blobs, None if attempt.ran_on == "laptop" else packet) as stored:
+            change = _change(None, Advanced(replace(attempt, packet_sha256=stored.sha256)), "")
+            given |= {"change": change, "blobs": stored.sizes, "parts": stored.parts}
+            needs_job = self._db.decide("accept", given)
+        if needs_job:
             self._grading.enqueue(attempt.student)
         return attempt.id
 

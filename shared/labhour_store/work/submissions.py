@@ -6,9 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from labhour_core.errors import Refusal
+from labhour_core.labs.packets import Files
 from labhour_core.results.events import Event, InstructorEvent, SubmissionEvent
 from labhour_core.results.grades import Grade, RanOn
 from labhour_core.results.verdict import Finding
+from labhour_store.blobs import packets
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import key
@@ -142,8 +144,15 @@ class Submissions:
                     team = formed if submission.student in formed else left
         return team
 
-    def packet(self, sha256: str) -> bytes:
-        return self._blobs.get(sha256)
+    def packet(self, of: packets.Handed) -> bytes:
+        """The zip that its `packet_sha256` names."""
+        return packets.read_zip(self._blobs, of.packet_sha256, self._parts(of))
+
+    def files(self, of: packets.Handed) -> Files:
+        return packets.read_files(self._blobs, of.packet_sha256, self._parts(of))
+
+    def _parts(self, of: packets.Handed) -> str | None:
+        return self._redis.hget(key("packets", of.exercise, of.student), of.packet_sha256) or None
 
 
 def _is(event: Event, action: str) -> bool:

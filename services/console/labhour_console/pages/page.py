@@ -1,9 +1,10 @@
 """A page: who may see it, how it is shown, and the forms that are posted back to it."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 from flask import Flask, flash, g, make_response, redirect, request, url_for
 from flask.typing import ResponseReturnValue
@@ -14,6 +15,7 @@ from werkzeug.wrappers import Response
 from labhour_console.course import current_course
 from labhour_console.pages.browser import signed_in
 from labhour_console.pages.protection import csrf
+from labhour_console.uploads import received
 from labhour_core.course.people import Audience, Principal
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.limits import KIB, MIB, PACKET_ENTRIES
@@ -49,7 +51,8 @@ class Page:
         if request.method != "POST":
             return self.show(**where)
         try:
-            done = self._posted()(**where)
+            with self._body() as body, closing(request):
+                done = self._posted(body)(**where)
         except (Refusal, Unchecked, StoreError) as error:
             g.refusal = refusal = as_refused(error)
             note(code=refusal.code)
@@ -66,8 +69,9 @@ class Page:
         if self.needs_store:
             current_course().store.check()
 
-    def _posted(self) -> Action:
-        self._read_form()
+    def _posted(self, body: IO[bytes]) -> Action:
+        request.max_form_parts, request.stream = PACKET_ENTRIES, body
+        g.typed = request.form
         try:
             csrf.protect()
         except CSRFError:
@@ -80,14 +84,17 @@ class Page:
                 return action
         raise Refusal("invalid_request", "This page has no such form.")
 
-    def _read_form(self) -> None:
-        request.max_form_parts = PACKET_ENTRIES
+    @contextmanager
+    def _body(self) -> Iterator[IO[bytes]]:
+        """The sender is held to a size and a deadline, as the form's parser would not do."""
         try:
-            # read_body holds the sender to a size and a deadline, which the form's parser would not.
-            request.stream = io.BytesIO(read_body(self.upload_bytes + FORM_BYTES))
-            g.typed = request.form
+            if self.upload_bytes:
+                with received(current_course(), self.upload_bytes + FORM_BYTES) as body:
+                    yield body
+            else:
+                yield io.BytesIO(read_body(FORM_BYTES))
         except (Refusal, RequestEntityTooLarge) as error:
-            if isinstance(error, Refusal) and error.status != 413:
+            if isinstance(error, Refusal) and "limit_bytes" not in error.details:
                 raise
             most = f"{self.upload_bytes // MIB} MiB" if self.upload_bytes else f"{FORM_BYTES // KIB} KiB"
             raise Refusal(

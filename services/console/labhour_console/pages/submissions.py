@@ -11,9 +11,12 @@ from labhour_console.operations.work import submissions as work
 from labhour_console.pages.page import Page, download
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs.text import decode
+from labhour_core.limits import FILE_BYTES
 
+_DIFFS = (".patch", ".diff")
 _LINES = 1000
 _CHARS = 100_000
+_PAGE_FILES, _PAGE_CHARS = 200, 2_000_000
 
 
 class Shown(NamedTuple):
@@ -27,15 +30,24 @@ class Shown(NamedTuple):
 def submission_page(submission: str) -> str:
     course = current_course()
     found = work.submission(course, submission)
-    files = []
-    with suppress(Refusal):  # the lab is gone or broken, and the zip can still be saved
-        files = [_shown(*file) for file in work.packet_files(course, submission).items()]
-    # The student's own work comes before the controls, whose paths are longer.
-    files.sort(key=lambda file: (file.path.count("/"), not file.is_diff))
+    packet, files, room = {}, [], _PAGE_CHARS
+    with suppress(Refusal):  # a file of it is lost
+        packet = work.packet_files(course, submission)
+    # The student's own work comes before the controls and the data, whose paths are longer.
+    paths = sorted(packet, key=lambda path: (path.count("/"), not path.endswith(_DIFFS)))
+    for path in paths[:_PAGE_FILES]:
+        if room > 0:
+            files.append(_shown(path, packet[path]))
+            room -= min(len(packet[path]), _CHARS)
     author = course.store.students.get(found.student)
     has_packet = bool(work.readable(course, submission).packet_sha256)
     return render_template(
-        "submission.html", submission=found, files=files, author=author, has_packet=has_packet
+        "submission.html",
+        submission=found,
+        files=files,
+        others=paths[len(files) :],
+        author=author,
+        has_packet=has_packet,
     )
 
 
@@ -48,12 +60,14 @@ def packet_zip(submission: str) -> Response:
 
 
 def _shown(path: str, data: bytes) -> Shown:
+    if len(data) > FILE_BYTES:
+        return Shown(path, "", True, False)
     try:
         whole = decode(data, path)
     except Unchecked:
         return Shown(path, None, False, False)
     text = "\n".join(whole[:_CHARS].split("\n")[:_LINES])
-    return Shown(path, text, len(text) < len(whole), path.endswith((".patch", ".diff")))
+    return Shown(path, text, len(text) < len(whole), path.endswith(_DIFFS))
 
 
 PAGES = [

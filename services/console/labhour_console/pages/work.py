@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from flask import g, make_response, render_template, request
+from flask import g, jsonify, make_response, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
@@ -12,14 +12,17 @@ from labhour_console.operations.work import labs, results
 from labhour_console.operations.work import submissions as work
 from labhour_console.pages.page import Page, download, go_to, upload
 from labhour_console.pages.shells import shell_lines
-from labhour_core.errors import Refusal
+from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs import jsonio
 from labhour_core.inputs.text import decode
 from labhour_core.labs.agent_env import agent_variables
 from labhour_core.labs.catalog import Lab
+from labhour_core.labs.choosing import Listing, choose, too_large
 from labhour_core.labs.packets import Files, pack, read_zip, select
 from labhour_core.limits import ENVELOPE_BYTES, KIB, PACKET_BYTES
 from labhour_store.work.exercises import Exercise
+
+_MOST_NAMES = 200_000
 
 
 def work_page() -> str:
@@ -37,7 +40,6 @@ def lab_page(exercise: str) -> str:
         lab=lab,
         handout=handout and decode(handout, "handout.md"),
         envelope=json.dumps(starter.under(found.id, found.policy), indent=2) if starter.write else "",
-        wanted=[place for path in lab.spec.packet.files for place in lab.spec.packet.places(path)],
         **_standing(found),
     )
 
@@ -74,6 +76,21 @@ def submit(exercise: str) -> Response:
     return go_to("submission_page", submission=sent.id)
 
 
+def preview(exercise: str) -> Response:
+    """Which of a folder's files the browser is to send. It has sent their names, and each .gitignore."""
+    lab, ignores = _exercise(exercise)[1], upload("ignores")
+    names = b"".join(upload("names").values()).decode(errors="replace").split("\0", _MOST_NAMES)
+    try:
+        if names[_MOST_NAMES:]:
+            raise too_large(f"The folder has over {_MOST_NAMES:,} files.")
+        listing = Listing(lab.spec, names, lambda name: ignores.get(name, b""))
+        choice = choose(lab.spec, listing)
+        told = [f"Sends {choice.taken()}", *(f"Left out, {line}" for line in choice.not_taken())]
+        return jsonify(names=list(map(listing.given_name, choice.paths)), told=told)
+    except (Refusal, Unchecked) as cause:
+        return jsonify(names=[], told=[cause.message])
+
+
 def _exercise(exercise_id: str) -> tuple[Exercise, Lab]:
     found = work.visible_exercise(current_course(), exercise_id)
     return found, current_course().catalog.get(found.lab)
@@ -102,7 +119,7 @@ def _packet(lab: Lab, chosen: Files) -> Files:
     """A slip of the mouse is refused here, so that it does not become a fail."""
     zips = [data for name, data in chosen.items() if name.lower().endswith(".zip")]
     files = read_zip(lab, zips[0]) if len(zips) == len(chosen) == 1 else select(lab, chosen)
-    if not files:
+    if not files and not lab.spec.agent:  # An agent is refused for the file that it lacks.
         wanted = ", ".join(lab.spec.packet.files)
         message = f"Nothing was submitted, since none of the packet's files was chosen. They are: {wanted}."
         raise Refusal("invalid_packet", message)
@@ -111,7 +128,7 @@ def _packet(lab: Lab, chosen: Files) -> Files:
 
 PAGES = [
     Page("/work", "student", work_page),
-    Page("/work/<exercise>", "student", lab_page, (envelope, submit), PACKET_BYTES),
+    Page("/work/<exercise>", "student", lab_page, (envelope, preview, submit), PACKET_BYTES),
     Page("/work/<exercise>/live", "student", lab_live),
     Page("/work/<exercise>/starter", "student", starter_zip),
 ]

@@ -30,17 +30,35 @@ on("[data-copy]", "click", (button) => {
   button.textContent = document.execCommand("copy") ? "Copied" : "Selected: now copy it";
 });
 
-// A student's folder may hold a whole virtual environment, so send only what could be in the packet.
-for (const input of document.querySelectorAll("[data-wanted]")) {
-  const patterns = JSON.parse(input.dataset.wanted).map((path) => {
-    const parts = path.split("*").map((part) => part.replace(/[$()+.?[\]^{|}]/g, "\\$&"));
-    return new RegExp(`/${parts.join("[^/]+")}$`);
+// A student's folder may hold a whole virtual environment, so ask the class which files it takes, and send only those.
+async function preview(input) {
+  const files = [...input.files];
+  const body = new FormData();
+  body.append("csrf_token", input.form.elements.csrf_token.value);
+  body.append("do", "preview");
+  body.append("names", new Blob([files.map((file) => file.webkitRelativePath).join("\0")]));
+  for (const file of files) if (file.name === ".gitignore") body.append("ignores", file, file.webkitRelativePath);
+  const { names, told } = await (await fetch(input.form.action, { method: "POST", body })).json();
+  const lines = told.map((line) => Object.assign(document.createElement("p"), { textContent: line }));
+  document.getElementById(input.dataset.preview).replaceChildren(...lines);
+  return new Set(names);
+}
+
+for (const input of document.querySelectorAll("[data-preview]")) {
+  let taken = null;
+  input.form.addEventListener("submit", async (event) => {
+    if (!input.files.length || event.defaultPrevented) return;
+    event.preventDefault();
+    // With no answer all is sent, and the class chooses the same files, or says why not.
+    taken = await preview(input).catch(() => null);
+    if (taken?.size === 0) sent.delete(input.form);
+    else input.form.submit();
   });
+  input.addEventListener("change", () => preview(input).catch(() => null));
   input.form.addEventListener("formdata", ({ formData }) => {
     formData.delete(input.name);
     for (const file of input.files) {
-      const path = file.webkitRelativePath;
-      if (!path || patterns.some((pattern) => pattern.test(path))) formData.append(input.name, file, path || file.name);
+      if (!taken || taken.has(file.webkitRelativePath)) formData.append(input.name, file, file.webkitRelativePath);
     }
   });
 }

@@ -11,7 +11,7 @@ local store = require('store')
 local window = require('window')
 local count, key = store.count, store.key
 
-local given = store.inputs('id student exercise ran_on? bytes change?')
+local given = store.inputs('id student exercise ran_on? change? blobs? parts?')
 local who, on_laptop = {student = given.student, exercise = given.exercise}, given.ran_on == 'laptop'
 local team = window.team(who.exercise, who.student)
 
@@ -20,7 +20,8 @@ local function refusal(at)
   if not given.change and rate.exceeded('submissions', who.student, const.SUBMISSIONS_PER_MINUTE)
     or redis.call('LLEN', line) >= const.PENDING_SUBMISSIONS then return 'too_many_submissions' end
   if at.exercise.open ~= '1' or at.early then return 'exercise_closed' end
-  if count(at.account.packet_bytes) > const.STORED_PACKET_BYTES then return 'record_full' end
+  if count(at.account.packet_bytes) > const.STORED_VERDICT_BYTES
+    or count(at.account.file_bytes) > const.STORED_PACKET_BYTES then return 'record_full' end
   if not given.ran_on then return nil end
 
   if on_laptop and at.policy.require_server_run then return 'server_run_required' end
@@ -49,8 +50,13 @@ for _, member in ipairs(given.ran_on and team or {}) do
   ledger.record('attempt', {student = member, exercise = who.exercise}, '{}', {submission = given.id})
 end
 local packet = given.change.head.packet_sha256
-local stored = packet ~= '' and redis.call('SADD', key('blobs', who.exercise, who.student), packet) * given.bytes or 0
-redis.call('HINCRBY', store.account_key(who), 'packet_bytes', stored + const.EVENT_OVERHEAD_BYTES)
+local stored = 0
+for name, bytes in pairs(given.blobs) do
+  stored = stored + redis.call('SADD', key('blobs', who.exercise, who.student), name) * bytes
+end
+if given.parts then redis.call('HSET', key('packets', who.exercise, who.student), packet, given.parts) end
+redis.call('HINCRBY', store.account_key(who), 'file_bytes', stored)
+redis.call('HINCRBY', store.account_key(who), 'packet_bytes', const.EVENT_OVERHEAD_BYTES)
 if on_laptop then redis.call('HSET', store.account_key(who), 'last_attempt', given.id) end
 redis.call('RPUSH', key('submissions', who.exercise, who.student), given.id)
 redis.call('HDEL', key('refused'), who.student)

@@ -16,7 +16,7 @@ from labhour_core.course.people import Role
 from labhour_core.course.rehearsal import beside
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Catalog, Lab
-from labhour_core.labs.packets import Files, pack, read_zip
+from labhour_core.labs.packets import Files, pack
 from labhour_core.results.events import Event
 from labhour_core.results.grades import Grade
 from labhour_core.results.verdict import Verdict
@@ -245,14 +245,14 @@ def wait_for_verdict(course: Course, submission_id: str) -> None:
 
 def packet(course: Course, submission_id: str) -> bytes:
     """A zip."""
-    if not (name := readable(course, submission_id).packet_sha256):
+    if not (found := readable(course, submission_id)).packet_sha256:
         raise Refusal("no_packet", "This attempt ran on its student's own machine, so it has no files.", 404)
-    return course.store.submissions.packet(name)
+    return course.store.submissions.packet(found)
 
 
 def packet_files(course: Course, submission_id: str) -> Files:
-    exercise = course.store.exercises.get(readable(course, submission_id).exercise)
-    return read_zip(course.catalog.get(exercise.lab), packet(course, submission_id))
+    found = readable(course, submission_id)
+    return course.store.submissions.files(found) if found.packet_sha256 else {}
 
 
 def session_events(course: Course, session_id: str) -> list[Event]:
