@@ -78,12 +78,17 @@ def begun_episode(ask: Ask, begun: Json) -> Episode:
 
 
 def patiently(ask: Ask, *path: str, body: Json, through: Sequence[str] = _PASSING) -> Json:
-    """A stack that restarts is waited for, and so is the end of a minute that has had too many calls."""
+    """A stack that restarts is waited for, and so is the end of a minute that has had too many calls.
+
+    An attempt that the class keeps waiting waits for as long as it takes.
+    """
     deadline, told = time.monotonic() + _PATIENCE_SECONDS, False
     while True:
         try:
             return ask("POST", *path, json=body)
         except (Refusal, Unchecked) as cause:
+            if cause.code == "attempt_waiting":
+                deadline = time.monotonic() + _PATIENCE_SECONDS
             if cause.code not in (*through, *_PACED) or time.monotonic() > deadline:
                 raise
             if not told:

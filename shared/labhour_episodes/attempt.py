@@ -110,8 +110,18 @@ class Scored(NamedTuple):
     blame: Culprit | None
 
 
+class Unpaid(NamedTuple):
+    """A cap of the class's cut this episode short. It is due again, and has used no try."""
+
+    session: str
+
+
 class Hindered(NamedTuple):
-    """The class was away, or told the laptop to wait."""
+    """The class was away."""
+
+
+class KeptWaiting(NamedTuple):
+    """The class told the laptop to wait, which takes none of the time that its episodes need."""
 
 
 class Ended(NamedTuple):
@@ -145,7 +155,20 @@ class Graded(NamedTuple):
     grade: Grade
 
 
-Happening = Drawn | Began | Scored | Hindered | Ended | Resumed | Allowed | Regrade | Rerun | Graded
+Happening = (
+    Drawn
+    | Began
+    | Scored
+    | Unpaid
+    | Hindered
+    | KeptWaiting
+    | Ended
+    | Resumed
+    | Allowed
+    | Regrade
+    | Rerun
+    | Graded
+)
 
 
 class Advanced(NamedTuple):
@@ -167,8 +190,12 @@ def advance(attempt: Attempt, happening: Happening, now: int) -> Advanced:
             attempt = _each(attempt, lambda run: begun if run == due else run)
         case Scored(session, blame):
             attempt = _scored(attempt, session, blame)
+        case Unpaid(session) if phase == "running":
+            attempt = _unpaid(attempt, session)
         case Hindered() if phase == "running":
             attempt = replace(attempt, hindered=True)
+        case KeptWaiting() if phase == "running":
+            attempt = _kept_waiting(attempt, now)
         case Ended() if phase == "running":
             attempt = replace(attempt, phase="grading")
         case Resumed(lab_sha256) if phase != "grading" and attempt.is_in_time(now):
@@ -190,6 +217,22 @@ def _timed(attempt: Attempt, now: int) -> Attempt:
         return attempt
     due = sum(run.state == "due" for run in attempt.runs)
     return replace(attempt, finish_by=now + (ATTEMPT_SECONDS + ATTEMPT_EPISODE_SECONDS * due) * 1000)
+
+
+def _kept_waiting(attempt: Attempt, now: int) -> Attempt:
+    if attempt.finish_by is not None and attempt.is_in_time(now):
+        needed = ATTEMPT_EPISODE_SECONDS * 1000 * sum(run.state == "due" for run in attempt.runs)
+        attempt = replace(attempt, finish_by=max(attempt.finish_by, now + needed))
+    return replace(attempt, hindered=True)
+
+
+def _unpaid(attempt: Attempt, session: str) -> Attempt:
+    def change(run: Run) -> Run:
+        if (run.session, run.state) != (session, "running"):
+            return run
+        return _again(attempt, replace(run, tries=run.tries - 1, blame="stack"), run.lab_sha256)
+
+    return replace(_each(attempt, change), hindered=True)
 
 
 def _each(attempt: Attempt, change: Callable[[Run], Run]) -> Attempt:

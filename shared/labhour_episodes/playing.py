@@ -36,7 +36,8 @@ class Player:
 
     def follow(self, script: Literal["solution", "model"]) -> Played | None:
         """As a plain loop would. None if the task has no such script."""
-        most = SCRIPT_TURNS if script == "solution" else self._seeded.lab.spec.envelope.max_turns
+        spec = self._seeded.lab.spec
+        most = SCRIPT_TURNS if script == "solution" else spec.envelope.under("", spec.policy)["max_turns"]
         taken: list[Turn] = []
         results: list[list[Any]] = []
         while len(taken) < most and (not taken or taken[-1].calls):

@@ -18,7 +18,8 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     connected           set      students who have used their key
     exercises           list     exercise ids, oldest first
     exercise:X          hash     lab, policy, open, epoch, started_at, opens_at, closes_at, and
-                                 section_times: section -> its opens_at and closes_at, as JSON
+                                 section_times: section -> its opens_at and closes_at, as JSON;
+                                 unset: keys of the policy, with spaces between; attempts_held: why they wait
     teams:X             hash     S -> the team's members as JSON
     overrides:X         hash     S -> score and reason as JSON
     comments:X          hash     S -> text
@@ -29,7 +30,8 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
                                  removed_nanodollars, the part that erased students drew
     course_spend        hash     nanodollars, held_nanodollars, cap_nanodollars; and removed_nanodollars, the
                                  part whose events have since been removed
-    session:ID          hash     a meter; the envelope's limits, student, exercise, epoch, owner, closed
+    session:ID          hash     a meter; the envelope's limits, student, exercise, epoch, owner, closed,
+                                 and unpaid, if a cap refused a call of its graded episode
     sessions:X:S        list     session ids
 
 A meter has `turns` and `tokens` for settled calls, and `held_turns` and `held_tokens` for running ones.
@@ -95,6 +97,15 @@ FORMAT = 3
 PREFIX = "lh:"
 SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox", "alive")
 """Families of keys."""
+OF_AN_EXERCISE = (
+    *("exercise", "teams", "overrides", "comments", "spend", "fault", "lms_sent"),
+    *("codes", "clocks", "passed", "failing"),
+)
+OF_AN_ACCOUNT = (
+    *("account", "attempt_account", "sessions", "trail", "blobs", "owned", "transcripts"),
+    *("submissions", "packets", "credits", "digests", "latest"),
+)
+"""The families that are named by X, and by X and S. Removing an exercise takes them."""
 
 STUDENT_KEY_PREFIX = "lh_"
 SESSION_KEY_PREFIX = "lhs_"

@@ -55,6 +55,11 @@ _REFUSALS = {
         "The class's budget of live tokens or dollars for this exercise does not cover this call. "
         "Use the model `fixture`, and tell the instructor.",
     ),
+    "practice_budget_exhausted": (
+        400,
+        "The class has spent its share of the live model for practice, and the rest is kept for "
+        "attempts. You can still hand in. To practise, use the model `fixture`, or tell the instructor.",
+    ),
     "course_budget_exhausted": (
         400,
         "What is left under the whole course's cap in dollars does not cover this call. "

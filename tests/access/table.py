@@ -70,7 +70,7 @@ SESSION = answers(401, 200, 400, 400, 401, 401)
 OPERATIONS = """
     add_student reissue reissue_unconnected revoke
     add_staff list_staff set_staff revoke_staff
-    open_exercise set_exercise close_exercise pair pair_the_rest timezone
+    open_exercise set_exercise close_exercise remove_exercise pair pair_the_rest timezone
     regrade regrade_report
     export_course import_course erase_student
     cap_course audit purge purge_transcripts begin_rehearsal end_rehearsal

@@ -1,6 +1,7 @@
 """The instructor's commands do all that the pages do. They run in this process, on a real class."""
 
 import csv
+import io
 import json
 import tomllib
 import zipfile
@@ -161,3 +162,19 @@ def test_doctor_straight_after_a_purge(labhour):
     checks = {check["name"]: check["status"] for check in json.loads(labhour("doctor --json"))["checks"]}
     assert {name for name, status in checks.items() if status != "ok"} == {"sandbox", "upstream"}
     assert "No upstream is set" in labhour("doctor")
+
+
+def test_remove_asks_first_only_if_there_is_work(labhour, running, keys, monkeypatch):
+    assert "Graded on the scripted model." in labhour("exercise open tool-loop --id slip")
+    assert "max_attempts = 0  # by default" in labhour("exercise show slip")
+    assert labhour("exercise remove slip") == "slip is removed.\n"
+    open_session(running, keys["1"], "ex").call()
+    monkeypatch.setattr("sys.stdin", io.StringIO("no\nremove\n"))
+    assert "ex has the work of 1 student." in labhour("exercise remove ex", expect=1)
+    assert "two-clock" in labhour("exercise list")
+    labhour("exercise remove ex")
+    assert labhour("grades export").splitlines()[0].count("ex") == 0
+    labhour("exercise open tool-receipt --id ex")
+    open_session(running, keys["1"], "ex").call()
+    labhour("exercise remove ex --yes")
+    labhour("audit")

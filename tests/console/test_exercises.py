@@ -73,7 +73,8 @@ def test_a_policy_is_overridden_key_by_key_and_survives_closing(course):
     ],
 )
 def test_a_bad_opening_changes_nothing(course, arguments, code):
-    before = [exercises.open_exercise(course, lab="two-clock", id="a")]
+    exercises.open_exercise(course, lab="two-clock", id="a")
+    before = exercises.list_exercises(course)
     assert refusal_of(exercises.open_exercise, course, **{"lab": "two-clock", "id": "b"} | arguments) == code
     assert exercises.list_exercises(course) == before
 
@@ -108,7 +109,7 @@ def test_a_closing_time_that_has_passed_needs_its_date(course, monkeypatch):
     assert opened.closes_at == "2027-01-15T22:26:00-05:00"
     for typed in ("11:30", "22:25"):
         assert refusal_of(exercises.set_exercise, course, exercise="a", closes_at=typed) == "invalid_time"
-    assert exercises.list_exercises(course) == [opened]
+    assert [one.closes_at for one in exercises.list_exercises(course)] == [opened.closes_at]
     meant = exercises.set_exercise(course, exercise="a", closes_at="2027-01-15 11:30")
     assert meant.closes_at == "2027-01-15T11:30:00-05:00"
 

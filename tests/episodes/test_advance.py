@@ -31,8 +31,8 @@ class Life(RuleBasedStateMachine):
             assert after.grade.score is not None, "a score is never withdrawn"
         if after.grade != before.grade or grading:
             assert (before.phase, after.phase, after.grade) == ("grading", "graded", grading.brief())
-        if before.finish_by is not None and not by_staff:
-            assert after.finish_by == before.finish_by, "nothing renews the time"
+        if before.finish_by is not None and not by_staff and not isinstance(happening, life.KeptWaiting):
+            assert after.finish_by == before.finish_by, "nothing that a student does renews the time"
         for old, new in zip(before.runs, after.runs, strict=False):
             assert old.state != "scored" or new == old, "what was scored is not run again"
             if (old.state, new.state, old.blame) == ("erred", "due", "lab") and not by_staff:
@@ -52,7 +52,7 @@ class Life(RuleBasedStateMachine):
         self.now += minutes * 60_000
 
     @precondition(lambda self: self.attempt.next_due())
-    @rule(blame=st.sampled_from([None, None, "stack", "lab", "left"]))
+    @rule(blame=st.sampled_from([None, None, "stack", "lab", "left", "unpaid"]))
     def run_one(self, blame):
         run, session = self.attempt.next_due(), f"session{len(self.seeds)}"
         self.tell(life.Began(run, session))
@@ -62,7 +62,13 @@ class Life(RuleBasedStateMachine):
             "a laptop never sees values twice"
         )
         self.seeds.append(run.seed)
-        if blame != "left":
+        if blame == "unpaid":
+            self.tell(life.Unpaid(session))
+            self.score(run.task, session, "stack")
+            assert [(one.state, one.tries) for one in self.attempt.runs if one.task == run.task] == [
+                ("due", run.tries)
+            ]
+        elif blame != "left":
             self.score(run.task, session, blame)
 
     def score(self, task, session, blame):
@@ -71,7 +77,7 @@ class Life(RuleBasedStateMachine):
         self.episodes[session] = grade._replace(task=task, session=session)
         self.tell(life.Scored(session, blame))
 
-    @rule(happening=st.sampled_from([life.Ended(), life.Hindered(), life.Regrade()]))
+    @rule(happening=st.sampled_from([life.Ended(), life.Hindered(), life.KeptWaiting(), life.Regrade()]))
     def simply(self, happening):
         self.tell(happening)
 

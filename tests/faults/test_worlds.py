@@ -87,7 +87,11 @@ def after(containers, staff, tmp_path_factory):
     write_world(containers.labs, SHOP, name="shaky", toml=LAB + "seconds = 300\n")
     for path in containers.labs.rglob("*"):
         path.chmod(0o755)
-    containers.open("shaky", EXERCISE, 'record = "full"\nmax_attempts = 1\ncalls_per_minute = 2000')
+    containers.open(
+        "shaky",
+        EXERCISE,
+        'record = "full"\nmax_attempts = 1\ncalls_per_minute = 2000\nrequire_server_run = false',
+    )
     kills = {
         service: work_through_a_kill(containers, staff, service, tmp_path_factory.mktemp(service))
         for service in SERVICES

@@ -69,7 +69,7 @@ def packets_are_graded(stack, key, folder):
 
 
 def an_agent_is_scored(stack, key, folder):
-    stack.labhour("exercise", "open", "tool-loop", "--id", LOOP)
+    stack.labhour("exercise", "open", "tool-loop", "--id", LOOP, "require_server_run=false")
     stack.labhour("start", "tool-loop", folder, key=key)
     shutil.copy(ROOT / "labs/labhour_labs/tool-loop/private/reference/agent.py", folder)
     for how in ([LOOP, "--hand-in"], ["tool-loop", "--offline", "--task", "tool_error"]):

@@ -9,7 +9,10 @@ from typing import Any
 from labhour.client import Json
 from labhour.commands import subcommands
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
-from labhour_core.course.policy import Policy
+from labhour.commands.records import confirm
+from labhour.printing import output
+from labhour_core.course.policy import Policy, by_path
+from labhour_core.errors import Refusal
 from labhour_core.inputs.tables import parse_toml
 from labhour_core.inputs.text import decode
 
@@ -49,6 +52,9 @@ def define_exercise(parser: ArgumentParser) -> None:
         )
     closing = add("close", close_exercise)
     closing.add_argument("exercise", metavar="EXERCISE")
+    removing = add("remove", remove_exercise)
+    removing.add_argument("exercise", metavar="EXERCISE")
+    removing.add_argument("--yes", action="store_true", help="don't ask, even if students have work in it")
     extending = add("extend", extend)
     add_exercise_and_student(extending)
     extending.add_argument(
@@ -60,7 +66,7 @@ def define_exercise(parser: ArgumentParser) -> None:
         "students", nargs="*", metavar="STUDENT", help="two or more; one alone leaves their pair"
     )
     pairing.add_argument("--rest", action="store_true", help="pair all who are alone, in the roster's order")
-    for command in (setting, closing, extending, pairing):
+    for command in (setting, closing, removing, extending, pairing):
         add_reason(command)
 
 
@@ -78,7 +84,7 @@ def show_exercise(args: Namespace) -> int:
     """Show an exercise's policy, extensions and pairs."""
 
     def show(found: Json) -> str:
-        lines = [_summary(found), "", *_policy_lines(found["policy"]), ""]
+        lines = [_summary(found), "", *_policy_lines(found["policy"], found["unset"]), ""]
         lines += [f"Extension: {one['student']}, {one['minutes']} minutes" for one in found["extensions"]]
         return "\n".join([*lines, *(f"Pair: {' + '.join(team)}" for team in found["teams"])]).rstrip()
 
@@ -94,6 +100,24 @@ def set_exercise(args: Namespace) -> int:
 def close_exercise(args: Namespace) -> int:
     """End an exercise's sessions, and take no more submissions, late or not."""
     return operate(args, "close_exercise", _summary, "exercise", "reason")
+
+
+def remove_exercise(args: Namespace) -> int:
+    """Remove an exercise with its work and grades, for good. It asks first if there is work."""
+
+    def show(removed: Json) -> str:
+        return f"{args.exercise} is removed." + " Delete its column in the LMS yourself." * bool(
+            removed["in_lms"]
+        )
+
+    try:
+        return operate(args, "remove_exercise", show, "exercise", "reason", with_work=args.yes)
+    except Refusal as refusal:
+        if refusal.code != "exercise_has_work":
+            raise
+        output.warn(refusal.message)
+    confirm("remove", f"{args.exercise} and all that work")
+    return operate(args, "remove_exercise", show, "exercise", "reason", with_work=True)
 
 
 def extend(args: Namespace) -> int:
@@ -150,13 +174,10 @@ def _policy(args: Namespace) -> dict[str, Any]:
     return merged
 
 
-def _policy_lines(table: Json, prefix: str = "") -> Iterator[str]:
+def _policy_lines(policy: Json, unset: list[str]) -> Iterator[str]:
     """TOML that --policy would take."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _policy_lines(value, f"{key}.")
-        else:
-            yield f"{prefix}{key} = {json.dumps(value)}"
+    for path, value in by_path(policy).items():
+        yield f"{path} = {json.dumps(value)}" + "  # by default" * (path in unset)
 
 
 def _summary(exercise: Json) -> str:
@@ -172,5 +193,6 @@ def _summary(exercise: Json) -> str:
         f"\n{name}: opens {own['opens_at'] or 'as the class'}, closes {own['closes_at'] or 'as the class'}."
         for name, own in exercise["sections"].items()
     )
-    about = live + opening + closing + sections if exercise["open"] else ""
+    grading = "".join(f"\n{line}" for line in exercise.get("grading", ()))
+    about = live + opening + closing + sections + grading if exercise["open"] else ""
     return f"{exercise['id']} ({exercise['lab']}) is {state}.{about}"

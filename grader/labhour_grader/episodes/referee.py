@@ -10,7 +10,7 @@ from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Lab
 from labhour_core.results.grades import Grade, GradedOn
 from labhour_core.transcripts.recording import ServedTool
-from labhour_episodes.attempt import Attempt, Drawn, Resumed, Run, Scored
+from labhour_episodes.attempt import Attempt, Drawn, Resumed, Run, Scored, Unpaid
 from labhour_episodes.episode import Episode, refusal_for
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.host.values import Seeded, WorldFault
@@ -27,6 +27,11 @@ from labhour_store.work.pulse import Service, note_absence
 from labhour_web.health import answers
 
 _ANSWER_SECONDS = 30
+_HELD = {
+    "class_budget_exhausted": "the class's budget for this exercise is spent, and staff have been told",
+    "course_budget_exhausted": "the course's budget is spent, and staff have been told",
+    "removal": "its exercise is being removed",
+}
 
 
 class Begun(NamedTuple):
@@ -35,13 +40,16 @@ class Begun(NamedTuple):
     prompt: str
 
 
-def why_wait(store: Store, graded_on: GradedOn | None) -> str | None:
+def why_wait(store: Store, exercise_id: str, graded_on: GradedOn | None) -> str | None:
     """An episode that is sure to end in `error` is not begun, and so uses no try."""
     switches = store.room.switches()
     if switches.paused:
         return "the room is paused"
     if graded_on == "live" and (switches.fixture_only or not store.room.has_live()):
         return "it is graded on a live model, and none is switched on"
+    exercise = store.exercises.find(exercise_id)
+    if exercise and exercise.attempts_held:
+        return _HELD[exercise.attempts_held]
     return None
 
 
@@ -139,6 +147,8 @@ class Referee:
         grade = episodes.get(session_id).grade
         assert grade is not None
         if stored.attempt:
+            if blame_for(grade) == "stack" and self._store.spending.was_unpaid(session_id):
+                self._store.attempts.advance(stored.attempt, Unpaid(session_id))
             self._store.attempts.advance(stored.attempt, Scored(session_id, blame_for(grade)))
         return grade
 

@@ -72,7 +72,7 @@ def _go_on(referee: Referee, hold: Hold) -> int:
     settings, store, labs = surroundings()
     attempt = store.attempts.get(hold.submission)
     if (
-        why_wait(store, attempt.graded_on)
+        why_wait(store, attempt.exercise, attempt.graded_on)
         or store.grading.sandbox() == "down"
         or not _services_listen(settings)
     ):

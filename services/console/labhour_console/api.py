@@ -35,7 +35,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(roster.add_student, roster.list_students, roster.reissue, roster.reissue_unconnected, roster.revoke),
     *(exercises.list_exercises, exercises.open_exercise, exercises.set_exercise, exercises.close_exercise),
     *(exercises.extend, exercises.list_teams, exercises.pair, exercises.pair_the_rest),
-    exercises.show_exercise,
+    *(exercises.show_exercise, exercises.remove_exercise),
     *(staff.add_staff, staff.list_staff, staff.set_staff, staff.revoke_staff),
     *(board.board, board.watch, timeline.timeline),
     *(rescue.top_up, rescue.free, rescue.volunteer, rescue.pause, rescue.fixture_only, rescue.timezone),

@@ -12,7 +12,7 @@ from labhour_core.limits import ENVELOPE_BYTES, EPISODE_ANSWER_BYTES, KIB, MODEL
 from labhour_core.models.conversation import read_request
 from labhour_core.models.conversation.chat import CHAT
 from labhour_core.settings import Settings
-from labhour_episodes.attempt import Attempt, Ended, Hindered
+from labhour_episodes.attempt import Attempt, Ended, KeptWaiting
 from labhour_episodes.runner import crash
 from labhour_episodes.steps import Ending
 from labhour_grader.episodes.referee import Begun, Referee, why_wait
@@ -93,7 +93,8 @@ class _Routes:
             referee.opening(holder, exercise, lab, given.envelope, graded=True)
             attempt = earlier = self._taken_up(exercise, holder.student)
             if attempt is None:
-                self._refuse_to_wait(why_wait(store, graded_on))
+                if not exercise.attempts_held:  # One that must wait for a cap starts, so that it is not late.
+                    self._refuse_to_wait(why_wait(store, exercise.id, graded_on))
                 drawn = referee.draw(exercise, lab)
                 started = store.attempts.start(
                     exercise.id, holder.student, "laptop", lab.sha256(), graded_on, drawn=drawn
@@ -133,8 +134,8 @@ class _Routes:
     def next_episode(self, attempt_id: str) -> Json:
         holder = self._holder()
         attempt, given = self._attempt(holder, attempt_id), _beginning()
-        if attempt.next_due() and (why := why_wait(self._store, attempt.graded_on)):
-            self._store.attempts.advance(attempt.id, Hindered())
+        if attempt.next_due() and (why := why_wait(self._store, attempt.exercise, attempt.graded_on)):
+            self._store.attempts.advance(attempt.id, KeptWaiting())
             self._refuse_to_wait(why)
         with self._locks.of(holder.student):
             begun = self._referee.next_episode(attempt.id, holder, given.envelope)

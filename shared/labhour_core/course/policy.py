@@ -13,6 +13,14 @@ from labhour_core.models.offer import LiveModel, Offer
 # Redis's Lua writes numbers with 14 significant digits.
 MOST = 10**12
 
+FOLLOWING = frozenset(
+    {"max_attempts", "require_server_run", "practice_share", "allowance.turns", "allowance.tokens"}
+)
+"""Until one of these keys is set, its value in a world follows from the others, the lab and the class."""
+UNSETTABLE = FOLLOWING | {"graded_on", "release"}
+DEFAULT = "default"
+"""As the value of one of `UNSETTABLE`, it unsets the key."""
+
 
 def _tidy(number: float) -> int | float:
     return int(number) if number == int(number) else number
@@ -55,6 +63,11 @@ class Bands(Table):
     max_in_flight: Band = (1, 1)
 
 
+class DefaultEnvelope(Table):
+    max_turns: Positive = 12
+    local_token_budget: Positive = 30_000
+
+
 class Allowance(Table):
     turns: Count = 60
     tokens: Count = 150_000
@@ -90,8 +103,12 @@ class Policy(Table):
     queue_timeout_seconds: Seconds = 120
     class_tokens: Count = 5_000_000
     class_dollars: Cap = "none"
+    practice_share: Annotated[Number, Field(ge=0, le=1)] = 1
+    """Of each of those two caps. Once it is spent, the rest is for attempts."""
     points: Annotated[Number, Field(gt=0, le=10_000)] = 1
     bands: Bands = Bands()
+    default_envelope: DefaultEnvelope = DefaultEnvelope()
+    """For what the lab's `[envelope]` leaves out. Here, an exercise keeps what it opened with."""
     allowance: Allowance = Allowance()
     late: Late = Late()
 
@@ -122,7 +139,34 @@ class Policy(Table):
         for key, value in overrides.items():
             both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
             merged[key] = merged[key] | value if both_tables else value
+        for path, value in by_path(overrides).items():
+            table, _, key = path.rpartition(".")
+            if path in UNSETTABLE and value == DEFAULT:
+                (merged[table] if table and path not in overrides else merged).pop(key, None)
         return validated(Policy, merged, "invalid_policy", where)
+
+    def for_a_world(self) -> "Policy":
+        """With room for a task of 50 calls and half a million tokens, wherever it says nothing."""
+        given = self.model_dump(exclude_unset=True)
+        tables = {name: roomy | given.get(name, {}) for name, roomy in _FOR_A_WORLD.items()}
+        return Policy.model_validate(given | tables)
+
+
+_FOR_A_WORLD: dict[str, dict[str, Any]] = {
+    "bands": {"max_turns": (1, 200), "local_token_budget": (100, 2_000_000)},
+    "default_envelope": {"max_turns": 50, "local_token_budget": 500_000},
+}
+
+
+def by_path(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Some keys of a policy, with those of its tables as `allowance.turns`."""
+    return {
+        name + inner: each
+        for name, value in keys.items()
+        for inner, each in (
+            {f".{k}": v for k, v in value.items()} if isinstance(value, dict) else {"": value}
+        ).items()
+    }
 
 
 def require_prices(models: Iterable[LiveModel], code: str) -> None:

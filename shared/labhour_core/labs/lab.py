@@ -72,14 +72,16 @@ class StarterEnvelope(Table):
 
     write: bool = True
     """False where writing an envelope is the lesson."""
-    max_turns: Positive = 12
-    local_token_budget: Positive = 30_000
+    max_turns: Positive | None = None
+    local_token_budget: Positive | None = None
+    """Where these two are None, the policy's `default_envelope` has them."""
     timeout_seconds: Positive = 60
     max_in_flight: Positive = 1
 
     def under(self, exercise_id: str, policy: Policy) -> dict[str, Any]:
         bands = policy.bands.model_dump()
-        limits = {key: min(max(getattr(self, key), bands[key][0]), bands[key][1]) for key in LIMITS}
+        wanted = policy.default_envelope.model_dump() | self.model_dump(exclude_none=True)
+        limits = {key: min(max(wanted[key], bands[key][0]), bands[key][1]) for key in LIMITS}
         return {"exercise_id": exercise_id, **limits}
 
 
@@ -334,6 +336,12 @@ class LabFile(Table):
                 f"{misplaced[0]}: it needs [packet] and [[checks]]. A lab without them is a world, which "
                 "has its tools and its model in private/world.py"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _a_world_has_room(self) -> Self:
+        if self.is_world:
+            self.__dict__["policy"] = self.policy.for_a_world()
         return self
 
     @model_validator(mode="after")

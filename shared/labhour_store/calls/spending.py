@@ -63,8 +63,14 @@ class Spending:
             change.hdel(key("course_spend"), "cap_nanodollars")
         else:
             change.hset(key("course_spend"), "cap_nanodollars", nanodollars(dollars))
+        for exercise in self._redis.lrange(key("exercises"), 0, -1):
+            change.hdel(key("exercise", exercise), "attempts_held")
         self._ledger.note(change, "course_cap", dollars=dollars, reason=reason)
         change.execute()
+
+    def was_unpaid(self, session_id: str) -> bool:
+        """Whether a cap of the class's refused a call of this graded episode."""
+        return bool(self._redis.hexists(key("session", session_id), "unpaid"))
 
     def exercises(self, ids: Sequence[str]) -> dict[str, ExerciseSpend]:
         batch = self._redis.pipeline(transaction=False)

@@ -1,11 +1,46 @@
-"""Removing a rehearsal, or everything. erasure.py removes one student."""
+"""Removing an exercise, a rehearsal, or everything. erasure.py removes one student."""
 
 import time
 
 from labhour_core.course.rehearsal import PREFIX, is_simulated
+from labhour_core.errors import Refusal
 from labhour_store import Store
 from labhour_store.connection import Connection
-from labhour_store.keys import FORMAT, key
+from labhour_store.keys import FORMAT, OF_AN_ACCOUNT, OF_AN_EXERCISE, key
+
+_GRADING_SECONDS = 60
+
+
+def students_with_work(store: Store, exercise: str) -> int:
+    """Those who have practised or handed in, or whom staff have marked."""
+    students, batch = store.students.ids(), store.db.redis.pipeline(transaction=False)
+    batch.hkeys(key("overrides", exercise)).hkeys(key("comments", exercise))
+    for student in students:
+        batch.exists(key("sessions", exercise, student), key("submissions", exercise, student))
+    overridden, commented, *worked = batch.execute()
+    return len({*overridden, *commented, *(one for one, has in zip(students, worked, strict=True) if has)})
+
+
+def remove_exercise(store: Store, exercise: str, reason: str) -> None:
+    """It must be closed. A grading that is under way is waited for, since it would write."""
+    store.exercises.hold_attempts(exercise, "removal")
+    deadline = time.monotonic() + _GRADING_SECONDS
+    while _remove(store.db, exercise) == "busy":
+        if time.monotonic() > deadline:
+            message = f"Work in {exercise} is being graded. It is closed now. Remove it again in a minute."
+            raise Refusal("still_grading", message, 409)
+        time.sleep(0.1)
+    change = store.db.redis.pipeline()
+    store.ledger.note(change, "remove", removed=exercise, reason=reason)
+    change.execute()
+    store.transcripts.drop(exercise, store.students.ids())
+
+
+def _remove(db: Connection, exercise: str) -> str:
+    """Its blobs are then nobody's, and are collected."""
+    return str(
+        db.run("remove_exercise", {"exercise": exercise, "own": OF_AN_EXERCISE, "each": OF_AN_ACCOUNT})
+    )
 
 
 def remove_rehearsal(db: Connection) -> int:
@@ -17,7 +52,7 @@ def remove_rehearsal(db: Connection) -> int:
     for student in students:
         db.run("forget", {"student": student})
     for exercise in exercises:
-        db.run("forget", {"exercise": exercise})
+        _remove(db, exercise)
     _forget_simulated_keys(db)
     return len(students)
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from labhour_core.course.lateness import Window
 from labhour_core.course.policy import Policy
@@ -15,6 +15,7 @@ from labhour_store.keys import key
 from labhour_store.ledger import Ledger, iso
 
 Teams = Sequence[Sequence[str]]
+HeldFor = Literal["class_budget_exhausted", "course_budget_exhausted", "removal"]
 
 _policy = lru_cache(maxsize=256)(Policy.model_validate_json)
 
@@ -31,6 +32,10 @@ class Exercise:
     opens_at: int | None = None
     sections: Mapping[str, Window] = field(default_factory=dict)
     """Times that stand in for the two above. One student's are in `store.windows`."""
+    unset: frozenset[str] = frozenset()
+    """The keys of `FOLLOWING` that nobody has set. `policy` has their present values."""
+    attempts_held: HeldFor | None = None
+    """Why no graded episode is begun. A change to the exercise or the course's cap lets them try again."""
 
     def for_section(self, section: str) -> "Exercise":
         """With that section's times in the place of the class's."""
@@ -45,12 +50,16 @@ class Exercise:
 
 
 def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
-    times = {name: int(fields[name]) for name in Window._fields if name in fields}
+    times: dict[str, Any] = {name: int(fields[name]) for name in Window._fields if name in fields}
     sections = {name: Window(**own) for name, own in json.loads(fields.get("section_times", "{}")).items()}
     policy, is_open = _policy(fields["policy"]), fields["open"] == "1"
-    return Exercise(
-        exercise_id, fields["lab"], policy, is_open, int(fields["started_at"]), **times, sections=sections
-    )
+    started_at, unset = int(fields["started_at"]), frozenset(fields.get("unset", "").split())
+    more: dict[str, Any] = {
+        "sections": sections,
+        "unset": unset,
+        "attempts_held": fields.get("attempts_held"),
+    }
+    return Exercise(exercise_id, fields["lab"], policy, is_open, started_at, **times, **more)
 
 
 def _times(window: Window) -> dict[str, int]:
@@ -138,10 +147,11 @@ class Exercises:
         fields = {
             "lab": exercise.lab,
             "policy": exercise.policy.model_dump_json(),
+            "unset": " ".join(sorted(exercise.unset)),
             "open": int(exercise.open),
             "started_at": exercise.started_at,
         }
-        change.hdel(name, *Window._fields, "section_times")
+        change.hdel(name, *Window._fields, "section_times", "attempts_held")
         change.hset(name, mapping=fields | _times(Window(exercise.opens_at, exercise.closes_at)))
         change.hincrby(name, "epoch", int(not exercise.open))
         more: dict[str, Any] = {} if exercise.opens_at is None else {"opens_at": iso(exercise.opens_at)}
@@ -160,6 +170,16 @@ class Exercises:
             **more,
             reason=reason,
         )
+
+    def hold_attempts(self, exercise_id: str, why: HeldFor) -> None:
+        name = key("exercise", exercise_id)
+
+        def attempt(change: Any) -> None:
+            self.get(exercise_id)
+            change.multi()
+            change.hset(name, "attempts_held", why)
+
+        self._redis.transaction(attempt, name)
 
     def teams(self, exercise_id: str, students: Sequence[str]) -> dict[str, list[str]]:
         """For each student, all the members of their team, which may be that student alone."""

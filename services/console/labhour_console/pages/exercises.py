@@ -31,7 +31,9 @@ def exercises_page() -> str:
 
 
 def open_exercise() -> Response:
-    opened = exercises.open_exercise(current_course(), **fields("lab", "id", "opens_at", "closes_at"))
+    policy = {"live": live} if (live := request.form.get("live")) else {}
+    given = fields("lab", "id", "opens_at", "closes_at")
+    opened = exercises.open_exercise(current_course(), policy=policy, **given)
     flash(f"{opened.id} is open, under the policy below.")
     return go_to("exercise_page", exercise=opened.id)
 
@@ -96,6 +98,18 @@ def reopen(exercise: str) -> str:
     return f"{exercise} is open again."
 
 
+def remove(exercise: str) -> Response:
+    with_work = request.form.get("with_work") == "true"
+    try:
+        removed = exercises.remove_exercise(current_course(), exercise=exercise, with_work=with_work)
+    except Refusal as refusal:
+        if refusal.code != "exercise_has_work":
+            raise
+        raise Refusal(refusal.code, f"{refusal.message} To remove that too, say so below.", 409) from None
+    flash(f"{exercise} is removed." + " Delete its column in the LMS yourself." * removed.in_lms)
+    return go_to("exercises_page")
+
+
 def extend(exercise: str) -> str:
     given = exercises.extend(current_course(), exercise=exercise, **fields("student", "minutes", "reason"))
     return f"The extension of {given.student} is {given.minutes} minutes."
@@ -124,6 +138,7 @@ PAGES = [
             restart_timer,
             close,
             reopen,
+            remove,
             extend,
             pair,
             pair_the_rest,

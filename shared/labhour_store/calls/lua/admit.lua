@@ -25,7 +25,7 @@ local OURS = {
   class_paused = 'The instructor paused the room', model_unpriced = 'The model had no price',
   class_budget_exhausted = "The class's budget was spent", course_budget_exhausted = "The course's budget was spent",
   queue_timeout = 'A call waited too long for its turn', budget_reserved = "The class's budget was reserved",
-  live_not_allowed = 'No live model was open to you',
+  live_not_allowed = 'No live model was open to you', practice_budget_exhausted = "The class's budget for practice was spent",
 }
 local function is_own_doing(code)
   return code == 'queue_timeout' and held and held.state == 'behind'
@@ -33,8 +33,18 @@ local function is_own_doing(code)
     or code == 'live_not_allowed' and at.policy.scripted ~= false and at.session.graded_on ~= 'live'
 end
 
+-- A graded episode that a cap cuts short uses no try, and no other begins until a cap is changed.
+local function note_unpaid(code)
+  local spent = code == 'class_budget_exhausted' or code == 'course_budget_exhausted'
+  if spent or code == 'budget_reserved' then redis.call('HSET', store.key('session', given.session), 'unpaid', 1) end
+  if spent then redis.call('HSETNX', store.key('exercise', at.who.exercise), 'attempts_held', code) end
+end
+
 local function refuse(code, details)
-  if at and OURS[code] and not is_own_doing(code) then faults.interrupt(given.session, OURS[code]) end
+  if at and OURS[code] and not is_own_doing(code) then
+    faults.interrupt(given.session, OURS[code])
+    if at.who.attempt then note_unpaid(code) end
+  end
   if held then leases.release(held) end
   return at and refusals.refuse(at.who, code, details) or cjson.encode({refused = code})
 end

@@ -1,12 +1,12 @@
--- Removes one student, or one simulated exercise once its students are gone. With `erasing`, it answers
--- 'busy' while the student's work is being graded, and leaves the marker that erasure.py describes.
+-- Removes one student. With `erasing`, it answers 'busy' while the student's work is being graded, and leaves
+-- the marker that erasure.py describes.
 
 local leases = require('leases')
 local refusals = require('refusals')
 local store = require('store')
 local key = store.key
 
-local given = store.inputs('student? exercise? erasing?')
+local given = store.inputs('student erasing?')
 
 local function forget_trail(exercise, student)
   for _, id in ipairs(redis.call('LRANGE', key('trail', exercise, student), 0, -1)) do
@@ -16,19 +16,7 @@ local function forget_trail(exercise, student)
   redis.call('DEL', key('trail', exercise, student), key('account', exercise, student))
 end
 
-local student, exercise = given.student, given.exercise
-if exercise then
-  forget_trail(exercise, '')
-  -- Money that a rehearsal spent on a live model stays spent.
-  local spent = redis.call('HGET', key('spend', exercise), 'nanodollars')
-  if spent then redis.call('HINCRBY', key('course_spend'), 'removed_nanodollars', spent) end
-  redis.call('LREM', key('exercises'), 1, exercise)
-  for _, family in ipairs({'exercise', 'teams', 'overrides', 'spend', 'codes', 'clocks', 'passed', 'failing'}) do
-    redis.call('DEL', key(family, exercise))
-  end
-  return
-end
-
+local student = given.student
 if given.erasing then
   for _, line in ipairs({'claims', 'agent_claims'}) do
     if redis.call('HEXISTS', key(line), student) == 1 then return 'busy' end

@@ -8,18 +8,37 @@ from labhour_console.course import Course
 from labhour_core.models.money import NANO, WARN_AT, dollars_text, nanodollars
 from labhour_store import StoreError
 
+_RAISING = {
+    "class_budget_exhausted": "exercise set {} class_tokens=… class_dollars=…",
+    "course_budget_exhausted": "spend cap DOLLARS",
+}
+
 
 def budget_warnings(course: Course) -> list[str]:
     """One for each cap of the course, or of an open exercise, that is 80% spent or cannot be kept."""
     offer, whole = course.settings.offer, course.store.spending.course()
     found = [*_near("The course", whole.nanodollars, whole.cap_nanodollars, _as_dollars)]
-    exercises = [one for one in course.store.exercises.all() if one.open and one.policy.live != "off"]
+    every = course.store.exercises.all()
+    found += [
+        f"Attempts at {one.id} wait, since a cap cannot pay for them. Raise it with `labhour {how}`."
+        for one in every
+        if (how := _RAISING.get(one.attempts_held or "", "").format(one.id))
+    ]
+    exercises = [
+        one for one in every if one.open and (one.policy.live != "off" or one.policy.graded_on == "live")
+    ]
     spent = course.store.spending.exercises([one.id for one in exercises])
     for one in exercises:
         policy, used = one.policy, spent[one.id]
         cap = None if policy.class_dollars == "none" else nanodollars(policy.class_dollars)
         found += _near(one.id, used.nanodollars, cap, _as_dollars)
         found += _near(one.id, used.tokens, policy.class_tokens, "{:,} tokens".format)
+        shares = [used.tokens / max(policy.class_tokens, 1), used.nanodollars / cap if cap else 0]
+        if policy.practice_share < 1 and max(shares) >= policy.practice_share * WARN_AT and any(shares):
+            found.append(
+                f"{one.id} has spent {max(shares):.0%} of a cap. Practice on a live model stops at "
+                f"{policy.practice_share:.0%}, so that the rest is left for attempts."
+            )
         unpriced = ", ".join(model.name for model in policy.allowed_models(offer) if model.price is None)
         if unpriced and (cap, policy.allowance.dollars, whole.cap_nanodollars) != (None, "none", None):
             found.append(f"{one.id} has a cap in dollars, so it refuses what is unpriced: {unpriced}.")

@@ -95,7 +95,9 @@ def begin_rehearsal(
     chosen = [usable_lab(course, name) for name in labs]
     # The board shows the newest exercise, and that should be the first lab's.
     for lab in chosen[::-1]:
-        policy = lab.spec.policy.overridden({"live": "off"})
+        policy = lab.spec.policy.overridden(
+            {"live": "off", "graded_on": "scripted", "require_server_run": False}
+        )
         store.exercises.save(Exercise(PREFIX + lab.name, lab.name, policy, True, store.db.now()), "open")
     cast = [
         Student(f"{PREFIX}{number:03}", f"Simulated student {number}") for number in range(1, students + 1)

@@ -1,7 +1,7 @@
 """Carrying a course into its next term: exercises, policies and dates, and nothing of any student."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
@@ -11,11 +11,12 @@ from pydantic import AfterValidator, Field, StrictBool
 from labhour_console import times
 from labhour_console.course import Course
 from labhour_console.operations import operation
+from labhour_console.operations.work import policies
 from labhour_console.operations.work.exercises import Described, check_id, describe, refuse_unpassable
 from labhour_console.operations.work.labs import usable_lab
 from labhour_console.operations.work.timing import check_times
 from labhour_core.course.lateness import Window
-from labhour_core.course.policy import Cap, require_prices
+from labhour_core.course.policy import DEFAULT, Cap, DefaultEnvelope, require_prices
 from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
 from labhour_core.inputs.tables import Table, validated
@@ -62,7 +63,8 @@ class Planned(PlannedTimes):
 class Plan(Table):
     """The file that `labhour course export` writes."""
 
-    labhour_course: Literal[1]
+    labhour_course: Literal[1, 2]
+    """1 is from before any key could be left unset."""
     timezone: Annotated[str, AfterValidator(_known_zone)]
     course_dollars: Cap = "none"
     exercises: Annotated[list[Planned], Field(max_length=MOST_EXERCISES)]
@@ -89,12 +91,21 @@ def export_course(course: Course) -> Plan:
             open=one.open,
             **on_the_clock(Window(one.opens_at, one.closes_at)),
             sections={name: PlannedTimes(**on_the_clock(own)) for name, own in one.sections.items()},
-            policy=one.policy.model_dump(),
+            policy=_written(one),
         )
         for one in real(course.store.exercises.all())
     ]
     dollars: Cap = "none" if cap is None else cap / 1e9
-    return Plan(labhour_course=1, timezone=zone.key, course_dollars=dollars, exercises=exercises)
+    return Plan(labhour_course=2, timezone=zone.key, course_dollars=dollars, exercises=exercises)
+
+
+def _written(exercise: Exercise) -> dict[str, Any]:
+    """Every key, so that an edit of the lab changes none."""
+    keys: dict[str, Any] = {"graded_on": DEFAULT, "release": DEFAULT} | exercise.policy.model_dump()
+    for path in exercise.unset:
+        table, _, key = path.rpartition(".")
+        (keys[table] if table else keys)[key] = DEFAULT
+    return keys
 
 
 @operation("instructor")
@@ -111,7 +122,7 @@ def import_course(
     read, store = validated(Plan, plan, "invalid_course_file", "The course file"), course.store
     own_zone = store.room.switches().timezone
     zone = ZoneInfo(own_zone or read.timezone)
-    exercises = [_exercise(course, one, zone, shift_days) for one in read.exercises]
+    exercises = [_exercise(course, one, zone, shift_days, read.labhour_course) for one in read.exercises]
     if twice := [name for name, count in Counter(one.id for one in exercises).items() if count > 1]:
         raise Refusal("invalid_course_file", f"The course file has the exercise {twice[0]} twice.")
     cap = read.course_dollars if store.spending.course().cap_nanodollars is None else "none"
@@ -125,7 +136,7 @@ def import_course(
     return ImportedCourse([describe(course, one, zone) for one in exercises], _warnings(course, exercises))
 
 
-def _exercise(course: Course, planned: Planned, zone: ZoneInfo, days: int) -> Exercise:
+def _exercise(course: Course, planned: Planned, zone: ZoneInfo, days: int, version: int) -> Exercise:
     def moved(text: str | None) -> int | None:
         """On the clock, so that 14:00 is 14:00 in summer too."""
         at = text and (datetime.fromisoformat(text) + timedelta(days)).replace(tzinfo=zone)
@@ -137,13 +148,13 @@ def _exercise(course: Course, planned: Planned, zone: ZoneInfo, days: int) -> Ex
     try:
         check_id(planned.id)
         lab = usable_lab(course, planned.lab) if planned.open else course.catalog.get(planned.lab)
-        policy, whole = lab.spec.policy.overridden(planned.policy), window(planned)
+        exercise = policies.fresh(course, planned.id, lab)
+        if version == 1:
+            then = {"graded_on": DEFAULT, "default_envelope": DefaultEnvelope().model_dump()}
+            exercise = replace(exercise, policy=exercise.policy.overridden(then), unset=frozenset())
         sections = {name: window(own) for name, own in planned.sections.items()}
-        now = course.store.db.now()
-        exercise = Exercise(
-            planned.id, lab.name, policy, planned.open, now, **whole._asdict(), sections=sections
-        )
-        policy.check_against(course.settings.offer)
+        exercise = replace(exercise, open=planned.open, **window(planned)._asdict(), sections=sections)
+        exercise = policies.settled(course, exercise, planned.policy)
         refuse_unpassable(course, exercise)
         check_times(exercise)
     except Refusal as refusal:
@@ -163,6 +174,9 @@ def _warnings(course: Course, exercises: list[Exercise]) -> list[str]:
         ],
         "These have no opening time, so students can see them now": [
             one.id for one in exercises if not one.opens_at
+        ],
+        "No attempt at these can be graded in this class, and `labhour exercise show` says why": [
+            one.id for one in exercises if policies.why_ungradable(course, one)
         ],
         "These sections have times of their own, and are not in the roster": sorted(
             {name for one in exercises for name in one.sections if name not in sections}

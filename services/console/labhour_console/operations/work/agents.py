@@ -60,7 +60,7 @@ def progress(course: Course, submission: Submission) -> Progress | None:
         return None
     done = sum(run.state == "scored" for run in attempt.runs)
     text = f"Episodes run: {done} of {len(attempt.runs)}." if attempt.runs else "Your agent is in line."
-    if why := why_wait(store, attempt.graded_on):
+    if why := why_wait(store, attempt.exercise, attempt.graded_on):
         text += f" It waits, since {why}."
     elif store.grading.sandbox() in ("down", None):
         text += " It waits for the server's sandbox to come back."

@@ -1,4 +1,4 @@
-"""Opening, changing and closing exercises, and who works with whom and until when."""
+"""Opening, changing, closing and removing exercises, and who works with whom and until when."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from pydantic import Field
 from labhour_console import times
 from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
+from labhour_console.operations.work import policies
 from labhour_console.operations.work.labs import Lesson, lesson, refuse_route_conflict, usable_lab
 from labhour_console.operations.work.timing import retimed
 from labhour_core.course.lateness import Window
@@ -18,6 +19,7 @@ from labhour_core.course.policy import Policy
 from labhour_core.course.rehearsal import PREFIX, is_simulated, together
 from labhour_core.errors import Refusal
 from labhour_grader.witness import why_never_witnessed
+from labhour_store.records import removal
 from labhour_store.work.exercises import Exercise
 
 PolicyKeys = dict[str, Any]
@@ -54,6 +56,16 @@ class Described:
 
 
 @dataclass(frozen=True)
+class Explained(Described):
+    """For staff alone."""
+
+    grading: list[str]
+    """In a world, sentences on how attempts are graded."""
+    unset: list[str]
+    """The keys of the policy whose values follow from the rest."""
+
+
+@dataclass(frozen=True)
 class Taught(Lesson, Described):
     pass
 
@@ -71,9 +83,18 @@ class Extended(Extension):
 
 
 @dataclass(frozen=True)
-class Detailed(Taught):
+class Detailed(Lesson, Explained):
     extensions: list[Extension]
     teams: list[Team]
+
+
+@dataclass(frozen=True)
+class RemovedExercise:
+    exercise: str
+    students: int
+    """Those whose work went with it."""
+    in_lms: bool
+    """The LMS has a column for it, which stays there."""
 
 
 def describe(course: Course, exercise: Exercise, zone: ZoneInfo | None = None) -> Described:
@@ -96,6 +117,11 @@ def describe(course: Course, exercise: Exercise, zone: ZoneInfo | None = None) -
     )
 
 
+def _explained(course: Course, exercise: Exercise) -> Explained:
+    grading = policies.how_graded(course, exercise)
+    return Explained(**vars(describe(course, exercise)), grading=grading, unset=sorted(exercise.unset))
+
+
 def taught(course: Course, exercise: Exercise) -> Taught:
     return Taught(**vars(describe(course, exercise)), **vars(lesson(course, exercise)))
 
@@ -116,7 +142,8 @@ def show_exercise(course: Course, *, exercise: str) -> Detailed:
         for student, window in course.store.windows.of(found, extended).items()
     ]
     teams = list_teams(course, exercise=exercise)
-    return Detailed(**vars(taught(course, found)), extensions=extensions, teams=teams)
+    about = vars(_explained(course, found)) | vars(lesson(course, found))
+    return Detailed(**about, extensions=extensions, teams=teams)
 
 
 @operation("instructor")
@@ -129,7 +156,7 @@ def open_exercise(
     closes_at: str = "",
     opens_at: str = "",
     section: str = "",
-) -> Described:
+) -> Explained:
     """A closed exercise opens again with its policy, counters and grades."""
     check_id(id)
     chosen = usable_lab(course, lab)
@@ -143,13 +170,16 @@ def open_exercise(
             )
             raise Refusal("exercise_exists", f"{id} is already {state}.", 409)
         refuse_route_conflict(course, chosen)
-        new = old or Exercise(id, lab, chosen.spec.policy, True, course.store.db.now())
-        new = replace(new, open=True, policy=new.policy.overridden(policy or {}))
-        new.policy.check_against(course.settings.offer)
+        if old is None:
+            policies.require_choice_of_model(course, chosen, policy or {})
+        new = policies.settled(
+            course, replace(old or policies.fresh(course, id, chosen), open=True), policy or {}
+        )
+        policies.refuse_ungradable(course, new, old)
         refuse_unpassable(course, new)
         return retimed(course, new, section, opens_at, closes_at)
 
-    return describe(course, course.store.exercises.put(id, opened, "open"))
+    return _explained(course, course.store.exercises.put(id, opened, "open"))
 
 
 @operation("instructor")
@@ -163,7 +193,7 @@ def set_exercise(
     section: str = "",
     restart_timer: bool = False,
     reason: Remark = "",
-) -> Described:
+) -> Explained:
     """`policy` is laid over the present one. The times are as for `retimed`."""
 
     def change(old: Exercise) -> Exercise:
@@ -171,22 +201,37 @@ def set_exercise(
             raise Refusal(
                 "invalid_request", "A section has only times of its own. Change the rest without it."
             )
-        new = retimed(
-            course, replace(old, policy=old.policy.overridden(policy or {})), section, opens_at, closes_at
-        )
+        new = retimed(course, old, section, opens_at, closes_at)
         if policy:
-            new.policy.check_against(course.settings.offer)
+            new = policies.settled(course, new, policy)
+            policies.refuse_ungradable(course, new, old)
         if policy and policy.get("require_witness"):
             refuse_unpassable(course, new)
         return replace(new, started_at=course.store.db.now()) if restart_timer else new
 
-    return describe(course, course.store.exercises.update(exercise, change, "set", reason))
+    return _explained(course, course.store.exercises.update(exercise, change, "set", reason))
 
 
 @operation("instructor")
 def close_exercise(course: Course, *, exercise: str, reason: Remark = "") -> Described:
     closed = course.store.exercises.update(exercise, lambda old: replace(old, open=False), "close", reason)
     return describe(course, closed)
+
+
+@operation("instructor")
+def remove_exercise(
+    course: Course, *, exercise: str, with_work: bool = False, reason: Remark = ""
+) -> RemovedExercise:
+    """With its work, grades and events, for good. What it spent still counts towards the course's cap."""
+    store = course.store
+    students = removal.students_with_work(store, store.exercises.get(exercise).id)
+    if students and not with_work:
+        message = f"{exercise} has the work of {students} student{'s' * (students != 1)}."
+        raise Refusal("exercise_has_work", message, 409)
+    close_exercise(course, exercise=exercise, reason=reason)
+    in_lms = store.lms.column(exercise) is not None
+    removal.remove_exercise(store, exercise, reason)
+    return RemovedExercise(exercise, students, in_lms)
 
 
 @operation("staff")

@@ -51,6 +51,17 @@ local function nanodollars(dollars, extra)
   return type(dollars) == 'number' and math.floor(dollars * 1e9 + 0.5) + count(extra) or nil
 end
 
+-- The part of an exercise's caps that is open to calls outside attempts. Nil for a call that has them whole.
+local function practice_meter(at)
+  local share = at.policy.practice_share or 1
+  if share >= 1 or at.who.attempt then return nil end
+  local money = nanodollars(at.policy.class_dollars)
+  return {
+    used = store.hash(key('spend', at.who.exercise)), tokens = math.floor(at.policy.class_tokens * share),
+    nanodollars = money and math.floor(money * share), spent = 'practice_budget_exhausted',
+  }
+end
+
 -- Each has what is `used`, its limits, and the codes for reaching them. A limit that is nil is none.
 local function meters(at, live)
   local session = {
@@ -69,7 +80,7 @@ local function meters(at, live)
     nanodollars = nanodollars(at.policy.class_dollars), spent = 'class_budget_exhausted',
   }, {
     used = course, nanodollars = tonumber(course.cap_nanodollars), spent = 'course_budget_exhausted',
-  }}
+  }, practice_meter(at)}
 end
 
 -- The output tokens that `money` buys after the prompt. Negative if it does not buy the prompt.
