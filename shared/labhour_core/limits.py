@@ -49,6 +49,9 @@ WORLD_RESULT_BYTES = 2 * MIB
 WORLD_MEMORY_BYTES = 2048 * MIB  # of one worker
 WORLD_CACHE_BYTES = 256 * MIB  # of memory, as estimated, for the episodes that one worker holds
 WORLD_WORKERS = 12
+PROMPT_BYTES = 127 * KIB  # Linux starts no program with a variable of 128
+QUESTION_ROWS = 10_000  # in one set
+QUESTION_BYTES = 16 * MIB
 SCRIPT_TURNS = 200  # of a solution that `lab test` plays
 STATE_CHANGES = 50  # shown for one episode
 

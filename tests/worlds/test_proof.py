@@ -55,7 +55,7 @@ def test_a_state_of_objects_and_a_task_with_no_solution_are_no_mistakes(tmp_path
     lab = write_world(tmp_path, OBJECTS, PLAIN)
     solved, plain = try_world(lab, 2)
     assert (world_mistakes(lab), solved.mistakes, solved.solution, plain.mistakes) == ([], (), 1, ())
-    assert "no @t.solution" in plain.warnings[-1]
+    assert (plain.solution, plain.idle) == (None, 1) and "an idle agent" in plain.warnings[0]
     assert plain_loop_score(lab) == 0.5
 
 

@@ -1,10 +1,14 @@
 """`labhour lab`: an instructor's own labs."""
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Mapping
+from pathlib import Path
 
 from labhour.commands import subcommands
 from labhour.config import labs_folder
 from labhour.offline.packet_proof import prove
+from labhour.offline.question_lab import split_questions
 from labhour.printing import output
 from labhour.printing.world_trial import report_trial
 from labhour_core.errors import Refusal
@@ -12,7 +16,7 @@ from labhour_core.labs.catalog import BUILT_IN, LAB_NAME, Catalog
 from labhour_episodes.host.values import WORLD_FILE
 from labhour_episodes.proof import SEEDS
 
-_PLACEHOLDER = b"NEW_LAB"
+_PLACEHOLDER = "NEW_LAB"
 
 
 def define_lab(parser: ArgumentParser) -> None:
@@ -21,6 +25,12 @@ def define_lab(parser: ArgumentParser) -> None:
     new.add_argument("name", metavar="NAME", help="lower-case letters, digits, - and _")
     new.add_argument(
         "--world", action="store_true", help="a lab that grades what an agent does, not its files"
+    )
+    new.add_argument(
+        "--questions",
+        type=Path,
+        metavar="FILE",
+        help="a world that asks the questions in this CSV, .xlsx, JSON or JSON Lines file",
     )
     test = add("test", _test)
     test.add_argument("name", metavar="NAME")
@@ -53,15 +63,25 @@ def _new(args: Namespace) -> int:
         raise Refusal(
             "lab_exists", f"There is already a lab or folder named {args.name}. Choose another name."
         )
-    template = BUILT_IN / ("_world_template" if args.world else "_template")
+    kind = "_questions" if args.questions else "_world" if args.world else ""
+    template = BUILT_IN / f"{kind}_template"
+    split = split_questions(args.questions) if args.questions else None
+    words = {_PLACEHOLDER: args.name, **(split.words if split else {})}
     for source in template.rglob("*"):
         if source.is_file() and source.parent.name != "__pycache__":
             target = folder / source.relative_to(template)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(source.read_bytes().replace(_PLACEHOLDER, args.name.encode()))
-    first = WORLD_FILE if args.world else "lab.toml"
+            target.write_bytes(_filled_in(source.read_text(encoding="utf-8"), words).encode())
+    for name, data in split.files.items() if split else ():
+        (folder / "private" / name).write_bytes(data)
+    first = "handout.md" if split else WORLD_FILE if args.world else "lab.toml"
     text = f"Wrote {folder}. Edit its {first}, then run: labhour lab test {args.name}"
+    text = f"{split.summary}\n{text}" if split else text
     return output.done(args.json, {"lab": args.name, "folder": str(folder)}, text)
+
+
+def _filled_in(text: str, words: Mapping[str, str]) -> str:
+    return re.sub("|".join(map(re.escape, words)), lambda found: words[found[0]], text)
 
 
 def _test(args: Namespace) -> int:

@@ -28,16 +28,31 @@ def report_trial(lab: Lab, seeds: int, as_json: bool) -> int:
         mistakes.append(fault.detail)
     mistakes += [mistake for trial in trials for mistake in trial.mistakes]
     warnings = [warning for trial in trials for warning in trial.warnings]
-    tasks = [{"task": trial.task, **{key: getattr(trial, key) for key in _COLUMNS}} for trial in trials]
+    tasks = [{key: getattr(trial, key) for key in ("task", "hidden", "rows", *_COLUMNS)} for trial in trials]
     value = {"lab": lab.name, "ok": not mistakes, "mistakes": mistakes, "warnings": warnings}
     lines = [*_table(trials), *(f"warning: {each}" for each in warnings), *mistakes]
-    good = [] if mistakes else [f"{lab.name}: each solution scores 1 on {seeds} seeds, and does so again."]
+    good = [] if mistakes else _verdict(lab, trials, seeds)
     output.done(as_json, value | {"seeds": seeds, "tasks": tasks}, "\n".join([*lines, *good]))
     return output.FAILED if mistakes else output.DONE
 
 
+def _verdict(lab: Lab, trials: list[TaskTrial], seeds: int) -> list[str]:
+    unsolved = [trial.task for trial in trials if trial.solution is None]
+    found = f"each solution scores 1 on {seeds} seeds, and does so again"
+    lines = [f"{lab.name}: {found if len(unsolved) < len(trials) else 'no mistake was found'}."]
+    if unsolved:
+        lines.append(f"With no @t.solution, only a live model can do these: {', '.join(unsolved)}.")
+    return lines
+
+
+def _name(trial: TaskTrial) -> str:
+    notes = [f"{trial.rows:,} row{'s' * (trial.rows > 1)}"] if trial.rows else []
+    notes += ["hidden"] * trial.hidden
+    return trial.task + f" ({', '.join(notes)})" * bool(notes)
+
+
 def _table(trials: list[TaskTrial]) -> list[str]:
-    rows = [[trial.task, *(_cell(getattr(trial, key)) for key in _COLUMNS)] for trial in trials]
+    rows = [[_name(trial), *(_cell(getattr(trial, key)) for key in _COLUMNS)] for trial in trials]
     return [output.table(["task", *_COLUMNS.values()], rows), ""] if rows else []
 
 

@@ -29,15 +29,15 @@ def json_object(text: str, where: str) -> dict[str, Any]:
     return value
 
 
-def json_lines(text: str, where: str) -> list[tuple[int, Any]]:
+def json_lines(text: str, where: str, most: int = LEDGER_LINES) -> list[tuple[int, Any]]:
     """Each line that is not blank, with its number. Only CR and LF end one: a string may hold U+2028."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     # Appending to a file in PowerShell, or joining two, can leave a BOM at the start of any line.
     filled = [
         (number, kept) for number, line in enumerate(lines, 1) if (kept := line.lstrip("\ufeff")).strip()
     ]
-    if len(filled) > LEDGER_LINES:
-        raise Unchecked("too_many_lines", f"{where} has over {LEDGER_LINES} lines.", where)
+    if len(filled) > most:
+        raise Unchecked("too_many_lines", f"{where} has over {most} lines.", where)
     if filled and filled[0][1].strip() in ("[", "{"):
         message = (
             f"{where} is not JSON Lines at line {filled[0][0]}, column 1: a value runs over several lines. "

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from labhour_episodes.authoring.answers import is_answer
 from labhour_episodes.authoring.tool import BadArguments, WorldTool
 from labhour_episodes.steps import Asked, Executed
 
@@ -40,6 +41,10 @@ class Outcome:
     @cached_property
     def start(self) -> Any:
         return self._start()
+
+    def answered(self, expected: object) -> bool:
+        """Whether the whole answer is that, or one of a list."""
+        return is_answer(self.answer, expected)
 
     def called(self, name: str, /, **args: Any) -> bool:
         """Whether the tool was executed with at least these arguments, whatever it replied."""

@@ -11,8 +11,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from labhour_episodes.authoring.mistake import Mistake
 from labhour_episodes.authoring.outcome import Outcome
-from labhour_episodes.authoring.world import Mistake, TaskCheck
+from labhour_episodes.authoring.world import TaskCheck
 from labhour_episodes.steps import Asked, Executed
 
 _ROUNDING = 1e-6

@@ -2,6 +2,7 @@
 
 import marshal
 import math
+import os
 import pickle
 import random
 from collections.abc import Callable, Mapping
@@ -9,18 +10,16 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
-from labhour_core.limits import MIB, WORLD_STATE_BYTES
+from labhour_core.limits import KIB, MIB, PROMPT_BYTES, WORLD_STATE_BYTES
+from labhour_episodes.authoring.mistake import Mistake
 from labhour_episodes.authoring.outcome import Outcome
+from labhour_episodes.authoring.questions import QuestionSet, Row, is_task_name, question_set
 from labhour_episodes.authoring.tool import WorldTool
 
 F = TypeVar("F", bound=Callable[..., Any])
 Test = Callable[[Outcome], object]
 
 _UNREAD: Any = object()
-
-
-class Mistake(Exception):
-    """A world breaks one of the rules for worlds."""
 
 
 class ToolError(Exception):
@@ -95,6 +94,8 @@ class Task:
         """Note how the task's function left things. Gives the state's size in bytes."""
         if not (isinstance(self.prompt, str) and self.prompt.strip()) or "\0" in self.prompt:
             raise Mistake("The task must set t.prompt to some text.")
+        if len(self.prompt.encode(errors="replace")) > PROMPT_BYTES:
+            raise Mistake(f"t.prompt is over {PROMPT_BYTES // KIB} KiB. Have a tool give the long part.")
         if not self.checks:
             raise Mistake("The task has no t.check and no t.never, so there is nothing to score.")
         self._dice = self.rng.getstate()
@@ -132,13 +133,24 @@ class EpisodeScore(NamedTuple):
     answer: str
 
 
+class Questions(NamedTuple):
+    """One use of `@world.tasks`."""
+
+    set: QuestionSet
+    function: Callable[[Task, Row], object]
+    hidden: bool
+
+
 class World:
     """A lab's tools and tasks."""
 
     def __init__(self) -> None:
         self.tools: dict[str, WorldTool] = {}
-        self.tasks: dict[str, Callable[[Task], object]] = {}
+        self.single: dict[str, Callable[[Task], object]] = {}
+        """The tasks that are not from a question set."""
         self.hidden: set[str] = set()
+        """Of those."""
+        self.questions: list[Questions] = []
         self.overall: Callable[[list[EpisodeScore]], object] | None = None
 
     def tool(
@@ -163,16 +175,38 @@ class World:
     ) -> Any:
         def add(function: F) -> F:
             named = function.__name__ if name is None else name
-            if not (isinstance(named, str) and named.strip() and named.isprintable() and len(named) <= 80):
+            if not is_task_name(named):
                 raise Mistake(f"A task's name is one line of up to 80 characters, not {named!r}.")
-            if named in self.tasks:
+            if named in self.single:
                 raise Mistake(f"There is already a task named {named!r}. Use @world.task(name=...).")
-            self.tasks[named] = function
+            self.single[named] = function
             if hidden:
                 self.hidden.add(named)
             return function
 
         return add if function is None else add(_decorated(function, "task"))
+
+    def tasks(self, path: str | os.PathLike[str], hidden: bool = False) -> Callable[[F], F]:
+        if not isinstance(path, str | os.PathLike):
+            raise Mistake('Name the file of questions, as in: @world.tasks("dev.csv").')
+        found = question_set(os.fspath(path))
+
+        def add(function: F) -> F:
+            self.questions.append(Questions(found, function, bool(hidden)))
+            return function
+
+        return add
+
+    def maker(self, task: str) -> Callable[[Task], object]:
+        if task in self.single:
+            return self.single[task]
+        for each in self.questions:
+            if (row := each.set.row(task)) is not None:
+                return lambda t: each.function(t, row)
+        raise Mistake(f"The world has no task named {task!r}.")
+
+    def row(self, task: str) -> Row | None:
+        return next((each.set.row(task) for each in self.questions if task in each.set.rows), None)
 
     def score(self, function: F) -> F:
         if self.overall is not None:

@@ -14,29 +14,23 @@ from labhour_core.labs.scripted import as_offered
 from labhour_core.limits import MIB, WORLD_RESULT_BYTES
 from labhour_core.results.grades import ScoredCheck
 from labhour_core.results.verdict import Finding
+from labhour_episodes.authoring.mistake import Mistake
 from labhour_episodes.authoring.outcome import Outcome
 from labhour_episodes.authoring.returns import awaited, share_of
 from labhour_episodes.authoring.tool import BadArguments
-from labhour_episodes.authoring.world import Mistake, Task, TaskCheck, ToolError
-from labhour_episodes.host.loading import WorldFile
+from labhour_episodes.authoring.world import Task, TaskCheck, ToolError, World
 from labhour_episodes.host.values import Deeds
 from labhour_episodes.steps import Asked, Executed
 
 
 class Instance:
-    def __init__(self, file: WorldFile, task: str, seed: str | int) -> None:
-        loaded = file.load()
-        self.world = loaded.world
-        if task not in self.world.tasks:
-            raise Mistake(f"The world has no task named {task!r}.")
+    def __init__(self, world: World, task: str, seed: str | int) -> None:
+        self.world = world
         self._seed = f"{task}:{seed}"
         self.task = Task(self._seed)
         self.seed_random("task")
-        try:
-            awaited(self.world.tasks[task](self.task))
-        finally:
-            shared = file.keep(loaded)
-        self.size = self.task.seal() + (0 if shared else loaded.size)
+        awaited(world.maker(task)(self.task))
+        self.size = self.task.seal()
         """About what it holds, in packed bytes."""
         self.done = 0
         """How many calls have been made, refused ones too."""

@@ -11,7 +11,8 @@ from types import CodeType, ModuleType
 
 from labhour_core.inputs.text import decode
 from labhour_core.limits import KIB
-from labhour_episodes.authoring.world import Mistake, World
+from labhour_episodes.authoring.mistake import Mistake
+from labhour_episodes.authoring.world import World
 from labhour_episodes.host.values import WORLD_FILE
 
 _SMALL_BYTES = 256 * KIB
@@ -29,7 +30,7 @@ class Loaded:
         if not found:
             raise Mistake("The file makes no world. Begin with: world = World()")
         self.world = found[0]
-        if not self.world.tasks:
+        if not (self.world.single or self.world.questions):
             raise Mistake("The world has no task. Put @world.task above a function.")
         self._at_first = self._data()
         self.size = len(self._at_first)

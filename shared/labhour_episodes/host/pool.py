@@ -57,6 +57,10 @@ class Worlds:
         score: float | None = self._do("overall", Seeded(lab, "", ""), told)
         return score
 
+    def sweep(self, lab: Lab, cpu_seconds: float) -> None:
+        """Set up each row of each question set, and score an idle agent on it, until the time is used."""
+        self._do("sweep", Seeded(lab, "", ""), cpu_seconds)
+
     def prompt(self, seeded: Seeded) -> str:
         prompt: str = self._do("prompt", seeded)
         return prompt

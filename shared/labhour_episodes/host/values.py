@@ -41,6 +41,15 @@ class Seeded(NamedTuple):
         return f"{self.lab.name}/{WORLD_FILE}" + (f", task {self.task}" if self.task else "")
 
 
+class TaskGroup(NamedTuple):
+    """What is tried as one: a question set, under its file's name, or else a single task."""
+
+    name: str
+    tasks: tuple[str, ...]
+    hidden: bool
+    is_set: bool = False
+
+
 class Outline(NamedTuple):
     tools: tuple[Tool, ...]
     tasks: tuple[str, ...]
@@ -48,6 +57,8 @@ class Outline(NamedTuple):
     hidden: tuple[str, ...] = ()
     has_overall: bool = False
     """Whether it has a `@world.score`."""
+    groups: tuple[TaskGroup, ...] = ()
+    """All its tasks, the public ones first."""
 
 
 class Turn(NamedTuple):

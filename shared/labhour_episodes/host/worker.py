@@ -21,11 +21,13 @@ from labhour_core.errors import Unchecked
 from labhour_core.labs.scripted import Answer
 from labhour_core.limits import KIB, WORLD_CACHE_BYTES, WORLD_MEMORY_BYTES
 from labhour_core.models.conversation import Conversation
+from labhour_episodes.authoring.mistake import Mistake
 from labhour_episodes.authoring.returns import overall_score
-from labhour_episodes.authoring.world import EpisodeScore, Mistake
+from labhour_episodes.authoring.world import EpisodeScore, World
 from labhour_episodes.host.channel import OUR_CODE, WorldJob, WorldReply, receive, send
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.loading import WorldFile
+from labhour_episodes.host.outlining import outline_of, rows_to_try
 from labhour_episodes.host.scripted import model
 from labhour_episodes.host.scripted.scripts import Script
 from labhour_episodes.host.states import FirstStates, changes
@@ -68,18 +70,29 @@ class Worker:
             faulthandler.cancel_dump_traceback_later()
 
     def outline(self, job: WorldJob) -> Outline:
-        world = _file(job.folder, job.stamp).load().world
-        return Outline(
-            tuple(tool.described() for tool in world.tools.values()),
-            tuple(task for task in world.tasks if task not in world.hidden),
-            tuple(task for task in world.tasks if task in world.hidden),
-            world.overall is not None,
-        )
+        return outline_of(_file(job.folder, job.stamp).load().world)
 
     def overall(self, job: WorldJob, episodes: Sequence[EpisodeScore]) -> float | None:
         world = _file(job.folder, job.stamp).load().world
+        told = [each._replace(row=world.row(each.task)) for each in episodes]
         random.seed(0)
-        return overall_score(world.overall(list(episodes))) if world.overall else None
+        return overall_score(world.overall(told)) if world.overall else None
+
+    def sweep(self, job: WorldJob, cpu_seconds: float) -> None:
+        file = _file(job.folder, job.stamp)
+        loaded, until = file.load(), time.process_time() + cpu_seconds
+        for questions, task in rows_to_try(loaded.world):
+            if time.process_time() > until:
+                return
+            self._allow_time()
+            with suppress(Exception):
+                _idle_on(loaded.world, task)
+                continue
+            try:
+                # Earlier rows may have changed the world's globals, which no episode would find.
+                _idle_on((loaded := file.load()).world, task)
+            except Exception as error:
+                raise Mistake(f"{questions.place_of(task)}:\n{_told(error)}") from None
 
     def prompt(self, job: WorldJob) -> str:
         return self._instance(job).task.prompt
@@ -146,7 +159,14 @@ class Worker:
         return differs
 
     def _new(self, job: WorldJob) -> Instance:
-        return Instance(_file(job.folder, job.stamp), job.task, job.seed)
+        file = _file(job.folder, job.stamp)
+        loaded = file.load()
+        try:
+            instance = Instance(loaded.world, job.task, job.seed)
+        finally:
+            shared = file.keep(loaded)
+        instance.size += 0 if shared else loaded.size
+        return instance
 
     def _instance(self, job: WorldJob) -> Instance:
         if job.key not in self._held:
@@ -163,6 +183,11 @@ class Worker:
     def _allow_time(self) -> None:
         """Past it, the stack is written down and the process ends, even from within a C function."""
         faulthandler.dump_traceback_later(self._seconds, file=self._stacks, exit=True)
+
+
+def _idle_on(world: World, task: str) -> None:
+    instance = Instance(world, task, 0)
+    instance.score(instance.task.start, Deeds(), only_nevers=False)
 
 
 def _weight(instance: Instance, head: str | None) -> int:

@@ -17,7 +17,7 @@ _I = "This scripted fixture model"
 
 def answer(instance: Instance, conversation: Conversation) -> Answer:
     if not instance.task.scripts:
-        return Answer(f"{_I} has no script for this task. It needs a live model.")
+        return Answer(f"{_I} does not know. This task needs a live model.")
     heard = "\n".join(said.text for said in conversation.messages if said.role in ("system", "user"))
     if instance.task.prompt not in heard and words(instance.task.prompt) not in words(heard):
         return Answer(f"{_I} knows only the task's prompt. Put LABHOUR_PROMPT in a user message.")

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from labhour_episodes.authoring.mistake import Mistake
 from labhour_episodes.authoring.returns import awaited
-from labhour_episodes.authoring.world import Mistake
 from labhour_episodes.host.instance import Instance
 from labhour_episodes.host.values import Turn
 from labhour_episodes.steps import Asked
