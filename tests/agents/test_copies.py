@@ -74,3 +74,11 @@ def test_a_lab_may_name_the_files_to_compare():
     packet = lab.spec.packet.model_copy(update={"compared": ("run_a.json",)})
     named = Lab(lab.name, lab.folder, lab.spec.model_copy(update={"packet": packet}))
     assert list(reference_digests(named)) == ["traces/run_a.json"]
+
+
+def test_a_project_is_told_by_its_code_however_much_else_it_has(lab):
+    own = {"README.md": b"my own words " * 50, "data.txt": b"row 1\n" * 400_000}
+    assert set(digests(lab, {"agent.py": LOOP.encode()} | own)) == {"agent.py"}
+    vendored = {f"lib/{number}.py": LOOP.encode() for number in range(2000)}
+    found = digests(lab, vendored | {"main.py": LOOP.encode()})
+    assert "main.py" in found and len(found) == 100

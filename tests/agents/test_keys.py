@@ -11,9 +11,8 @@ import pytest
 
 from labhour_core.errors import Refusal
 from labhour_core.inputs.provider_keys import provider_keys
-from labhour_core.labs.packets import select
 from tests.agents.kit import LAB
-from tests.gates.kit import write
+from tests.gates.kit import select, write
 from tests.worlds.kit import SHOP, write_world
 
 PLAIN, HEX = string.ascii_letters + string.digits, "0123456789abcdef"

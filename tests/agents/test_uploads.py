@@ -8,10 +8,10 @@ import pytest
 
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs import choosing
-from labhour_core.labs.packets import laid_over, pack, pick, read_packet, read_zip, select
+from labhour_core.labs.packets import laid_over, pack, pick, read_packet, read_zip
 from labhour_core.limits import MIB, PACKET_FILE_BYTES, PACKET_FILES
 from tests.agents.kit import LAB
-from tests.gates.kit import write
+from tests.gates.kit import select, write
 from tests.worlds.kit import SHOP, write_world
 
 WORK = ["agent.py", "system.md", "config.json", "helpers/__init__.py", "helpers/deep/agent.py", "env/grid.py"]

@@ -14,9 +14,10 @@ import requests
 from labhour.client import Client
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs.catalog import Catalog
-from labhour_core.labs.packets import pack, select
+from labhour_core.labs.packets import pack
 from tests.containers import docker
 from tests.deploy.classes import open_session
+from tests.gates.kit import select
 
 STALL_SECONDS = 90
 GENEROUS = 'live = "all"\nallowance = { turns = 100000, tokens = 10000000 }'

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hypothesis import HealthCheck, settings
 
 from labhour_core.labs.catalog import Catalog
+from labhour_core.labs.packets import pick_uploaded
 from labhour_grader.checking.grading import grade
 from labhour_grader.gates import usual_hint
 
@@ -58,3 +59,8 @@ def graded(name, changes=(), exercise_id=None, policy=()):
     assert all(finding.to_json()["hint"] for finding in verdict.findings)
     assert all(map(usual_hint, verdict.warnings))
     return verdict
+
+
+def select(lab, chosen):
+    """What the upload box keeps."""
+    return pick_uploaded(lab, chosen).files

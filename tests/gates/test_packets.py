@@ -6,9 +6,9 @@ import zipfile
 import pytest
 
 from labhour_core.errors import Refusal
-from labhour_core.labs.packets import pack, read_packet, read_zip, select
+from labhour_core.labs.packets import pack, read_packet, read_zip
 from labhour_core.limits import FILE_BYTES, MIB, PACKET_BYTES, PACKET_ENTRIES, PACKET_FILES
-from tests.gates.kit import CATALOG, GONE, LABS, graded, reference, write
+from tests.gates.kit import CATALOG, GONE, LABS, graded, reference, select, write
 
 ENVELOPES = CATALOG.get("session-envelope")
 

@@ -6,11 +6,14 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from labhour_core.limits import MIB, PACKET_BYTES
+from tests.agents.test_keys import KEY
+from tests.gates.kit import write
 from tests.helpers import envelope
 from tests.pages.browsing import fits_a_phone, follow, reference, saved, send, sign_in
 
@@ -107,6 +110,42 @@ def test_a_folder_is_sent_without_its_clutter_and_a_wrong_choice_is_no_submissio
     assert operate("student_submissions", exercise="lab-hour-03", student="001") == []
     send(page, "Submit", {"Or your whole folder": folder})
     expect(page.locator("#verdict h2")).to_have_text("Verdict pass")
+
+
+def test_a_project_is_sent_without_what_it_ignores_and_never_with_a_key(visit, operate, key, tmp_path):
+    operate("open_exercise", lab="tool-loop", id="ex")
+    many = {f"data/{number:03}.md": "" for number in range(300)}
+    work = {"agent.py": "", 'prompts/é "1".md': "Be brief.", "big.csv": "1\n" * MIB, **many}
+    left_out = {"runs/model.bin": bytes(PACKET_BYTES), ".gitignore": "runs/", "py/pyvenv.cfg": ""}
+    write(tmp_path / "work", work | left_out | {"key.txt": KEY})
+    page = visit(key)
+    page.goto("/work/ex")
+    send(page, "Submit", {"Or your whole folder": tmp_path / "work"})
+    expect(page.get_by_role("alert").first).to_contain_text("key.txt, line 1, holds")
+    assert KEY[8:16] not in page.content()
+    assert operate("student_submissions", exercise="ex", student="001") == []
+
+    (tmp_path / "work/key.txt").unlink()
+    page.get_by_label("Or your whole folder").set_input_files(tmp_path / "work")
+    expect(page.locator("#preview")).to_contain_text("Sends 303 files (agent.py, big.csv, 300 in data/,")
+    expect(page.locator("#preview")).to_contain_text("Left out, named in .gitignore: runs/")
+    send(page, "Submit")
+    expect(page.locator("#packet")).to_contain_text("This file is too large to show.")
+    expect(page.locator("#packet")).to_contain_text("103 more.")
+    with zipfile.ZipFile(saved(page, "Save the packet")) as packet:
+        assert packet.namelist() == sorted(work)
+
+    (tmp_path / "work/runs/model.bin").write_bytes(b"")
+    page.goto("/work/ex")
+    send(
+        page,
+        "Submit",
+        {"A zip, or the files": Path(shutil.make_archive(tmp_path / "a", "zip", tmp_path, "work"))},
+    )
+    expect(page.get_by_role("status").first).to_contain_text("Left out, named in .gitignore: runs/")
+    with zipfile.ZipFile(saved(page, "Save the packet")) as packet:
+        assert packet.namelist() == sorted(work)
+    expect(page.locator("#verdict h2")).to_contain_text("fail", timeout=120_000)  # The agent is empty.
 
 
 def test_loose_files_can_be_submitted_without_javascript(visit, operate, key):

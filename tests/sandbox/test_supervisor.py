@@ -182,6 +182,25 @@ def test_slow_jobs_take_no_quick_seat_even_while_one_waits_to_be_alone():
         assert had_company.result() is False
 
 
+def test_agents_whose_files_would_not_fit_together_take_turns():
+    seats, waits, order = Seats({"quick": 1, "agent": 8}, room=100), threading.Event(), []
+
+    def large():
+        with seats.take("agent", False, waits.set, size=200):
+            order.append("large")
+
+    with (
+        ThreadPoolExecutor() as pool,
+        seats.take("agent", False, size=60),
+        seats.take("agent", False, size=40),
+    ):
+        pool.submit(large)
+        assert waits.wait(30)
+        with seats.take("quick", False, size=90):
+            order.append("quick")
+    assert order == ["quick", "large"]
+
+
 def test_an_agents_time_in_the_queue_is_not_counted(trusted):
     class Queueing:
         def serve(self, connection):

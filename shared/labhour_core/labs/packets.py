@@ -50,8 +50,10 @@ def read_zip(lab: Lab, data: bytes) -> Files:
     return _from_zip(lab, data).files
 
 
-def select(lab: Lab, files: Mapping[str, bytes]) -> Files:
-    """From files that were uploaded one by one. A bare name finds its folder, if only one can be meant."""
+def pick_uploaded(lab: Lab, files: Mapping[str, bytes]) -> Picked:
+    """From a lone zip, or from files. A bare name finds its folder, if only one can be meant."""
+    if len(files) == 1 and (only := min(files)).lower().endswith(".zip"):
+        return _from_zip(lab, files[only])
     listing = Listing(lab.spec, files, files.__getitem__)
     for name in files:
         homes = [path for path in lab.spec.packet.files if path.endswith(f"/{name}") and "*" not in path]
@@ -62,7 +64,7 @@ def select(lab: Lab, files: Mapping[str, bytes]) -> Files:
             and not lab.spec.packet.wants(name)
         ):
             listing.add(homes[0], name)
-    return _gather(lab, listing).files
+    return _gather(lab, listing)
 
 
 def pack(files: Files) -> bytes:

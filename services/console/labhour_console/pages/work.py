@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from flask import g, jsonify, make_response, render_template, request
+from flask import flash, g, jsonify, make_response, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
@@ -14,15 +14,16 @@ from labhour_console.pages.page import Page, download, go_to, upload
 from labhour_console.pages.shells import shell_lines
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.inputs import jsonio
-from labhour_core.inputs.text import decode
+from labhour_core.inputs.text import clip, decode
 from labhour_core.labs.agent_env import agent_variables
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.choosing import Listing, choose, too_large
-from labhour_core.labs.packets import Files, pack, read_zip, select
+from labhour_core.labs.packets import Files, Picked, pack, pick_uploaded
 from labhour_core.limits import ENVELOPE_BYTES, KIB, PACKET_BYTES
 from labhour_store.work.exercises import Exercise
 
 _MOST_NAMES = 200_000
+_NOTICE_CHARS = 600  # It travels in a cookie.
 
 
 def work_page() -> str:
@@ -71,8 +72,10 @@ def envelope(exercise: str) -> Response:
 
 def submit(exercise: str) -> Response:
     found, lab = _exercise(exercise)
-    files = _packet(lab, upload("files") | upload("folder"))
+    files, choice = _packet(lab, upload("files") | upload("folder"))
     sent = work.submit(current_course(), found, files)
+    if choice.left_out:
+        flash(clip(" ".join(f"Left out, {line}." for line in choice.not_taken()), _NOTICE_CHARS))
     return go_to("submission_page", submission=sent.id)
 
 
@@ -115,15 +118,14 @@ def _typed_envelope() -> Any:
     return jsonio.parse(text, "The envelope")
 
 
-def _packet(lab: Lab, chosen: Files) -> Files:
+def _packet(lab: Lab, chosen: Files) -> Picked:
     """A slip of the mouse is refused here, so that it does not become a fail."""
-    zips = [data for name, data in chosen.items() if name.lower().endswith(".zip")]
-    files = read_zip(lab, zips[0]) if len(zips) == len(chosen) == 1 else select(lab, chosen)
-    if not files and not lab.spec.agent:  # An agent is refused for the file that it lacks.
+    picked = pick_uploaded(lab, chosen)
+    if not picked.files and not lab.spec.agent:  # An agent is refused for the file that it lacks.
         wanted = ", ".join(lab.spec.packet.files)
         message = f"Nothing was submitted, since none of the packet's files was chosen. They are: {wanted}."
         raise Refusal("invalid_packet", message)
-    return files
+    return picked
 
 
 PAGES = [
