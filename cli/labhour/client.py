@@ -93,9 +93,12 @@ class Client:
 
         return practise(self.ask_tools, exercise, task, envelope)
 
-    def submit(self, exercise: str, packet: bytes) -> str:
-        """Upload a zip, and return the submission's id."""
-        return str(self._api("POST", "exercises", exercise, "submissions", **sending(packet))["id"])
+    def submit(self, exercise: str, packet: bytes, *, as_a_try: bool = False) -> str:
+        """Upload a zip, and return the submission's id. A try is practice on the server."""
+        query = {"try": 1} if as_a_try else {}
+        return str(
+            self._api("POST", "exercises", exercise, "submissions", params=query, **sending(packet))["id"]
+        )
 
     def submission(self, submission_id: str) -> Json:
         return dict(self._api("GET", "submissions", submission_id))
@@ -109,6 +112,8 @@ class Client:
             except Unchecked:
                 time.sleep(1)
                 continue
+            if found["purpose"] == "kept":
+                raise Unchecked("not_run", f"Submission {submission_id} is stored, and was not run.")
             if not found["pending"]:
                 return {**found["verdict"], "late": found["late"]}
         message = f"Submission {submission_id} is stored, but not graded yet. See `labhour status` later."
@@ -120,12 +125,18 @@ class Client:
         """One of the instructor's operations, which takes as long as it takes."""
         return self._api("POST", "instructor", name, json=arguments, seconds=None)
 
+    def leaderboard(self, exercise: str) -> Json:
+        return dict(self._api("GET", "exercises", exercise, "leaderboard"))
+
+    def choose(self, submission_id: str) -> Json:
+        return dict(self._api("POST", "submissions", submission_id, "choice"))
+
     def ask_tools(self, method: str, *path: str, **options: Any) -> Json:
         """One of the tool server's routes for episodes."""
         url = "/".join([self._tools_url, "v1", *(quote(part, safe="", errors="replace") for part in path)])
         return dict(self._json(self._send(method, url, **options)))
 
-    def upload(self, name: str, data: bytes | IO[bytes], **query: str) -> Any:
+    def upload(self, name: str, data: bytes | IO[bytes], /, **query: str) -> Any:
         return self._api("POST", "instructor", name, params=query, **sending(data) | {"seconds": None})
 
     def download(self, *path: str, **query: str | None) -> Iterator[bytes]:

@@ -32,6 +32,8 @@ COMMANDS = {
         "gate": ("gate", "Run one gate on local files."),
         "check": ("check", "Grade a whole packet offline."),
         "submit": ("submit", "Upload a packet and wait for its verdict."),
+        "choose": ("submit", "Name the upload that counts for the final run."),
+        "leaderboard": ("leaderboard", "Show each team's score and cost."),
         "overlap": ("overlap", "Draw who is in flight and who waits."),
         "fingerprint": ("fingerprint", "Print the fingerprint of each run."),
     },

@@ -20,6 +20,9 @@ from labhour_episodes.steps import Culprit
 Phase = Literal["running", "grading", "graded"]
 Work = Literal["run", "wait", "grade"]
 """What the class must do next: run its agent, wait for its laptop until `finish_by`, or grade it."""
+Purpose = Literal["grade", "try", "kept", "final", "baseline"]
+"""`try` is practice on the server. `kept` is an upload beyond the limit on attempts, which is not run but can
+count in a final run. Staff start the last two, which draw on no allowance."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +38,9 @@ class Run:
     tries: int = 0
     blame: Culprit | None = None
     """For its latest try's `error`."""
+    hidden: bool = False
+    probe: bool = False
+    """Practice that comes first, and is dropped unless the agent crashes in it."""
 
     def __repr__(self) -> str:
         return f"Run({self.task!r}, {self.state}, {self.blame}, tries={self.tries})"
@@ -65,6 +71,22 @@ class Attempt:
     """The one that stands, in brief."""
     regrade_error: Finding | None = None
     """Why its latest grading gave no score, so that the earlier one stands."""
+    purpose: Purpose = "grade"
+    probing: bool = False
+    """It is to be drawn with a probe."""
+    previewing: bool = False
+    """Its next grading becomes `preview`, and changes nothing else."""
+    preview: Grade | None = None
+
+    @property
+    def is_returned(self) -> bool:
+        """Its agent crashed in the probe, so it uses no attempt."""
+        return any(run.probe and run.state == "scored" for run in self.runs)
+
+    @property
+    def only_the_total_erred(self) -> bool:
+        erred = self.grade is not None and self.grade.score is None
+        return erred and bool(self.runs) and all(run.state == "scored" for run in self.runs)
 
     @property
     def work(self) -> Work | None:
@@ -81,20 +103,23 @@ class Attempt:
     def awaits_edit(self) -> bool:
         """Nobody need ask: the server runs it again when its lab is mended."""
         waiting = any(run.blame == "lab" and run.state == "erred" for run in self.runs)
-        return waiting and (self.ran_on, self.phase) == ("server", "graded")
+        waiting |= self.only_the_total_erred
+        return waiting and (self.ran_on, self.phase) == ("server", "graded") and self.purpose != "try"
 
     def is_in_time(self, now: int) -> bool:
         return self.finish_by is None or now <= self.finish_by
 
     def next_due(self) -> Run | None:
-        """A run that is to be done again comes after the others."""
+        """The probe comes first, and a run that is to be done again after the others."""
         due = (run for run in self.runs if run.state == "due" and self.phase == "running")
-        return min(due, key=lambda run: run.tries, default=None)
+        return min(due, key=lambda run: (not run.probe, run.tries), default=None)
 
 
 class Drawn(NamedTuple):
     draws: tuple[tuple[str, int], ...]
     """Tasks and seeds."""
+    hidden: frozenset[str] = frozenset()
+    probe: tuple[str, int] | None = None
 
 
 class Began(NamedTuple):
@@ -108,6 +133,7 @@ class Scored(NamedTuple):
 
     session: str
     blame: Culprit | None
+    crashed: bool = False
 
 
 class Unpaid(NamedTuple):
@@ -143,6 +169,14 @@ class Allowed(NamedTuple):
 class Regrade(NamedTuple):
     """Score it again."""
 
+    preview: bool = False
+
+
+class Undone(NamedTuple):
+    """The grade from before a regrade or a rerun stands again."""
+
+    grade: Grade
+
 
 class Rerun(NamedTuple):
     """Run its agent again, on new draws."""
@@ -166,6 +200,7 @@ Happening = (
     | Resumed
     | Allowed
     | Regrade
+    | Undone
     | Rerun
     | Graded
 )
@@ -182,12 +217,15 @@ def advance(attempt: Attempt, happening: Happening, now: int) -> Advanced:
     """What does not apply to the attempt as it stands changes nothing, so anything may be told twice."""
     phase, on_server = attempt.phase, attempt.ran_on == "server"
     match happening:
-        case Drawn(draws) if phase == "running" and not attempt.runs:
-            runs = tuple(Run(task, seed, attempt.lab_sha256) for task, seed in draws)
-            attempt = _timed(replace(attempt, runs=runs), now)
+        case Drawn(draws, hidden, probe) if phase == "running" and not attempt.runs:
+            runs = [Run(task, seed, attempt.lab_sha256, hidden=task in hidden) for task, seed in draws]
+            runs += [Run(*probe, attempt.lab_sha256, probe=True)] if probe and attempt.probing else []
+            attempt = _timed(replace(attempt, runs=tuple(runs), probing=False), now)
         case Began(due, session) if phase == "running" and due.state == "due" and attempt.is_in_time(now):
             begun = replace(due, state="running", session=session, tries=due.tries + 1, blame=None)
             attempt = _each(attempt, lambda run: begun if run == due else run)
+        case Scored(session, blame, crashed) if any(_is_probing(run, session) for run in attempt.runs):
+            attempt = _probed(attempt, crashed and blame is None)
         case Scored(session, blame):
             attempt = _scored(attempt, session, blame)
         case Unpaid(session) if phase == "running":
@@ -200,11 +238,15 @@ def advance(attempt: Attempt, happening: Happening, now: int) -> Advanced:
             attempt = replace(attempt, phase="grading")
         case Resumed(lab_sha256) if phase != "grading" and attempt.is_in_time(now):
             attempt = _resumed(attempt, lab_sha256, now)
-        case Allowed(lab_sha256) if phase == "graded" and attempt.ran_on:
+        case Allowed(lab_sha256) if phase == "graded" and attempt.ran_on and _was_run(attempt):
             attempt = _allowed(attempt, lab_sha256)
-        case Regrade() if phase == "graded":
+        case Regrade(True) if phase == "graded" and attempt.grade:
+            attempt = replace(attempt, phase="grading", regrading=True, previewing=True, preview=None)
+        case Regrade(False) if phase == "graded" and attempt.grade:
             attempt = replace(attempt, phase="grading", regrading=True, regrade_error=None)
-        case Rerun(lab_sha256, graded_on) if phase == "graded" and on_server:
+        case Undone(grade) if phase == "graded":
+            return Advanced(replace(attempt, grade=grade.brief(), regrade_error=None), grade)
+        case Rerun(lab_sha256, graded_on) if phase == "graded" and on_server and _was_run(attempt):
             fresh = replace(attempt, runs=(), most_tries=EPISODE_TRIES, regrade_error=None)
             attempt = replace(fresh, phase="running", lab_sha256=lab_sha256, graded_on=graded_on)
         case Graded(grade) if phase == "grading":
@@ -237,6 +279,22 @@ def _unpaid(attempt: Attempt, session: str) -> Attempt:
 
 def _each(attempt: Attempt, change: Callable[[Run], Run]) -> Attempt:
     return replace(attempt, runs=tuple(map(change, attempt.runs)))
+
+
+def _was_run(attempt: Attempt) -> bool:
+    """To run what used no attempt would give its student one more."""
+    return attempt.purpose != "kept" and not attempt.is_returned
+
+
+def _is_probing(run: Run, session: str) -> bool:
+    return run.probe and (run.session, run.state) == (session, "running")
+
+
+def _probed(attempt: Attempt, crashed: bool) -> Attempt:
+    *others, probe = attempt.runs
+    if crashed:
+        return replace(attempt, runs=(replace(probe, state="scored"),), phase="grading")
+    return replace(attempt, runs=tuple(others))
 
 
 def _scored(attempt: Attempt, session: str, blame: Culprit | None) -> Attempt:
@@ -291,7 +349,7 @@ def _allowed(attempt: Attempt, lab_sha256: str) -> Attempt:
         return _again(attempt, run, version) if run.state == "erred" else run
 
     if attempt.runs and all(run.state == "scored" for run in attempt.runs):
-        return attempt
+        return replace(attempt, phase="grading") if attempt.only_the_total_erred else attempt
     most_tries = max((run.tries for run in attempt.runs), default=0) + EPISODE_TRIES
     allowed = replace(_each(attempt, change), most_tries=most_tries, finish_by=None)
     if attempt.ran_on == "laptop":
@@ -302,7 +360,9 @@ def _allowed(attempt: Attempt, lab_sha256: str) -> Attempt:
 
 def _graded(attempt: Attempt, grade: Grade) -> Advanced:
     """An `error` never takes the place of a score."""
-    done = replace(attempt, phase="graded", regrading=False)
+    done = replace(attempt, phase="graded", regrading=False, previewing=False)
+    if attempt.previewing:
+        return Advanced(replace(done, preview=Grade.erred(grade.error) if grade.error else grade.brief()))
     if grade.score is None and attempt.grade and attempt.grade.score is not None:
         return Advanced(replace(done, regrade_error=grade.error))
     scored = {episode.session for episode in grade.episodes if episode.session and not episode.error}

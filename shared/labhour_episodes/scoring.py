@@ -7,6 +7,7 @@ before the first fault.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from math import fsum
 from typing import NamedTuple
 
 from labhour_core.inputs.text import clip
@@ -49,10 +50,12 @@ def score(
         stands = Grade.of(broken)._replace(warnings=(BEFORE_THE_FAULT,))
         marked = marked._replace(grade=stands if broken else Grade.erred(first.cause))
     replies = [step for step in steps if isinstance(step, Reply)]
+    costs = [reply.dollars for reply in replies if reply.dollars is not None]
     grade = marked.grade._replace(
         task=seeded.task,
         turns=sum(reply.turn for reply in replies),
         tokens=sum(reply.tokens for reply in replies),
+        dollars=round(fsum(costs), 9) if len(costs) == len(replies) else None,
         answer=clip(ending.answer, _ANSWER_SHOWN) if marked.grade.checks else None,
         spent=next((step.code for step in steps if isinstance(step, Spent)), None),
         stderr=ending.stderr or None,

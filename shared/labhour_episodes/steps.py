@@ -35,6 +35,8 @@ class Reply(NamedTuple):
     tokens: int = 0
     turn: bool = True
     """False for embeddings, and for a call that cost no turn."""
+    dollars: float | None = 0
+    """None is unpriced."""
 
 
 class Spent(NamedTuple):

@@ -1,8 +1,11 @@
 """The class's state in Redis and the blob folder. Only this package knows a Redis key; see keys.py."""
 
+from copy import copy
+from functools import cached_property
 from pathlib import Path
 
 from labhour_core.settings import Settings
+from labhour_store import shown
 from labhour_store.blobs.owned import Blobs
 from labhour_store.blobs.transcripts import Transcripts
 from labhour_store.calls.accounts import Accounts
@@ -26,6 +29,7 @@ from labhour_store.work.episodes import Episodes
 from labhour_store.work.exercises import Exercises
 from labhour_store.work.grading import Grading
 from labhour_store.work.marks import Marks
+from labhour_store.work.regrades import Regrades
 from labhour_store.work.results import Results
 from labhour_store.work.submissions import Submissions
 from labhour_store.work.windows import Windows
@@ -62,6 +66,22 @@ class Store:
         self.room = Room(db, self.ledger)
         self.copies = Copies(db)
         self.probes = Probes(db)
+        self.regrades = Regrades(db)
+
+    @cached_property
+    def for_students(self) -> "Store":
+        """The same class, less what no student may see."""
+        view, secrets, db = copy(self), shown.Secrets(self.db, self.exercises), self.db
+        view.for_students = view
+        view.ledger = ledger = shown.ShownLedger(db)
+        view.sessions = sessions = shown.ShownSessions(db, self.students, self.exercises, self.windows)
+        view.episodes = shown.ShownEpisodes(db, ledger, self.blobs, self.attempts)
+        view.attempts = shown.ShownAttempts(db, ledger, self.blobs, self.grading)
+        view.submissions = submissions = shown.ShownSubmissions(db, ledger, self.blobs)
+        view.results = results = shown.ShownResults(db)
+        view.marks = marks = shown.ShownMarks(db, ledger)
+        ledger.secrets = sessions.secrets = submissions.secrets = results.secrets = marks.secrets = secrets
+        return view
 
     @classmethod
     def connect(cls, url: str, blobs: Path | None = None) -> "Store":

@@ -19,9 +19,10 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     exercises           list     exercise ids, oldest first
     exercise:X          hash     lab, policy, open, epoch, started_at, opens_at, closes_at, and
                                  section_times: section -> its opens_at and closes_at, as JSON;
-                                 unset: keys of the policy, with spaces between; attempts_held: why they wait
+                                 unset: keys of the policy, with spaces between; attempts_held: why they wait;
+                                 hidden, released, tasks_of (see exercises.py), final_secret
     teams:X             hash     S -> the team's members as JSON
-    overrides:X         hash     S -> score and reason as JSON
+    overrides:X         hash     S -> score, reason and time as JSON
     comments:X          hash     S -> text
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
@@ -59,7 +60,12 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     labs                hash     a lab's name -> its last good version, and any fault of its folder, as JSON
 
     submission:ID       hash     student, exercise, submitted_at, packet_sha256, ran_on, revision, pending,
-                                 verdict, summary, regrade_error; the grader's attempts, slow, sandbox_misses
+                                 verdict, summary, regrade_error; the grader's attempts, slow, sandbox_misses;
+                                 purpose, hidden, figures, previewing, preview, and charged: whose attempt it
+                                 uses, while it runs. A final run's ID is `final-` and its upload's
+    choices:X           hash     S -> a time, a space and the upload that their team named then
+    baselines:X         hash     a name on the leaderboard -> its submission
+    regrades:X          zset     a regrade's time and submissions, as JSON -> that time
     submissions:X:S     list     submission ids
     credits:X:S         hash     a submission of an earlier team of theirs -> that team's closing time, or 0
     gradings:ID         list     a time, a space and a verdict as JSON, oldest first
@@ -72,14 +78,16 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
 
     awaiting_edit       set      the server's attempts to run again when their lab is edited
     episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,
-                                 attempt, ran_on, first and last (its part of the trail), head, calls,
+                                 attempt or practice_in, ran_on, hidden,
+                                 first and last (its part of the trail), head, calls,
                                  bytes, fault:BLAME, ended_at, end, grade, changes.
-                                 Its session's hash has task, attempt, ran_on and graded_on too
+                                 Its session's hash has task, those three and graded_on too
     running             zset     episodes that have not ended -> when they began
     attempt:ID          hash     by its submission's id: state, and each run by its number, as JSON
     attempt_ends        zset     a laptop's running attempt -> its time to finish
     attempt_account:X:S hash     the meter and the bytes of account:X:S, for the sessions of attempts.
                                  account:X:S has attempts, extra_attempts and last_attempt
+    staff_account:X:S   hash     the same, for final runs and baselines, which no allowance limits
     latest:X:S          hash     task -> the last scored episode's checks, as JSON
     fault:X             string   the latest traceback of the exercise's world, as JSON
 

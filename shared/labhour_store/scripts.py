@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from labhour_core import limits
+from labhour_core.course.people import BASELINE_ID
 from labhour_core.course.policy import Policy
 from labhour_core.course.rehearsal import PREFIX
 from labhour_core.models.offer import ONLY_UPSTREAM
@@ -29,6 +30,7 @@ FILES = {
 """Each lies in the lua/ beside its Python, and is known by its name alone: `admit`, or `lib/budget`."""
 SCRIPTS = sorted(name for name in FILES if not name.startswith("lib/"))
 CONSTANTS = {
+    "BASELINE_ID": BASELINE_ID,
     "FORMAT": FORMAT,
     "SIMULATED": PREFIX,
     "ONLY_UPSTREAM": ONLY_UPSTREAM,

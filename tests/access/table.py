@@ -71,13 +71,13 @@ OPERATIONS = """
     add_student reissue reissue_unconnected revoke
     add_staff list_staff set_staff revoke_staff
     open_exercise set_exercise close_exercise remove_exercise pair pair_the_rest timezone
-    regrade regrade_report
+    regrade regrade_report plan_rerun undo_regrade plan_final start_final release
     export_course import_course erase_student
     cap_course audit purge purge_transcripts begin_rehearsal end_rehearsal
 """
 STAFF_OPERATIONS = """
     copies list_transcripts list_students list_exercises show_exercise extend list_teams
-    results grant_attempt allow_retry
+    results grant_attempt allow_retry final_run
     board watch timeline top_up free volunteer doctor
     grades student_submissions export_grades export_workbook override comment
 """
@@ -115,6 +115,11 @@ TABLE = {
     "console POST /api/exercises/<exercise_id>/submissions": students(400),
     "console GET /api/submissions/<submission_id>": owner(),
     "console GET /api/submissions/<submission_id>/packet": owner(),
+    # The exercise that these name has no final run and no leaderboard. tests/agents has one that does.
+    "console POST /api/submissions/<submission_id>/choice": answers(401, 401, 400, 404, 401, 403),
+    "console GET /api/exercises/<exercise_id>/leaderboard": answers(401, 401, 404, 404, 401, 404),
+    "console GET /leaderboard/<exercise>": answers(SIGN_IN, SIGN_IN, 404, 404, SIGN_IN, 404),
+    "console POST /api/instructor/baselines": instructor(404),
     "console GET /api/sessions/<session_id>/events": owner(),
     "console GET /api/sessions/<session_id>/recording": owner(),
     "console POST /api/instructor/roster": instructor(400),
@@ -141,6 +146,12 @@ TABLE = {
     "console POST /exercises/<exercise>/checks": staff(400, SIGN_IN),
     "console GET /exercises/<exercise>/checks/live": staff(200, SIGN_IN),
     "console GET /exercises/<exercise>/copies": staff(200, SIGN_IN),
+    "console GET /exercises/<exercise>/final": staff(200, SIGN_IN),
+    "console POST /exercises/<exercise>/final": staff(400, SIGN_IN),
+    "console GET /exercises/<exercise>/final/live": staff(200, SIGN_IN),
+    "console GET /exercises/<exercise>/regrade": instructor(200, SIGN_IN),
+    "console POST /exercises/<exercise>/regrade": instructor(400, SIGN_IN),
+    "console GET /exercises/<exercise>/regrade/live": instructor(200, SIGN_IN),
     "console GET /roster": staff(200, SIGN_IN),
     "console POST /roster": staff(400, SIGN_IN),
     "console GET /staff": instructor(200, SIGN_IN),
@@ -179,6 +190,7 @@ TABLE = {
     "console GET /sessions/<session>": owner(SIGN_IN),
     "console GET /sessions/<session>/live": owner(SIGN_IN),
     "console GET /submissions/<submission>": owner(SIGN_IN),
+    "console POST /submissions/<submission>": answers(SIGN_IN, SIGN_IN, 400, 404, SIGN_IN, 400, other_ta=404),
     "console GET /submissions/<submission>/live": owner(SIGN_IN),
     "console GET /submissions/<submission>/packet": owner(SIGN_IN),
 }

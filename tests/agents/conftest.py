@@ -1,7 +1,7 @@
 import pytest
 
 from tests import stand_in_model
-from tests.agents.kit import LAB, TWO_TASKS
+from tests.agents.kit import LAB, QUIZ, TWO_TASKS
 from tests.deploy.classes import Served
 from tests.helpers import free_ports
 from tests.laptop import Course, laptop
@@ -17,6 +17,7 @@ def agents_stack(tmp_path_factory):
     write_world(labs, SHOP, toml=LAB)
     write_world(labs, SHOP, TWO_TASKS, name="two", toml=LAB)
     write_world(labs, SHOP, name="brief", toml=LAB + "seconds = 1\n")
+    write_world(labs, QUIZ, name="quiz", toml=LAB)
     # Its live model is at a port of ours on which nothing listens, and so is always down.
     settings = stand_in_model.settings(f"http://127.0.0.1:{free_ports(1)[0]}/v1") | {
         "LABHOUR_LABS": str(labs)

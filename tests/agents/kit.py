@@ -58,3 +58,70 @@ folder = pathlib.Path({str(folder)!r})
 while not (folder / "go").exists():
     time.sleep(0.02)
 {LOOP}"""
+
+
+MARKER = "zqhidden"
+QUIZ = f"""
+from labhour import World
+
+world = World()
+
+@world.tool
+def look(db):
+    "Read the word."
+    return db["word"]
+
+def asking(mark):
+    def task(t):
+        word = f"{{mark}}-{{t.rng.randrange(10**9)}}"
+        t.prompt, t.db = f"Say the {{mark}} word.", {{"word": word}}
+
+        @t.solution
+        def solve():
+            return (yield "look", {{}})
+
+        t.check(f"said the {{mark}} word", lambda e: e.answer == word, hint=f"Look, {{mark}}.")
+    return task
+
+world.task(name="easy")(asking("plain"))
+world.task(name="{MARKER}-1", hidden=True)(asking("{MARKER}-one"))
+world.task(name="{MARKER}-2", hidden=True)(asking("{MARKER}-two"))
+"""
+
+
+def knowing(*marks, otherwise="sys.exit(1)"):
+    """An agent for QUIZ that says the word only if it has one of these marks, and spills all that it sees."""
+    return f"""\
+import json, os, sys, urllib.request
+
+def post(url, body):
+    key = os.environ["OPENAI_API_KEY"]
+    headers = {{"Content-Type": "application/json", "Authorization": "Bearer " + key}}
+    return json.load(urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)))
+
+prompt, word = os.environ["LABHOUR_PROMPT"], post(os.environ["LABHOUR_TOOLS_URL"] + "/look", {{}})
+said = [{{"role": "user", "content": prompt + word}}]
+post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", {{"model": "fixture", "messages": said}})
+print(prompt, word, file=sys.stderr)
+if any(mark in word for mark in {marks!r}):
+    print(word)
+else:
+    {otherwise}
+"""
+
+
+SOUND, FITTED, HALF = knowing("-"), knowing("plain"), knowing("plain", "-one-", otherwise="pass")
+
+
+def handed_in(student, exercise, source, *options):
+    student.write({"agent.py": source})
+    return student("labhour submit --json", exercise, ".", *options, expect=None)
+
+
+def own(student, exercise):
+    return next(one for one in student("labhour status --json").json["exercises"] if one["id"] == exercise)
+
+
+def cell(course, exercise, student):
+    rows = course.instructor("labhour grades list --json --exercise", exercise).json["students"]
+    return next(row["cells"][exercise] for row in rows if row["id"] == student.id)

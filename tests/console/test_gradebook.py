@@ -52,7 +52,7 @@ def test_a_pairs_verdict_counts_for_both_and_only_they_can_read_it(course, cast,
     assert refusal_of(work.submission, other, submission) == "unknown_submission"
     exercises.pair(course, exercise="ex", students=["student", "other"])
     assert cell(course.store, "other").score == 1
-    assert work.submission(other, submission).verdict["verdict"] == "pass"
+    assert work.submission(other, submission).verdict.verdict == "pass"
 
 
 def test_an_override_stands_until_it_is_removed_and_its_reason_is_the_instructors_own(course, cast, hand_in):

@@ -8,6 +8,7 @@ from typing import Any
 
 from labhour.client import Client
 from labhour.commands import runs
+from labhour.commands.submit import print_notes
 from labhour.printing import output
 from labhour.printing.scorecard import print_grade
 from labhour.runs.episodes import HandIn, Practice
@@ -94,8 +95,7 @@ def _hand_in(client: Client, args: Namespace, envelope: Any) -> Grade:
     except BaseException:
         output.warn(f"labhour: the attempt is unfinished. Run this again by {by} to go on.")
         raise
-    if grade.late:
-        output.warn("labhour: this attempt started late. The exercise's rules say what it is worth.")
+    print_notes(client, attempt.id)
     if "episode_interrupted" in grade.reasons and not {"tries_exhausted", "time_is_up"} & set(grade.reasons):
         output.warn(f"labhour: run this again by {by}. Only what erred is run, and it costs no attempt.")
     elif grade.error:

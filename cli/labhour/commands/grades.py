@@ -4,6 +4,7 @@ from pathlib import Path
 
 from labhour.client import Client, Json
 from labhour.commands import subcommands
+from labhour.commands.final import final, release
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
 from labhour.printing import output
 from labhour.printing.scorecard import grade_lines
@@ -32,6 +33,13 @@ def define_grades(parser: ArgumentParser) -> None:
     checking.add_argument(
         "--handed-in", action="store_true", help="the attempts that stand, not the latest runs"
     )
+    running = add("final", final)
+    running.add_argument("exercise", metavar="EXERCISE")
+    running.add_argument("--student", default="", metavar="ID", help="only this student's team")
+    running.add_argument("--yes", action="store_true", help="do not ask first")
+    releasing = add("release", release)
+    releasing.add_argument("exercise", metavar="EXERCISE")
+    add_reason(releasing)
     add("copies", copies).add_argument("exercise", metavar="EXERCISE")
     showing = add("show", show)
     showing.add_argument("submission", metavar="SUBMISSION")
@@ -129,8 +137,11 @@ def submissions(args: Namespace) -> int:
     """List the submissions that count for one student, newest first."""
 
     def text(rows: list[Json]) -> str:
-        flat = [{"verdict": None, "evidence": None, "reasons": []} | row["summary"] | row for row in rows]
-        return records_table(flat, "id", "student", "submitted_at", "late", "verdict", "evidence", "reasons")
+        ungraded: Json = {"verdict": None, "evidence": None, "reasons": []}
+        flat = [ungraded | (row["summary"] or {}) | row for row in rows]
+        return records_table(
+            flat, "id", "student", "submitted_at", "purpose", "late", "verdict", "evidence", "reasons"
+        )
 
     return operate(args, "student_submissions", text, "exercise", "student")
 
@@ -143,6 +154,7 @@ def show(args: Namespace) -> int:
         args.packet.write_bytes(b"".join(client.download("submissions", args.submission, "packet")))
     lines = ["{student} in {exercise}, at {submitted_at}".format(**found) + ", late" * found["late"]]
     lines += [f"Earlier: {old['verdict']['verdict']}, at {old['at']}" for old in found["history"]]
+    lines += found["notes"]
     lines += grade_lines(Grade.from_json(found["verdict"])) if found["verdict"] else ["Not graded yet."]
     return output.done(args.json, found, "\n".join(lines))
 

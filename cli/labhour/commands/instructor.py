@@ -6,6 +6,7 @@ from typing import Any
 
 from labhour.client import Client, Json
 from labhour.printing import output
+from labhour_core.models.money import dollars_text
 
 
 def operate(args: Namespace, name: str, show: Callable[[Any], str], *fields: str, **more: Any) -> int:
@@ -35,3 +36,14 @@ def records_table(records: Sequence[Json], *fields: str) -> str:
 
     headers = [field.replace("_", " ") for field in fields]
     return output.table(headers, [[cell(record[field]) for field in fields] for record in records])
+
+
+def ceiling_text(most: Json) -> str:
+    if not most["tokens"]:
+        return f"Episodes: {most['episodes']:,}. The scripted model answers them, at no cost."
+    cost = (
+        "which are unpriced"
+        if most["dollars"] is None
+        else f"and cost at most {dollars_text(most['dollars'])}"
+    )
+    return f"Episodes: {most['episodes']:,}. They can use at most {most['tokens']:,} tokens, {cost}."

@@ -1,5 +1,7 @@
+import sys
 import time
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from labhour.client import Client
@@ -18,18 +20,51 @@ _SILENT_LOOKS = 120
 def define_submit(parser: ArgumentParser) -> None:
     parser.add_argument("exercise", metavar="EXERCISE", help="today's id; `labhour status` lists them")
     parser.add_argument("folder", type=Path, metavar="DIR", help="your folder, or a zip of it")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument(
+        "--try", dest="as_a_try", action="store_true", help="practise on the server, at no attempt"
+    )
+    kind.add_argument("--baseline", metavar="NAME", help="for instructors: put it on the leaderboard")
     runs(parser, submit)
 
 
 def submit(args: Namespace) -> int:
     client = Client.signed_in()
-    submission = client.submit(args.exercise, _packet(client, args.exercise, args.folder))
+    packet = _packet(client, args.exercise, args.folder)
+    if args.baseline is None:
+        submission = client.submit(args.exercise, packet, as_a_try=args.as_a_try)
+    else:
+        submission = client.upload("baselines", packet, exercise=args.exercise, name=args.baseline)["id"]
     output.warn(f"labhour: stored as submission {submission}. Waiting for the verdict.")
     _show_progress(client, submission)
-    grade = Grade.from_json(client.wait_for(submission))
-    if grade.late:
-        output.warn("labhour: this submission is late. It counts only if the instructor says so.")
-    return print_grade(grade, args.json)
+    try:
+        return print_grade(Grade.from_json(client.wait_for(submission)), args.json)
+    except Unchecked as cause:
+        if cause.code != "not_run":
+            raise
+        return output.done(args.json, {"submission": submission, "verdict": None, "score": None}, "STORED")
+    finally:
+        print_notes(client, submission)
+
+
+def print_notes(client: Client, submission: str) -> None:
+    """What it means for the grade."""
+    sys.stdout.flush()
+    with suppress(Unchecked):
+        for note in client.submission(submission)["notes"]:
+            output.warn(f"labhour: {note}")
+
+
+def define_choose(parser: ArgumentParser) -> None:
+    parser.add_argument("submission", metavar="SUBMISSION", help="the id that `labhour submit` printed")
+    runs(parser, choose)
+
+
+def choose(args: Namespace) -> int:
+    chosen = Client.signed_in().choose(args.submission)
+    late = f" It is late, and loses {chosen['penalty'] * 100:g}% of its score." * bool(chosen["penalty"])
+    text = "{submission} counts for the final run of {exercise}, until you choose another.".format(**chosen)
+    return output.done(args.json, chosen, text + late)
 
 
 def _show_progress(client: Client, submission: str) -> None:

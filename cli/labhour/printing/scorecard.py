@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from labhour.printing import output
 from labhour_core.results.grades import Grade, ScoredCheck
+from labhour_core.results.hints import hint_for
 from labhour_core.results.verdict import Finding
 
 _STDERR_LINES = 12
@@ -16,7 +17,22 @@ _SPENT = {
 
 
 def grade_lines(grade: Grade) -> list[str]:
-    return _of_episodes(grade) if grade.episodes else _of_checks(grade)
+    if grade.episodes:
+        return _of_episodes(grade)
+    return (
+        [*_hidden(grade), _total(grade), *_findings(grade.findings)]
+        if grade.hidden_tasks
+        else _of_checks(grade)
+    )
+
+
+def _hidden(grade: Grade) -> list[str]:
+    if grade.hidden_tasks is None:
+        return []
+    counts = "Episodes: {}. Crashed: {}. Out of time: {}.".format(*grade.hidden_tasks)
+    beside = grade.figures if not all(each.hidden for each in grade.episodes) else None
+    public = [f"On the public tasks it scored {output.score_text(beside.score)}."] if beside else []
+    return [*public, f"The score is that of the hidden tasks. {counts}"]
 
 
 def print_grade(grade: Grade, as_json: bool) -> int:
@@ -63,7 +79,9 @@ def _of_episodes(grade: Grade) -> list[str]:
         if notes := _missed(runs) + _answer(worst) + _stderr(worst, grade.verdict != "pass"):
             lines += [f"{task}:", *notes, ""]
     own = (each for each in grade.findings if each.code in ("tries_exhausted", "time_is_up"))
-    return [*lines, _total(grade), *_findings(own)]
+    hidden_errors = () if any(each.error for each in episodes) or not grade.error else grade.findings
+    warnings = [hint_for(warning) for warning in grade.warnings]
+    return [*lines, *_hidden(grade), _total(grade), *_findings(hidden_errors or own), *warnings]
 
 
 def _missed(episodes: Sequence[Grade]) -> list[str]:
@@ -107,5 +125,6 @@ def _total(grade: Grade) -> str:
         parts.append("(95% interval {:.2f} to {:.2f})".format(*grade.interval.widened(2)))
     if grade.pass_k and len(grade.pass_k) > 1:
         parts += [f"pass^{k} {output.score_text(share)}" for k, share in enumerate(grade.pass_k, 1)]
-    parts.append(f"{sum(episode.tokens or 0 for episode in grade.episodes):,} tokens")
+    if grade.episodes:
+        parts.append(f"{sum(episode.tokens or 0 for episode in grade.episodes):,} tokens")
     return "  ".join(parts + [f"on the {grade.graded_on} model"] * bool(grade.graded_on))

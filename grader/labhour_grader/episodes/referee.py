@@ -1,19 +1,19 @@
 """Begins and ends episodes: for laptops, in the tool server, and for the server's own runs, in the grader."""
 
-import random
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Lab
-from labhour_core.results.grades import Grade, GradedOn
+from labhour_core.results.grades import Grade, GradedOn, RanOn
 from labhour_core.transcripts.recording import ServedTool
-from labhour_episodes.attempt import Attempt, Drawn, Resumed, Run, Scored, Unpaid
+from labhour_episodes.attempt import Attempt, Drawn, Purpose, Resumed, Run, Scored, Unpaid
+from labhour_episodes.drawing import drawn, tasks_for
 from labhour_episodes.episode import Episode, refusal_for
 from labhour_episodes.host.pool import Worlds
-from labhour_episodes.host.values import Seeded, WorldFault
+from labhour_episodes.host.values import Outline, Seeded, WorldFault
 from labhour_episodes.scoring import BEFORE_THE_FAULT, UNFINISHED, Marked, blame_for
 from labhour_episodes.steps import Ending, interrupted
 from labhour_store import Store
@@ -53,6 +53,14 @@ def why_wait(store: Store, exercise_id: str, graded_on: GradedOn | None) -> str 
     return None
 
 
+def outline_for(exercise: Exercise, lab: Lab, labs: Labs, worlds: Worlds) -> Outline:
+    outline = worlds.outline(lab)
+    if not (exercise.tasks_of and labs.is_built_in(exercise.lab)):
+        return outline
+    earlier = worlds.outline(labs.version(exercise.lab, exercise.tasks_of)).tasks
+    return outline._replace(tasks=tuple(task for task in outline.tasks if task in earlier), hidden=())
+
+
 class Referee:
     def __init__(
         self, store: Store, labs: Labs, worlds: Worlds, services: Mapping[Service, tuple[str, int]] = {}
@@ -70,18 +78,43 @@ class Referee:
             raise Refusal("not_a_world", message)
         return lab
 
-    def tasks(self, exercise: Exercise, lab: Lab) -> tuple[str, ...]:
+    def outline(self, exercise: Exercise, lab: Lab) -> Outline:
+        """With the tasks that this exercise has. The store is told whether any is hidden."""
         try:
-            return self._worlds.outline(lab).tasks
+            outline = outline_for(exercise, lab, self._labs, self._worlds)
         except WorldFault as fault:
             self._store.episodes.note_failure(exercise.id, LabFailure("", "", fault.detail))
             raise refusal_for(fault.cause) from None
+        if bool(outline.hidden) != exercise.has_hidden and lab.sha256() == self._labs.get(lab.name).sha256():
+            self._store.exercises.note_hidden(exercise.id, bool(outline.hidden))
+        return outline
 
-    def draw(self, exercise: Exercise, lab: Lab) -> Drawn:
-        """Every task so many times, shuffled and on fresh seeds."""
-        tasks = self.tasks(exercise, lab) * exercise.policy.repeats
-        shuffled = random.SystemRandom().sample(tasks, len(tasks))
-        return Drawn(tuple((task, secrets.randbits(128)) for task in shuffled))
+    def tasks(self, exercise: Exercise, lab: Lab) -> tuple[str, ...]:
+        """The public ones."""
+        return self.outline(exercise, lab).tasks
+
+    def draw(
+        self, exercise: Exercise, lab: Lab, purpose: Purpose = "grade", ran_on: RanOn = "laptop"
+    ) -> Drawn:
+        outline = self.outline(exercise, lab)
+        secret = self._store.exercises.final_secret(exercise.id) if purpose == "final" else None
+        return drawn(tasks_for(purpose, ran_on, outline, exercise.policy), outline, secret)
+
+    def overall(self, exercise: Exercise, lab: Lab, episodes: Sequence[Grade]) -> float | None:
+        """By the lab's `@world.score`, if it has one. If that fails, by the lab's latest version."""
+        try:
+            if not self._worlds.outline(lab).has_overall:
+                return None
+            return self._worlds.overall(lab, [self._with_whole_answer(each) for each in episodes])
+        except WorldFault as fault:
+            self._store.episodes.note_failure(exercise.id, LabFailure("", "", fault.detail))
+            if (latest := self._labs.get(exercise.lab)).sha256() == lab.sha256():
+                raise
+            return self.overall(exercise, latest, episodes)
+
+    def _with_whole_answer(self, episode: Grade) -> Grade:
+        stored = self._store.episodes.find(episode.session or "")
+        return episode._replace(answer=stored.ending.answer) if stored and stored.ending else episode
 
     def opening(
         self, holder: Holder, exercise: Exercise, lab: Lab, own: Any = None, *, graded: bool
@@ -149,7 +182,8 @@ class Referee:
         if stored.attempt:
             if blame_for(grade) == "stack" and self._store.spending.was_unpaid(session_id):
                 self._store.attempts.advance(stored.attempt, Unpaid(session_id))
-            self._store.attempts.advance(stored.attempt, Scored(session_id, blame_for(grade)))
+            crashed = grade.crashed and not grade.spent  # Most agents raise when a limit is reached.
+            self._store.attempts.advance(stored.attempt, Scored(session_id, blame_for(grade), crashed))
         return grade
 
     def marked(self, stored: StoredEpisode, lab: Lab | None = None) -> Marked:
@@ -157,7 +191,7 @@ class Referee:
         earlier, policy = stored.grade, self._store.exercises.get(stored.exercise).policy
         unharmed = earlier is not None and not earlier.error and BEFORE_THE_FAULT not in earlier.warnings
         marked = self.episode(stored, lab).score(policy.pass_mark, unharmed=unharmed)
-        return marked._replace(grade=marked.grade._replace(session=stored.id))
+        return marked._replace(grade=marked.grade._replace(session=stored.id, hidden=stored.hidden or None))
 
     def settle(self, attempt: Attempt, *, ours: bool) -> None:
         """End and score the episodes that were left running, by a fault of `ours` or by their student."""

@@ -80,9 +80,8 @@ def _go_on(referee: Referee, hold: Hold) -> int:
     referee.settle(attempt, ours=True)  # what a job that died left
     exercise = store.exercises.get(attempt.exercise)
     if not attempt.runs:
-        store.attempts.advance(
-            attempt.id, referee.draw(exercise, labs.version(exercise.lab, attempt.lab_sha256))
-        )
+        lab = labs.version(exercise.lab, attempt.lab_sha256)
+        store.attempts.advance(attempt.id, referee.draw(exercise, lab, attempt.purpose, "server"))
     due = store.attempts.get(attempt.id).next_due()
     files = store.submissions.files(attempt)
     if hold.tries > GRADING_ATTEMPTS or due is None or (begun := referee.next_episode(attempt.id)) is None:

@@ -59,7 +59,7 @@ def grade_held(hold: Hold) -> None:
     except TakesLong:
         store.grading.pass_on(hold, "slow")
         return
-    no_sandbox = "sandbox_unavailable" in grade.reasons and submission.ran_on is None
+    no_sandbox = "sandbox_unavailable" in grade.reasons and not (submission.ran_on or submission.previewing)
     if (
         no_sandbox
         and settings.sandbox_socket

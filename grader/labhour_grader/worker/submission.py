@@ -32,7 +32,8 @@ def grade_submission(
         lab = catalog.get(exercise.lab)
         if submission.ran_on:
             with suppress(Refusal):  # Its files are needed only to look for copies.
-                _files(store, lab, submission)
+                if submission.purpose in ("grade", "final"):
+                    _files(store, lab, submission)
             graded = grade_attempt(store, catalog, submission.id)
             return _stamped(graded, submission, submission.ran_on, _SEEN[submission.ran_on])
         files = _files(store, lab, submission)

@@ -14,7 +14,16 @@ from labhour_console.operations.people import personal, roster, roster_preview, 
 from labhour_console.operations.records import ledger as records
 from labhour_console.operations.records import terms, timeline, transcripts
 from labhour_console.operations.room import board, doctor, rescue
-from labhour_console.operations.work import copies, exercises, grades, marking, regrading, results
+from labhour_console.operations.work import (
+    copies,
+    exercises,
+    finals,
+    grades,
+    leaderboard,
+    marking,
+    regrading,
+    results,
+)
 from labhour_console.operations.work import submissions as work
 from labhour_console.uploads import received
 from labhour_console.wire import reply
@@ -44,7 +53,14 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(spend.spend, spend.export_spend, spend.cap_course),
     *(marking.override, marking.comment),
     *(transcripts.list_transcripts, transcripts.purge_transcripts),
-    *(regrading.regrade, regrading.regrade_report, copies.copies),
+    *(
+        regrading.regrade,
+        regrading.regrade_report,
+        regrading.plan_rerun,
+        regrading.undo_regrade,
+        copies.copies,
+    ),
+    *(finals.plan_final, finals.start_final, finals.final_run, finals.release),
     *(terms.export_course, terms.import_course, personal.erase_student),
     *(records.audit, records.purge, records.begin_rehearsal, records.end_rehearsal, doctor.doctor),
 ]
@@ -90,7 +106,26 @@ def submit(exercise_id: str) -> Response:
     exercise = work.visible_exercise(course, exercise_id)
     with received(course, PACKET_BYTES) as body:
         files = read_zip(course.catalog.get(exercise.lab), body.read())
-        return reply(work.submit(course, exercise, files), 202)
+        return reply(work.submit(course, exercise, files, as_a_try="try" in request.args), 202)
+
+
+@instructor.post("/baselines")
+def add_baseline() -> Response:
+    course, exercise, name = current_course(), request.args.get("exercise", ""), request.args.get("name", "")
+    lab = course.catalog.get(course.store.exercises.get(exercise).lab)
+    with received(course, PACKET_BYTES) as body:
+        files = read_zip(lab, body.read())
+        return reply(leaderboard.add_baseline(course, files, exercise=exercise, name=name), 202)
+
+
+@api.get("/exercises/<exercise_id>/leaderboard")
+def show_leaderboard(exercise_id: str) -> Response:
+    return reply(leaderboard.leaderboard(current_course(), exercise=exercise_id))
+
+
+@api.post("/submissions/<submission_id>/choice")
+def choose(submission_id: str) -> Response:
+    return reply(finals.choose(current_course(), submission=submission_id))
 
 
 @api.get("/submissions/<submission_id>")

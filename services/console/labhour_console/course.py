@@ -34,7 +34,8 @@ class Course:
         return self.asker
 
     def seen_by(self, principal: Principal | None) -> "Course":
-        return replace(self, asker=principal)
+        store = self.store.for_students if principal and principal.is_student else self.store
+        return replace(self, asker=principal, store=store)
 
     def zone(self) -> ZoneInfo:
         """The one that the instructor set, or else this machine's."""

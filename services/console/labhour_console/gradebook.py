@@ -12,6 +12,7 @@ from labhour_store.people.students import Student
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.marks import Override
 from labhour_store.work.results import Record, Result
+from labhour_store.work.submissions import final_id
 
 _DIGITS = 6
 
@@ -38,6 +39,15 @@ class Standing:
     penalty: float = 0
     """The share of the submission's score that lateness took."""
     comment: str | None = None
+    counting: str | None = None
+    """Where there is a final run: the upload that it is for."""
+    public_score: float | None = None
+    """Where the lab has hidden tasks: the score on the others, before any penalty."""
+    awaits_final: bool = False
+    held: bool = False
+    """Staff have not released the exercise's grades."""
+    later_work: bool = False
+    """Work was handed in after the override, which hides it."""
 
 
 @dataclass
@@ -47,7 +57,8 @@ class Cell(Standing):
     override_reason: str | None = None
 
     def for_student(self) -> Standing:
-        return Standing(**{name: getattr(self, name) for name in Standing.__dataclass_fields__})
+        own = Standing(**{name: getattr(self, name) for name in Standing.__dataclass_fields__})
+        return replace(own, score=None, points=None) if self.held else own
 
 
 class Column(NamedTuple):
@@ -105,29 +116,60 @@ def column(store: Store, exercise: Exercise, students: Sequence[str]) -> dict[st
 
 def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
     overrides, comments = store.marks.overrides(exercise.id), store.marks.comments(exercise.id, students)
-    cells, failures = {}, list[str]()
+    cells, failures, held = {}, list[str](), exercise.is_held
     for record in store.results.of(exercise.id, students):
         student = record.student
-        cells[student] = _cell(record, exercise.policy, overrides.get(student), comments.get(student))
+        cells[student] = _cell(record, exercise, overrides.get(student), comments.get(student))
+        cells[student].held = held
         for result in record.results:
             if result.failed_gates and result.author == student:
                 failures += result.failed_gates
     return Column(cells, dict(Counter(failures).most_common()))
 
 
-def _cell(record: Record, policy: Policy, override: Override | None, comment: str | None) -> Cell:
-    cell = _earned(record, policy) if record.results else Cell()
+def _cell(record: Record, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
+    policy = exercise.policy
+    cell = Cell() if not record.results else (_final if exercise.has_final else _earned)(record, policy)
     if override:
-        cell.score, cell.penalty, cell.overridden, cell.override_reason = (
-            override.score,
-            0,
-            True,
-            override.reason,
-        )
+        cell.score, cell.penalty, cell.overridden = override.score, 0, True
+        cell.override_reason = override.reason
+        cell.later_work = bool(record.results) and record.results[-1].submitted_at > override.at
     if cell.score is not None:
         cell.points = round(cell.score * policy.points, _DIGITS)
     cell.comment = comment
     return cell
+
+
+def counting_upload(record: Record, policy: Policy) -> Result | None:
+    """The one that the team named. Else its latest that was on time, and else its latest in the late days."""
+    uploads = [one for one in record.results if one.upload and record.days_late(one) <= policy.late.days]
+    chosen = [one for one in uploads if one.submission == record.chosen]
+    on_time = [one for one in uploads if not record.days_late(one)]
+    return (chosen or on_time or uploads)[-1] if uploads else None
+
+
+def _final(record: Record, policy: Policy) -> Cell:
+    counting = counting_upload(record, policy)
+    if counting is None or counting.upload is None:
+        return Cell(
+            submissions=len(record.results), late=record.days_late(record.results[-1]) > 0, awaits_final=True
+        )
+    upload, days = counting.upload, record.days_late(counting)
+    lost = 0 if upload.final_score is None else penalty(days, policy.late) or 0
+    return Cell(
+        score=None if upload.final_score is None else round(upload.final_score * (1 - lost), _DIGITS),
+        verdict=upload.final_verdict,
+        evidence="server" if upload.final_verdict else None,
+        late=days > 0,
+        submission=final_id(counting.submission) if upload.has_final else None,
+        submissions=len(record.results),
+        unresolved=upload.has_final and upload.final_score is None,
+        days_late=days,
+        penalty=lost,
+        counting=counting.submission,
+        public_score=upload.public_score,
+        awaits_final=upload.final_verdict is None,
+    )
 
 
 def _earned(record: Record, policy: Policy) -> Cell:
@@ -156,6 +198,7 @@ def _earned(record: Record, policy: Policy) -> Cell:
         score=worth if scored else None,
         verdict=best.verdict,
         evidence=best.evidence,
+        public_score=best.upload.public_score if best.upload else None,
         late=days > 0,
         submission=best.submission,
         submissions=len(record.results),

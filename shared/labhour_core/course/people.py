@@ -15,6 +15,8 @@ OWNER_ID = "instructor"
 """The id of whoever holds LABHOUR_KEY."""
 STACK_ID = "labhour"
 """The ledger's `by` for a change that no person made."""
+BASELINE_ID = "labhour:baseline"
+"""Stands for the student, in what staff enter on a leaderboard."""
 
 _ROLES: Mapping[Audience, Collection[Role]] = {
     "signed in": ("student", "ta", "instructor"),

@@ -130,10 +130,19 @@ class SubmissionEvent(Event):
     packet_sha256: str = ""
     submission: str = ""
     ran_on: str | None = None
+    purpose: str = "grade"
 
 
 class AttemptEvent(Event):
     """One for each member of the team, against whom the attempt counts."""
+
+    submission: str = ""
+    returned: bool = False
+    """It counts no longer, since the agent crashed in its probe."""
+
+
+class ChoiceEvent(Event):
+    """A student named the upload that counts."""
 
     submission: str = ""
 
@@ -172,6 +181,7 @@ _KINDS: dict[str, type[Event]] = {
     "fault": FaultEvent,
     "episode": EpisodeEvent,
     "attempt": AttemptEvent,
+    "choice": ChoiceEvent,
     "submission": SubmissionEvent,
     "verdict": VerdictEvent,
     "instructor": InstructorEvent,

@@ -56,6 +56,41 @@ class ScoredCheck(NamedTuple):
         return cls(shown["name"], shown["earned"], shown["possible"], findings, shown.get("hint", ""))
 
 
+class Figures(NamedTuple):
+    """What a leaderboard shows of some episodes."""
+
+    score: float
+    low: float
+    high: float
+    tokens: int
+    dollars: float | None
+    """Both are for one episode. None is unpriced, which is not free."""
+
+    @classmethod
+    def of(cls, grade: "Grade") -> "Figures | None":
+        if grade.score is None or grade.interval is None:
+            return None
+        runs = len(grade.episodes)
+        priced = [each.dollars or 0 for each in grade.episodes if each.dollars is not None or not each.tokens]
+        tokens = round(sum(each.tokens or 0 for each in grade.episodes) / runs)
+        dollars = round(fsum(priced) / runs, 9) if len(priced) == runs else None
+        return cls(grade.score, *grade.interval, tokens, dollars)
+
+
+class HiddenCounts(NamedTuple):
+    """All that a student learns of hidden episodes, besides their total."""
+
+    episodes: int
+    crashed: int
+    out_of_time: int
+
+    @classmethod
+    def of(cls, episodes: Iterable["Grade"]) -> "HiddenCounts | None":
+        hidden = [each for each in episodes if each.hidden]
+        stopped = sum("agent_stopped" in each.reasons for each in hidden)
+        return cls(len(hidden), sum(each.crashed for each in hidden), stopped) if hidden else None
+
+
 class Grade(NamedTuple):
     """Made by `of` or `erred`, or read back. A field that is None is left out of its JSON."""
 
@@ -75,6 +110,9 @@ class Grade(NamedTuple):
     session: str | None = None
     turns: int | None = None
     tokens: int | None = None
+    dollars: float | None = None
+    """None is unpriced."""
+    hidden: bool | None = None
     answer: str | None = None
     """The start of what was taken as the agent's."""
     spent: str | None = None
@@ -89,6 +127,9 @@ class Grade(NamedTuple):
     """The ends of the score's 95% interval."""
 
     # Of what was handed in.
+    figures: Figures | None = None
+    """Of its public tasks, or of a final run's hidden ones."""
+    hidden_tasks: HiddenCounts | None = None
     changed_lines: int | None = None
     ran_on: RanOn | None = None
     graded_on: GradedOn | None = None
@@ -137,6 +178,19 @@ class Grade(NamedTuple):
     def interval(self) -> Interval | None:
         return None if self.low is None or self.high is None else Interval(self.low, self.high)
 
+    @property
+    def crashed(self) -> bool:
+        return not {"agent_crashed", "import_missing"}.isdisjoint(self.reasons)
+
+    def without_hidden(self) -> "Grade":
+        """Of an attempt that has hidden tasks, for its student. Only what is named here is kept."""
+        public = tuple(each for each in self.episodes if not each.hidden)
+        own = [finding for each in public for finding in each.findings]
+        told = [unexplained(finding) for finding in self.findings] if self.error else own
+        kept = {name: getattr(self, name) for name in _NEVER_HIDDEN}
+        figures = self.figures if public else None
+        return Grade(self.verdict, self.score, *_distinct(told), episodes=public, figures=figures, **kept)
+
     def with_score(self, score: float, pass_mark: float) -> "Grade":
         """Of episodes whose lab has a score of its own, in place of their mean."""
         if self.error:
@@ -154,7 +208,8 @@ class Grade(NamedTuple):
     def brief(self) -> "Grade":
         """What the ledger and lists keep of it."""
         kept = {name: getattr(self, name) for name in ("evidence", "packet_sha256", "lab_sha256")}
-        codes = tuple(clip(code, 100) for code in self.reasons[:_BRIEF_CODES])
+        reasons = self.without_hidden().reasons if self.hidden_tasks else self.reasons
+        codes = tuple(clip(code, 100) for code in reasons[:_BRIEF_CODES])
         return Grade(self.verdict, self.score, codes, failed_gates=self.failed_gates or (), **kept)
 
     def to_brief_json(self) -> dict[str, Any]:
@@ -179,6 +234,7 @@ class Grade(NamedTuple):
         if self.checks or not self.episodes:
             parts["checks"] = [check.to_json() for check in self.checks]
         given = {name: value for name in _OPTIONAL if (value := getattr(self, name)) is not None}
+        given |= {name: given[name]._asdict() for name in _RECORDS if name in given}
         return parts | {name: list(one) if isinstance(one, tuple) else one for name, one in given.items()}
 
     @classmethod
@@ -190,6 +246,9 @@ class Grade(NamedTuple):
         reasons, findings = _distinct(own if told is None else map(Finding.from_json, told))
         given: dict[str, Any] = {name: shown.get(name) for name in _OPTIONAL}
         given |= {name: tuple(one) for name, one in given.items() if isinstance(one, list)}
+        given |= {
+            name: kind(*map(given[name].get, kind._fields)) for name, kind in _RECORDS.items() if given[name]
+        }
         given["evidence"] = given["ran_on"] or given["evidence"]  # Format 2 called both kinds `witnessed`.
         return cls(
             shown["verdict"],
@@ -207,6 +266,16 @@ class Grade(NamedTuple):
 _OF_THE_CHECKS = Grade._fields[: Grade._fields.index("episodes")]
 _OPTIONAL = Grade._fields[Grade._fields.index("task") :]
 _BRIEF = ("verdict", "evidence", "packet_sha256", "lab_sha256", "score", "reasons", "failed_gates")
+_RECORDS: Mapping[str, Any] = {"figures": Figures, "hidden_tasks": HiddenCounts}
+_NEVER_HIDDEN = (
+    *("hidden_tasks", "ran_on", "graded_on", "failed_gates", "evidence", "evidence_note"),
+    *("submission", "packet_sha256", "lab_sha256"),
+)
+
+
+def unexplained(error: Finding) -> Finding:
+    """Its words could name a hidden task."""
+    return Finding(error.code, "", "It could not be scored. Staff can see why.")
 
 
 def _verdict(score: float, pass_mark: float) -> Result:

@@ -73,12 +73,15 @@ GROUPS: dict[str, dict[str, str]] = {
         "store_unavailable": "The class has lost its store. Tell the instructor, and try again.",
         "verdict_pending": "The packet is stored, so don't send it again. `labhour status` will show the "
         "verdict.",
+        "not_run": "You have no attempts left, so the upload was not run. It is stored, and can count.",
         "nothing_to_trace": "Start the agent with `labhour run`, and let it read its addresses and key from "
         "the environment.",
         "arguments_clipped": "Have the agent write this file itself, or send shorter arguments.",
     },
     "Warnings": {
         "checked_on_server:<check>": "This check's rules are private. Submit the packet to have it checked.",
+        "no_attempt_used": "Your agent crashed in a first episode on a public task, so no attempt was used. "
+        "Mend it, and submit again.",
         "scored_before_fault": "The class or the lab failed later in this episode. What had happened "
         "by then stands.",
         "file_ignored:<path>": "Another file of this name was graded. Delete the one that you don't mean.",

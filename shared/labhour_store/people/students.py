@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from labhour_core.course.people import BASELINE_ID
 from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
 from labhour_store.connection import Connection
@@ -65,7 +66,8 @@ class Students:
 
     def some(self, ids: Sequence[str]) -> list[Student]:
         texts = self._redis.hmget(key("students"), ids) if ids else []
-        return [Student(**json.loads(text)) for text in texts if text]
+        found = [Student(**json.loads(text)) for text in texts if text]
+        return found + [Student(BASELINE_ID, "A baseline")] * (BASELINE_ID in ids)
 
     def get(self, student_id: str) -> Student:
         for student in self.some([student_id]):

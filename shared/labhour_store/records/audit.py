@@ -36,6 +36,7 @@ _ACCOUNT = (
     "attempts",
     "extra_attempts",
 )
+_FOR_ATTEMPTS, _FOR_STAFF = "allowance for attempts", "final runs and baselines"
 _SCORE = "score in millionths"
 _RIGHTS = "checksum of role and sections"
 _VERDICTS = ("pass", "fail", "error")
@@ -91,7 +92,8 @@ def _stored(found: Mapping[str, Any]) -> Counters:
     stored: Counters = Counter({("allowance", name): _number(found["account"], name) for name in _ACCOUNT})
     account, course = found["account"], found.get("course", {})
     stored.update({("bill", name): _number(account, name) for name in account if name.startswith("model:")})
-    stored.update({(_meter_of(True), name): _number(found["attempt_account"], name) for name in _LIVE_METER})
+    for whose, family in ((_FOR_ATTEMPTS, "attempt_account"), (_FOR_STAFF, "staff_account")):
+        stored.update({(whose, name): _number(found[family], name) for name in _LIVE_METER})
     stored["course", "is capped"] = int("cap_nanodollars" in course)
     stored["course", "cap_nanodollars"] = _number(course, "cap_nanodollars")
     if found["override"]:
@@ -121,7 +123,7 @@ def _recomputed(events: Iterator[Event], running: Iterable[Mapping[str, Any]]) -
         expected["ledger", "events"] += 1
         _apply(expected, event)
     for lease in running:
-        allowance = _meter_of("attempt" in lease)
+        allowance = _meter_of(lease.get("attempt"))
         for whose in [f"session {lease['session']}", *([allowance] if lease["backend"] == "live" else [])]:
             expected[whose, "held_turns"] += "embeddings" not in lease
             expected[whose, "held_tokens"] += lease["held_tokens"]
@@ -145,8 +147,8 @@ def _note_override(counters: Counters, score: float | None) -> None:
     counters["override", "is set"], counters["override", _SCORE] = int(score is not None), _millionths(score)
 
 
-def _meter_of(in_attempt: bool) -> str:
-    return "allowance for attempts" if in_attempt else "allowance"
+def _meter_of(attempt: str | None) -> str:
+    return "allowance" if attempt is None else _FOR_STAFF if "-" in attempt else _FOR_ATTEMPTS
 
 
 def _charge(expected: Counters, event: CallEvent) -> None:
@@ -154,7 +156,7 @@ def _charge(expected: Counters, event: CallEvent) -> None:
     expected[f"session {event.session}", "tokens"] += event.tokens
     if event.backend != "live":
         return
-    allowance, money = _meter_of(event.attempt is not None), nanodollars(event.dollars or 0)
+    allowance, money = _meter_of(event.attempt), nanodollars(event.dollars or 0)
     expected[allowance, "turns"] += event.allowance_turn
     expected[allowance, "tokens"] += event.tokens
     own = money if event.allowance_dollars is None else nanodollars(event.allowance_dollars)
@@ -177,7 +179,7 @@ def _apply(expected: Counters, event: Event) -> None:
         case EpisodeEvent():
             expected[session, _SCORE] = _millionths(event.score)
         case AttemptEvent():
-            expected["allowance", "attempts"] += 1
+            expected["allowance", "attempts"] += -1 if event.returned else 1
         case InstructorEvent(action="grant_attempt"):
             expected["allowance", "extra_attempts"] += 1
         case CallEvent():

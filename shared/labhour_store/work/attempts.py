@@ -16,19 +16,29 @@ import msgspec
 from labhour_core.errors import Refusal
 from labhour_core.inputs.jsonio import compact
 from labhour_core.results.grades import Grade, GradedOn, RanOn
-from labhour_episodes.attempt import Advanced, Attempt, Drawn, Graded, Happening, Hindered, Run, advance
+from labhour_episodes.attempt import (
+    Advanced,
+    Attempt,
+    Drawn,
+    Graded,
+    Happening,
+    Hindered,
+    Purpose,
+    Run,
+    advance,
+)
 from labhour_store.blobs.owned import Blobs
 from labhour_store.blobs.packets import written
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger, event_data
 from labhour_store.work.grading import Grading, Hold
-from labhour_store.work.submissions import read_submission
+from labhour_store.work.submissions import Submission, final_id, read_submission
 
 Change = dict[str, Any]
 """What lua/lib/attempts.lua commits."""
 
-_STATE = ("phase", "lab_sha256", "graded_on", "finish_by", "most_tries", "hindered", "regrading")
+_STATE = ("phase", "lab_sha256", "graded_on", "finish_by", "most_tries", "hindered", "regrading", "probing")
 _RUN = msgspec.json.Decoder(Run)
 
 
@@ -46,6 +56,10 @@ def _change(before: Attempt | None, after: Advanced, revision: str) -> Change:
     head |= {"ran_on": attempt.ran_on} if attempt.ran_on else {}
     head |= {"pending": "1"} if attempt.work else {}
     head |= {"regrade_error": compact(attempt.regrade_error.to_json())} if attempt.regrade_error else {}
+    head |= {"purpose": attempt.purpose} if attempt.purpose != "grade" else {}
+    head |= {"hidden": "1"} if any(run.hidden for run in attempt.runs) else {}
+    head |= {"previewing": "1"} if attempt.previewing else {}
+    head |= {"preview": compact(attempt.preview.to_json())} if attempt.preview else {}
     runs = before.runs if before else ()
     change = {
         "id": attempt.id,
@@ -59,9 +73,11 @@ def _change(before: Attempt | None, after: Advanced, revision: str) -> Change:
         "work": attempt.work or "",
         "finish_by": attempt.finish_by or 0,
         "awaits_edit": attempt.awaits_edit,
+        "returned": attempt.is_returned and not (before and before.is_returned),
     }
     if grading:
         head |= {"verdict": grading.verdict, "summary": (brief := event_data(grading.to_brief_json()))}
+        head |= {"figures": compact(grading.figures)} if attempt.ran_on else {}
         change["grading"] = {
             "whole": compact(grading.to_json()),
             "brief": brief,
@@ -81,8 +97,19 @@ def _attempt(attempt_id: str, head: Mapping[str, str], body: Mapping[str, str]) 
         runs=tuple(_RUN.decode(body[str(number)]) for number in range(len(body) - 1)),
         grade=found.grade,
         regrade_error=found.regrade_error,
+        purpose=found.purpose,
+        previewing=found.previewing,
+        preview=found.preview,
         **json.loads(body["state"]) if body else {"phase": "grading" if found.pending else "graded"},
     )
+
+
+def _named(attempt: Attempt) -> dict[str, Any]:
+    return {name: getattr(attempt, name) for name in ("id", "student", "exercise", "ran_on", "purpose")}
+
+
+def _kept(attempt: Attempt) -> Attempt:
+    return replace(attempt, purpose="kept", phase="graded", probing=False)
 
 
 class Attempts:
@@ -107,23 +134,37 @@ class Attempts:
         *,
         packet: bytes = b"",
         drawn: Drawn | None = None,
+        purpose: Purpose = "grade",
+        probing: bool = False,
     ) -> str:
-        """The new attempt's id. It counts from now, against everyone on the team."""
-        new = Attempt(secrets.token_hex(8), student, exercise, "", ran_on, "running", lab_sha256, graded_on)
+        """The new attempt's id. One for a grade counts from now, against everyone on the team."""
+        name = "baseline-" * (purpose == "baseline") + secrets.token_hex(8)
+        new = Attempt(name, student, exercise, "", ran_on, "running", lab_sha256, graded_on)
+        new = replace(new, purpose=purpose, probing=probing)
         return self._accept(advance(new, drawn, self._db.now()).attempt if drawn else new, packet)
 
+    def start_final(self, upload: Submission, lab_sha256: str, graded_on: GradedOn) -> None:
+        """Unless it has one. It is as late as the upload."""
+        whose = final_id(upload.id), upload.student, upload.exercise, upload.packet_sha256
+        final = Attempt(*whose, "server", "running", lab_sha256, graded_on, purpose="final")
+        if self._store(final, {"blobs": {}, "submitted_at": upload.submitted_at}):
+            self._grading.enqueue(upload.student)
+
     def _accept(self, attempt: Attempt, packet: bytes) -> str:
-        given: dict[str, Any] = {
-            name: getattr(attempt, name) for name in ("id", "student", "exercise", "ran_on")
-        }
-        self._db.decide("accept", given)
+        if self._db.decide("accept", _named(attempt)) == "keep":
+            return self._accept(_kept(attempt), packet)
         with written(self._blobs, None if attempt.ran_on == "laptop" else packet) as stored:
-            change = _change(None, Advanced(replace(attempt, packet_sha256=stored.sha256)), "")
-            given |= {"change": change, "blobs": stored.sizes, "parts": stored.parts}
-            needs_job = self._db.decide("accept", given)
+            files = {"blobs": stored.sizes, "parts": stored.parts}
+            needs_job = self._store(replace(attempt, packet_sha256=stored.sha256), files)
         if needs_job:
             self._grading.enqueue(attempt.student)
         return attempt.id
+
+    def _store(self, attempt: Attempt, more: Mapping[str, Any]) -> bool:
+        """Whether its student's line needs a job."""
+        change = _change(None, Advanced(attempt), "")
+        answer = self._db.decide("accept", {**_named(attempt), **more, "change": change})
+        return self._store(_kept(attempt), more) if answer == "keep" else bool(answer)
 
     def get(self, attempt_id: str) -> Attempt:
         return self._read(attempt_id)[0]

@@ -59,6 +59,7 @@ class StoredEpisode:
     ran_on: str
     ending: Ending | None
     grade: Grade | None
+    hidden: bool = False
 
 
 class CheckMark(NamedTuple):
@@ -89,10 +90,11 @@ def _episode(session_id: str, fields: Mapping[str, str]) -> StoredEpisode:
         seed=int(fields["seed"], 16),
         lab_sha256=fields["lab_sha256"],
         ticket=fields["ticket"],
-        attempt=fields.get("attempt"),
+        attempt=fields.get("attempt", fields.get("practice_in")),
         ran_on=fields.get("ran_on", "laptop"),
         ending=read_ending(fields),
         grade=Grade.from_json(json.loads(fields["grade"])) if "grade" in fields else None,
+        hidden="hidden" in fields,
     )
 
 
@@ -114,7 +116,8 @@ class Episodes:
         api_key = new_session_key()
 
         def commit(change: Change) -> bool:
-            more = {"change": change, "ran_on": attempt.ran_on, "graded_on": graded_on}
+            more = {"change": change, "ran_on": attempt.ran_on, "graded_on": graded_on, "hidden": run.hidden}
+            more["practice"] = run.probe or attempt.purpose == "try"
             return self._begin(opening, api_key, run.task, run.seed, run.lab_sha256, more)
 
         now = self._attempts.advance_by(attempt.id, Began(run, digest(api_key)), commit)
@@ -170,7 +173,7 @@ class Episodes:
         if changes:
             with suppress(Refusal):  # A full disk must not hold up a grade.
                 given["changes"] = self._blobs.write(without_keys(compact(changes)).encode())
-        latest = compact(found) if (found := Latest.of(grade)) else ""
+        latest = compact(found) if not episode.hidden and (found := Latest.of(grade)) else ""
         self._db.run("grade_episode", given, compact(grade.to_json()), event_data(event), latest)
 
     def changes(self, session_id: str) -> Any:
@@ -179,7 +182,7 @@ class Episodes:
         return json.loads(self._blobs.get(name)) if name else None
 
     def latest(self, exercise: str, students: Sequence[str]) -> dict[str, dict[str, Latest]]:
-        """By student and task: the last episode that was scored, in practice or in an attempt."""
+        """By student and task: the last public episode that was scored, in practice or in an attempt."""
         batch = self._redis.pipeline(transaction=False)
         for student in students:
             batch.hgetall(key("latest", exercise, student))

@@ -1,6 +1,7 @@
 """Exercises, and who works with whom in each."""
 
 import json
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -36,6 +37,21 @@ class Exercise:
     """The keys of `FOLLOWING` that nobody has set. `policy` has their present values."""
     attempts_held: HeldFor | None = None
     """Why no graded episode is begun. A change to the exercise or the course's cap lets them try again."""
+    has_hidden: bool = False
+    """Whether its lab had hidden tasks when last looked at, or has had a final run."""
+    released: bool = False
+    tasks_of: str = ""
+    """The version of a built-in lab whose tasks it keeps, if it was opened before an upgrade."""
+
+    @property
+    def has_final(self) -> bool:
+        return self.has_hidden and self.policy.final
+
+    @property
+    def is_held(self) -> bool:
+        """Whether its grades are kept from students and the LMS."""
+        release = self.policy.release or ("by_staff" if self.has_final else "at_once")
+        return release == "by_staff" and not self.released
 
     def for_section(self, section: str) -> "Exercise":
         """With that section's times in the place of the class's."""
@@ -58,6 +74,9 @@ def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
         "sections": sections,
         "unset": unset,
         "attempts_held": fields.get("attempts_held"),
+        "has_hidden": fields.get("hidden") == "1",
+        "released": fields.get("released") == "1",
+        "tasks_of": fields.get("tasks_of", ""),
     }
     return Exercise(exercise_id, fields["lab"], policy, is_open, started_at, **times, **more)
 
@@ -150,6 +169,8 @@ class Exercises:
             "unset": " ".join(sorted(exercise.unset)),
             "open": int(exercise.open),
             "started_at": exercise.started_at,
+            "hidden": int(exercise.has_hidden),
+            "released": int(exercise.released),
         }
         change.hdel(name, *Window._fields, "section_times", "attempts_held")
         change.hset(name, mapping=fields | _times(Window(exercise.opens_at, exercise.closes_at)))
@@ -180,6 +201,17 @@ class Exercises:
             change.hset(name, "attempts_held", why)
 
         self._redis.transaction(attempt, name)
+
+    def note_hidden(self, exercise_id: str, has_hidden: bool) -> None:
+        name = key("exercise", exercise_id)
+        lab, secret = self._redis.hmget(name, "lab", "final_secret")
+        if lab and not secret:
+            self._redis.hset(name, "hidden", int(has_hidden))
+
+    def final_secret(self, exercise_id: str) -> bytes:
+        """From which every team's seeds in the final run come."""
+        self._redis.hsetnx(key("exercise", exercise_id), "final_secret", secrets.token_hex(32))
+        return bytes.fromhex(self._redis.hget(key("exercise", exercise_id), "final_secret"))
 
     def teams(self, exercise_id: str, students: Sequence[str]) -> dict[str, list[str]]:
         """For each student, all the members of their team, which may be that student alone."""

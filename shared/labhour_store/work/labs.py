@@ -83,6 +83,9 @@ class Labs(Catalog):
             return self._frozen(latest)
         return self._frozen(self._stored(name, sha256))
 
+    def is_built_in(self, name: str) -> bool:
+        return not self._entry(name).own
+
     def faults(self) -> dict[str, str]:
         """What to tell the instructor of each open lab whose folder is not being served."""
         seen = {name: self._look(name) for name in self._store.exercises.open_labs()}

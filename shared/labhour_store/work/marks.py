@@ -16,6 +16,8 @@ class Override(NamedTuple):
     score: float | None
     """None lets the verdicts count again."""
     reason: str
+    at: int = 0
+    """When it was written."""
 
 
 class Comment(NamedTuple):
@@ -27,6 +29,7 @@ class Comment(NamedTuple):
 
 class Marks:
     def __init__(self, db: Connection, ledger: Ledger) -> None:
+        self._db = db
         self._redis = db.redis
         self._ledger = ledger
 
@@ -40,11 +43,12 @@ class Marks:
 
     def write(self, marks: Iterable[Override | Comment]) -> None:
         """All or none."""
-        change = self._redis.pipeline()
+        change, now = self._redis.pipeline(), self._db.now()
         for mark in marks:
             if isinstance(mark, Override):
                 fields = {"score": mark.score, "reason": mark.reason}
-                self._put(change, mark, "override", "" if mark.score is None else json.dumps(fields), fields)
+                stored = "" if mark.score is None else json.dumps(fields | {"at": now})
+                self._put(change, mark, "override", stored, fields)
             else:
                 text = without_keys(mark.text)  # as the ledger has it
                 self._put(change, mark, "comment", text, {"text": text})

@@ -6,9 +6,19 @@ from typing import NamedTuple
 
 from labhour_core.course.lateness import Window
 from labhour_store.connection import Connection
+from labhour_store.keys import key
 
 # Redis does nothing else while a script runs.
 _BATCH = 200
+
+
+class Upload(NamedTuple):
+    """Of an agent that was handed to the server, in a lab with hidden tasks."""
+
+    public_score: float | None
+    has_final: bool = False
+    final_verdict: str | None = None
+    final_score: float | None = None
 
 
 class Result(NamedTuple):
@@ -22,6 +32,7 @@ class Result(NamedTuple):
     failed_gates: Iterable[str] | None
     closes_at: int
     """That of the earlier team that handed it in, or 0."""
+    upload: Upload | None = None
 
 
 class Record(NamedTuple):
@@ -29,6 +40,8 @@ class Record(NamedTuple):
     window: Window
     results: list[Result]
     """The student's and their partners', now and earlier, oldest first."""
+    chosen: str | None = None
+    """The upload that the team named."""
 
     def days_late(self, result: Result) -> int:
         own = self.window.closes_at
@@ -43,6 +56,18 @@ class Results:
         for first in range(0, len(students), _BATCH):
             batch = students[first : first + _BATCH]
             found = self._db.decide("read_results", {"exercise": exercise, "students": batch})
-            for student, (closes_at, rows) in zip(batch, found, strict=True):
+            for student, (closes_at, chosen, rows) in zip(batch, found, strict=True):
+                for row in rows:
+                    row[-1] = row[-1] and Upload(*row[-1])
                 results = list(map(Result._make, sorted(rows, key=itemgetter(0))))
-                yield Record(student, Window(None, closes_at), results)
+                yield Record(student, Window(None, closes_at), results, chosen)
+
+    def choose(self, exercise: str, student: str, upload: str) -> None:
+        self._db.run("choose", {"exercise": exercise, "student": student, "submission": upload})
+
+    def baselines(self, exercise: str) -> dict[str, str]:
+        """The submission of each name."""
+        return dict(self._db.redis.hgetall(key("baselines", exercise)))
+
+    def name_baseline(self, exercise: str, name: str, submission: str) -> None:
+        self._db.redis.hset(key("baselines", exercise), name, submission)

@@ -68,7 +68,8 @@ class RedisLedger:
                 if failure := _failure(event):
                     yield interrupted(failure)
                 asked = tuple(Asked(wish.name, wish.args) for wish in event.tool_calls)
-                yield Reply(event.reply, asked, event.tokens, event.session_turn)
+                dollars = event.dollars if event.backend == "live" else 0
+                yield Reply(event.reply, asked, event.tokens, event.session_turn, dollars)
 
     def whole_call(self, event: ToolEvent) -> Executed:
         if event.call_sha256 is None:

@@ -8,13 +8,24 @@ from typing import NamedTuple, cast
 from labhour_core.errors import Refusal
 from labhour_core.labs.packets import Files
 from labhour_core.results.events import Event, InstructorEvent, SubmissionEvent
-from labhour_core.results.grades import Grade, RanOn
+from labhour_core.results.grades import Figures, Grade, RanOn
 from labhour_core.results.verdict import Finding
+from labhour_episodes.attempt import Purpose
 from labhour_store.blobs import packets
 from labhour_store.blobs.owned import Blobs
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger
+
+_FINAL = "final-"
+
+
+def final_id(upload: str) -> str:
+    return _FINAL + upload
+
+
+def is_final(submission_id: str) -> bool:
+    return submission_id.startswith(_FINAL)
 
 
 class Submission(NamedTuple):
@@ -31,6 +42,17 @@ class Submission(NamedTuple):
     """Why the latest regrade gave no verdict, so that the earlier one stands."""
     ran_on: RanOn | None = None
     """Of an attempt. Only the server's has a packet."""
+    purpose: Purpose = "grade"
+    has_hidden: bool = False
+    figures: Figures | None = None
+    previewing: bool = False
+    preview: Grade | None = None
+    """What the latest dry run of a regrade gave."""
+
+    @property
+    def upload(self) -> str:
+        """The id of what the student handed in, of which this may be the final run."""
+        return self.id.removeprefix(_FINAL)
 
     @property
     def score(self) -> float | None:
@@ -52,6 +74,11 @@ def read_submission(submission_id: str, fields: Mapping[str, str]) -> Submission
         Grade.from_json(json.loads(fields["summary"])) if "summary" in fields else None,
         Finding.from_json(json.loads(fields["regrade_error"])) if "regrade_error" in fields else None,
         cast(RanOn | None, fields.get("ran_on")),
+        cast(Purpose, fields.get("purpose", "grade")),
+        "hidden" in fields,
+        Figures(*figures) if (figures := json.loads(fields.get("figures", "null"))) else None,
+        "previewing" in fields,
+        Grade.from_json(json.loads(fields["preview"])) if "preview" in fields else None,
     )
 
 
@@ -68,8 +95,8 @@ class Submissions:
 
     def credited(self, exercise: str, team: Sequence[str]) -> list[Submission]:
         """All that counts for a student: their team's, and what its members have from earlier teams."""
-        kept = (one for member in team for one in self._redis.hkeys(key("credits", exercise, member)))
-        found = {one.id: one for one in (*self.of(exercise, team), *self.some(list(kept)))}
+        kept = [one for member in team for one in self._redis.hkeys(key("credits", exercise, member))]
+        found = {one.id: one for one in (*self.of(exercise, team), *self.some([*kept, *map(final_id, kept)]))}
         return sorted(found.values(), key=lambda submission: submission.submitted_at)
 
     def holders(self, exercise: str, students: Sequence[str], ids: Collection[str]) -> list[str]:

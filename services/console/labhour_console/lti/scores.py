@@ -22,6 +22,8 @@ _SENT = {"sent": True, "new_submission": False, "tries": 0, "trouble": "", "retr
 
 def owed(store: Store, exercise: Exercise) -> dict[str, Delivery]:
     """The scores that the LMS has not been given. An `error` has no score, so none is ever owed for it."""
+    if exercise.is_held:
+        return {}
     # Taken before the scores are read: an LMS drops a score that is older than the one it has.
     now, users, column = store.db.now(), store.lms.users(), store.lms.column(exercise.id)
     before, cells = store.lms.deliveries(exercise.id), gradebook.column(store, exercise, list(users))
@@ -55,6 +57,7 @@ def _dated(new: Delivery, last: Delivery | None, cell: gradebook.Cell, results: 
     """A score dates from the first work that earned it. An override changes no date."""
     earned = {one.score for one in results if one.submission == cell.submission}
     date = next((one.submitted_at for one in results if one.score in earned), None)
+    date = next((one.submitted_at for one in results if one.submission == cell.counting), date)
     if cell.overridden and last and last.submitted_at:
         date = last.submitted_at
     if new.points is None or date is None:

@@ -9,7 +9,7 @@ from werkzeug.wrappers import Response
 from labhour_console.course import current_course
 from labhour_console.operations.people import roster
 from labhour_console.operations.room import rescue
-from labhour_console.operations.work import exercises, labs, results
+from labhour_console.operations.work import exercises, finals, labs, results
 from labhour_console.pages.page import Page, fields, go_to
 from labhour_console.pages.policy_form import policy_from
 from labhour_core.course.rehearsal import beside, real
@@ -50,6 +50,7 @@ def exercise_page(exercise: str) -> str:
     return render_template(
         "exercise.html",
         exercise=found,
+        final=found.has_final and finals.final_run(course, exercise=exercise),
         is_world=results.is_world(course, course.store.exercises.get(exercise)),
         sections=list(dict.fromkeys([*course.sections(), *found.sections])),
         names={one.id: one.name for one in students},

@@ -10,7 +10,7 @@ from labhour_console.course import current_course
 from labhour_console.gradebook import Cell
 from labhour_console.operations.work import exercises, grades, marking, regrading
 from labhour_console.operations.work.browsing import browse
-from labhour_console.pages.page import Page, download, fields, upload
+from labhour_console.pages.page import Page, download, fields, go_to, upload
 from labhour_core.errors import Refusal
 from labhour_core.limits import ROSTER_BYTES
 
@@ -47,7 +47,7 @@ def _drawing(*, brief: bool) -> Callable[[Cell], Markup]:
     draw, drawn = get_template_attribute("parts/marks.html", "grade"), dict[tuple[object, ...], Markup]()
 
     def drawing(cell: Cell) -> Markup:
-        look = tuple((vars(cell) | {"submission": None}).values())
+        look = tuple((vars(cell) | {"submission": None, "counting": bool(cell.counting)}).values())
         if look not in drawn:
             drawn[look] = draw(cell, brief=brief)
         return drawn[look]
@@ -55,9 +55,15 @@ def _drawing(*, brief: bool) -> Callable[[Cell], Markup]:
     return drawing
 
 
-def regrade() -> str:
-    begun = regrading.regrade(current_course(), **fields("exercise", "reason"), rerun="rerun" in request.form)
-    return f"Every submission of {begun.exercise} is being graded again. Reload to see the new verdicts."
+def preview_regrade() -> Response:
+    rerun = "rerun" in request.form
+    begun = regrading.regrade(current_course(), **fields("exercise"), rerun=rerun, dry_run=True)
+    return go_to("regrade_page", **vars(begun), rerun=1 if rerun else None)
+
+
+def undo_regrade() -> str:
+    undone = regrading.undo_regrade(current_course(), **fields("exercise"))
+    return f"The latest regrade of {undone.exercise} is undone. Verdicts changed back: {len(undone.changed)}."
 
 
 def import_marks() -> str | Response:
@@ -84,6 +90,6 @@ def export() -> Response:
 
 
 PAGES = [
-    Page("/gradebook", "staff", gradebook_page, (regrade, import_marks), ROSTER_BYTES),
+    Page("/gradebook", "staff", gradebook_page, (preview_regrade, undo_regrade, import_marks), ROSTER_BYTES),
     Page("/gradebook/export", "staff", export),
 ]

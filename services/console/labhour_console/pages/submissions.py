@@ -7,6 +7,7 @@ from flask import render_template
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
+from labhour_console.operations.work import finals
 from labhour_console.operations.work import submissions as work
 from labhour_console.pages.page import Page, download
 from labhour_core.errors import Refusal, Unchecked
@@ -41,11 +42,13 @@ def submission_page(submission: str) -> str:
             room -= min(len(packet[path]), _CHARS)
     author = course.store.students.get(found.student)
     has_packet = bool(work.readable(course, submission).packet_sha256)
+    may_choose = course.principal.is_student and finals.may_choose(course, submission)
     return render_template(
         "submission.html",
         submission=found,
         files=files,
         others=paths[len(files) :],
+        may_choose=may_choose,
         author=author,
         has_packet=has_packet,
     )
@@ -53,6 +56,11 @@ def submission_page(submission: str) -> str:
 
 def submission_live(submission: str) -> str:
     return render_template("parts/verdict.html", submission=work.submission(current_course(), submission))
+
+
+def choose(submission: str) -> str:
+    lost = finals.choose(current_course(), submission=submission).penalty
+    return "This upload counts." + f" It is late, and loses {lost * 100:g}% of its score." * bool(lost)
 
 
 def packet_zip(submission: str) -> Response:
@@ -71,7 +79,7 @@ def _shown(path: str, data: bytes) -> Shown:
 
 
 PAGES = [
-    Page("/submissions/<submission>", "signed in", submission_page),
+    Page("/submissions/<submission>", "signed in", submission_page, (choose,)),
     Page("/submissions/<submission>/live", "signed in", submission_live),
     Page("/submissions/<submission>/packet", "signed in", packet_zip),
 ]

@@ -67,10 +67,16 @@ function store.account_key(who)
   return store.key('account', who.exercise, who.student)
 end
 
+-- In a final run or a baseline, whose ids begin with that word and a hyphen.
+function store.is_for_staff(who)
+  return string.find(rawget(who, 'attempt') or '', '-', 1, true) ~= nil
+end
+
 -- Where what `who` draws and stores is counted. Sessions of graded attempts have a hash of their own, so
 -- that practice cannot use up what an attempt needs.
 function store.drawn_key(who)
-  return store.key(rawget(who, 'attempt') and 'attempt_account' or 'account', who.exercise, who.student)
+  local family = not rawget(who, 'attempt') and 'account' or store.is_for_staff(who) and 'staff_account' or 'attempt_account'
+  return store.key(family, who.exercise, who.student)
 end
 
 return store

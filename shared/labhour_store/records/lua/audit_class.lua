@@ -1,5 +1,6 @@
 -- The class's totals beside the sums of their parts, at one instant: {what, stored, expected}.
 
+local const = require('constants')
 local leases = require('leases')
 local slots = require('slots')
 local store = require('store')
@@ -7,13 +8,14 @@ local count, key = store.count, store.key
 
 local METER = {'turns', 'tokens', 'nanodollars', 'held_turns', 'held_tokens', 'held_nanodollars'}
 local rows, roll = {}, redis.call('LRANGE', key('roll'), 0, -1)
+roll[#roll + 1] = const.BASELINE_ID
 
 local course = store.hash(key('course_spend'))
 local spent, held = count(course.removed_nanodollars), 0
 for _, exercise in ipairs(redis.call('LRANGE', key('exercises'), 0, -1)) do
   local class, sum = store.hash(key('spend', exercise)), {}
   for _, student in ipairs(roll) do
-    for _, family in ipairs({'account', 'attempt_account'}) do
+    for _, family in ipairs({'account', 'attempt_account', 'staff_account'}) do
       for i, value in ipairs(redis.call('HMGET', key(family, exercise, student), unpack(METER))) do
         sum[i] = count(sum[i]) + count(value)
       end

@@ -16,6 +16,7 @@ for _, id in ipairs(redis.call('LRANGE', key('sessions', given.exercise, given.s
   if seed or calls then found.episodes[id] = {seeded = seed ~= false, calls = store.count(calls), grade = grade} end
 end
 found.attempt_account = store.hash(key('attempt_account', given.exercise, given.student))
+found.staff_account = store.hash(key('staff_account', given.exercise, given.student))
 -- The course's cap and its staff are set by events that have no exercise and no student.
 if given.exercise == '' and given.student == '' then found.course = store.hash(key('course_spend')) end
 if found.course then found.staff = store.hash(key('staff')) end

@@ -26,13 +26,13 @@ end
 
 -- What they spent stays spent, so the class's meter notes the part that no account has any more.
 local function forget_meters(one)
-  for _, family in ipairs({'account', 'attempt_account'}) do
+  for _, family in ipairs({'account', 'attempt_account', 'staff_account'}) do
     for _, field in ipairs({'turns', 'tokens', 'nanodollars'}) do
       local used = redis.call('HGET', key(family, one, student), field)
       if used then redis.call('HINCRBY', key('spend', one), 'removed_' .. field, used) end
     end
   end
-  redis.call('DEL', key('attempt_account', one, student))
+  redis.call('DEL', key('attempt_account', one, student), key('staff_account', one, student))
 end
 
 leases.end_all(student)
@@ -41,7 +41,7 @@ local exercises = redis.call('LRANGE', key('exercises'), 0, -1)
 for _, one in ipairs({'', unpack(exercises)}) do
   forget_meters(one)
   forget_trail(one, student)
-  for _, family in ipairs({'overrides', 'comments', 'failing'}) do
+  for _, family in ipairs({'overrides', 'comments', 'failing', 'choices'}) do
     redis.call('HDEL', key(family, one), student)
   end
   redis.call('SREM', key('passed', one), student)

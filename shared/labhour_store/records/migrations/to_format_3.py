@@ -1,4 +1,7 @@
-"""An attempt's flags become its state and its runs, and an episode's become its faults and its ending."""
+"""An attempt's flags become its state and its runs, and an episode's become its faults and its ending.
+
+An exercise notes which tasks it keeps, and an override when it was written.
+"""
 
 import json
 from collections.abc import Mapping
@@ -21,7 +24,27 @@ def run(db: Connection, blobs: Blobs, prefix: str) -> None:
         _episode(db, name, now)
     for name in db.redis.scan_iter(f"{prefix}attempt:*", count=1000):
         _attempt(db, prefix, name, now)
+    for exercise in db.redis.lrange(f"{prefix}exercises", 0, -1):
+        _keep_tasks(db, prefix, exercise)
+        _date_overrides(db, prefix, exercise, now)
     db.redis.unlink(f"{prefix}outage_at")
+
+
+def _keep_tasks(db: Connection, prefix: str, exercise: str) -> None:
+    """A built-in lab changes with the upgrade."""
+    name = f"{prefix}exercise:{exercise}"
+    served = json.loads(db.redis.hget(f"{prefix}labs", db.redis.hget(name, "lab") or "") or "{}")
+    if served.get("good") and not served.get("own"):
+        db.redis.hset(name, "tasks_of", served["good"])
+
+
+def _date_overrides(db: Connection, prefix: str, exercise: str, now: int) -> None:
+    for student, text in db.redis.hgetall(f"{prefix}overrides:{exercise}").items():
+        trail = reversed(db.redis.lrange(f"{prefix}trail:{exercise}:{student}", 0, -1))
+        entries = (entry for one in trail for entry in db.redis.xrange(f"{prefix}ledger", one, one))
+        written = (one for one, fields in entries if json.loads(fields["data"]).get("action") == "override")
+        at = int(next(written, str(now)).partition("-")[0])
+        db.redis.hset(f"{prefix}overrides:{exercise}", student, json.dumps(json.loads(text) | {"at": at}))
 
 
 def _fault(place: str, blame: str, code: str, message: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 -- Opens a session on a seeded task: for practice, or for one run of an attempt. The envelope has passed its check.
--- `change` is what that makes of the attempt. Returns false if the attempt has changed since it was read.
+-- `change` is what that makes of the attempt. With `practice`, it draws on the practice allowance all the same.
+-- Returns false if the attempt has changed since it was read.
 
 local attempts = require('attempts')
 local const = require('constants')
@@ -11,10 +12,10 @@ local standing = require('standing')
 local store = require('store')
 local key = store.key
 
-local given = store.inputs('student owner session envelope task seed ticket lab_sha256 change? ran_on? graded_on?')
+local given = store.inputs('student owner session envelope task seed ticket lab_sha256 change? ran_on? graded_on? hidden? practice?')
 local event_json = ARGV[2]
 
-local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = given.change and given.change.id}
+local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = not given.practice and given.change and given.change.id or nil}
 local at = standing.of_student(who)
 if not at then return cjson.encode({refused = 'invalid_key'}) end
 
@@ -25,8 +26,11 @@ if hurried and given.owner ~= '' then return cjson.encode({refused = 'episode_to
 
 if given.change then
   if attempts.commit(given.change) == nil then return 'false' end
-  redis.call('HSET', key('session', given.session), 'attempt', who.attempt, 'ran_on', given.ran_on, 'graded_on', given.graded_on)
-  redis.call('HSET', key('episode', given.session), 'attempt', who.attempt, 'ran_on', given.ran_on)
+  for _, name in ipairs({key('session', given.session), key('episode', given.session)}) do
+    redis.call('HSET', name, given.practice and 'practice_in' or 'attempt', given.change.id, 'ran_on', given.ran_on)
+    if given.hidden then redis.call('HSET', name, 'hidden', 1) end
+  end
+  redis.call('HSET', key('session', given.session), 'graded_on', given.graded_on)
 else
   if space.is_short() then return space.REFUSAL end
   if rate.exceeded('sessions', who.student, const.SESSIONS_PER_MINUTE) then return refusals.refuse(who, 'too_many_sessions') end

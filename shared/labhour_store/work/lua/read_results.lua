@@ -1,5 +1,5 @@
--- One exercise's column of the gradebook, as of one instant. For each student in turn: their closing time,
--- and what their team handed in or has from earlier teams, each as the fields of results.py's Result.
+-- One exercise's column of the gradebook, as of one instant. For each student in turn: their closing time, their
+-- team's choice, and what their team handed in or has from earlier teams, each as the fields of results.py's Result.
 
 local store = require('store')
 local window = require('window')
@@ -8,7 +8,7 @@ local key, null = store.key, cjson.null
 local given = store.inputs('exercise students')
 
 local SCORES = {pass = 1, fail = 0}  -- format 1 stored none
-local prefix = key('submissions', given.exercise, '')
+local prefix, exercise = key('submissions', given.exercise, ''), store.hash(key('exercise', given.exercise))
 
 -- An attempt at a world lab fails on its checks, not at a gate.
 local function failed_gates(summary, is_attempt)
@@ -17,13 +17,21 @@ local function failed_gates(summary, is_attempt)
   return is_attempt and null or {'unnamed'}
 end
 
+local function upload(id, figures)
+  local is_run, summary = unpack(redis.call('HMGET', key('submission', 'final-' .. id), 'student', 'summary'))
+  local final, public = summary and cjson.decode(summary) or {}, figures and cjson.decode(figures)
+  return {type(public) == 'table' and public[1] or null, is_run ~= false, final.verdict or null, final.score or null}
+end
+
 local function result(id, closes)
-  local fields = redis.call('HMGET', 'lh:submission:' .. id, 'submitted_at', 'summary', 'ran_on', 'student')
+  local fields =
+    redis.call('HMGET', 'lh:submission:' .. id, 'submitted_at', 'summary', 'ran_on', 'student', 'purpose', 'figures')
+  if fields[5] and fields[5] ~= 'kept' then return nil end
   local summary = fields[2] and cjson.decode(fields[2]) or {}
   local score = type(summary.score) == 'number' and summary.score or SCORES[summary.verdict]
   return fields[1] and {
     tonumber(fields[1]), id, fields[4], summary.verdict or null, score or null, summary.evidence or null,
-    failed_gates(summary, fields[3]), closes,
+    failed_gates(summary, fields[3]), closes, exercise.hidden == '1' and fields[3] == 'server' and upload(id, fields[6]) or null,
   } or nil
 end
 
@@ -44,11 +52,22 @@ local function results_of(team)
   return results
 end
 
-local times, found = window.times(given.exercise, store.hash(key('exercise', given.exercise))), {}
+local choices = store.hash(key('choices', given.exercise))
+
+local function choice_of(team)
+  local latest, chosen = 0, null
+  for _, member in ipairs(team) do
+    local at, id = string.match(choices[member] or '0 ', '(%d+) (.*)')
+    if tonumber(at) > latest then latest, chosen = tonumber(at), id end
+  end
+  return chosen
+end
+
+local times, found = window.times(given.exercise, exercise), {}
 local teams = store.hash(key('teams', given.exercise))
 for place, student in ipairs(given.students) do
   local team = teams[student] and cjson.decode(teams[student]) or {student}
   local _, closes = window.of(times, student, team)
-  found[place] = {window.for_json(closes), results_of(team)}
+  found[place] = {window.for_json(closes), choice_of(team), results_of(team)}
 end
 return cjson.encode(found)

@@ -15,7 +15,7 @@ from labhour_console.operations.work import submissions as work
 from labhour_console.wire import to_text
 from labhour_core.course.people import Principal
 from labhour_core.errors import Refusal
-from labhour_core.results.events import Event, InstructorEvent, SessionEvent
+from labhour_core.results.events import Event, SessionEvent
 from labhour_store.people.students import Student
 from labhour_store.records import erasure
 from labhour_store.work.exercises import Exercise
@@ -86,7 +86,7 @@ def _files(course: Course, student: Student) -> Files:
     store = course.store
     yield "README.txt", _ABOUT
     yield "student.json", _readable(asdict(student) | {"lms_id": store.lms.users().get(student.id)})
-    yield "ledger.jsonl", "".join(map(_line, store.ledger.events(student.id)))
+    yield "ledger.jsonl", "".join(json.dumps(one.to_json()) + "\n" for one in store.ledger.events(student.id))
     for exercise in store.exercises.all():
         if events := list(store.ledger.trail(exercise.id, student.id)):
             yield from _work(course, exercise, student.id, events)
@@ -94,14 +94,6 @@ def _files(course: Course, student: Student) -> Files:
             standing = json.loads(to_text(work.standing(course, exercise, student.id)))
             sent = store.lms.deliveries(exercise.id).get(student.id)
             yield f"{exercise.id}/standing.json", _readable(standing | {"sent_to_lms": sent})
-
-
-def _line(event: Event) -> str:
-    """The student may know what staff did, and who did it. Why is for staff alone."""
-    fields = event.to_json()
-    if isinstance(event, InstructorEvent):
-        fields.pop("reason", None)
-    return json.dumps(fields) + "\n"
 
 
 def _work(course: Course, exercise: Exercise, student: str, events: list[Event]) -> Files:

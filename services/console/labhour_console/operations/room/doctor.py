@@ -10,6 +10,7 @@ import requests
 from labhour_console.course import Course
 from labhour_console.operations import operation
 from labhour_console.operations.calls.alerts import live_warnings
+from labhour_console.operations.work.finals import reminders
 from labhour_console.operations.work.labs import usable_lab
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB
@@ -156,6 +157,11 @@ def _labs(course: Course) -> Result:
     return "ok", f"Open: {', '.join(names)}." if names else "No exercise is open."
 
 
+def _final_runs(course: Course) -> Result:
+    said = reminders(course)
+    return ("warning", " ".join(said)) if said else ("ok", "None is due.")
+
+
 _CHECKS: dict[str, Callable[[Course], Result]] = {
     "console": lambda course: ("ok", "Answers."),
     "redis": _redis,
@@ -168,4 +174,5 @@ _CHECKS: dict[str, Callable[[Course], Result]] = {
     "prices": _prices,
     "live calls": _live_calls,
     "labs": _labs,
+    "final runs": _final_runs,
 }

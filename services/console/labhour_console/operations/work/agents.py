@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 
 from labhour_console.course import Course
+from labhour_core.course.people import BASELINE_ID
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.packets import Files, pack
-from labhour_grader.episodes.referee import why_wait
+from labhour_episodes.attempt import Purpose
+from labhour_episodes.host.pool import Worlds
+from labhour_episodes.host.values import Outline, WorldFault
+from labhour_grader.episodes.referee import outline_for, why_wait
 from labhour_grader.sandbox import require_among
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.submissions import Submission
@@ -21,8 +25,10 @@ class Progress:
     text: str
 
 
-def start_attempt(course: Course, exercise: Exercise, lab: Lab, files: Files) -> str:
-    """What could not run is refused, so that it costs no attempt."""
+def start_attempt(
+    course: Course, exercise: Exercise, lab: Lab, files: Files, purpose: Purpose = "grade"
+) -> str:
+    """What could not run is refused, so that it costs no attempt. If they are limited, it has a probe."""
     store, agent = course.store, lab.spec.agent
     if agent is None:
         how = f"labhour eval {exercise.id} --hand-in -- python agent.py"
@@ -33,9 +39,28 @@ def start_attempt(course: Course, exercise: Exercise, lab: Lab, files: Files) ->
             raise Refusal("invalid_packet", message + " ".join(agent.command))
     require_sandbox(course)
     graded_on = exercise.policy.grades_on(store.room.has_live())
+    student = BASELINE_ID if purpose == "baseline" else course.principal.id
+    probing = purpose == "grade" and exercise.policy.max_attempts > 0
     return store.attempts.start(
-        exercise.id, course.principal.id, "server", lab.sha256(), graded_on, packet=pack(files)
+        exercise.id,
+        student,
+        "server",
+        lab.sha256(),
+        graded_on,
+        packet=pack(files),
+        purpose=purpose,
+        probing=probing,
     )
+
+
+def outline(course: Course, exercise: Exercise, lab: Lab) -> Outline:
+    """Of a world, with the tasks that this exercise has."""
+    course.principal.require("staff")
+    try:
+        with Worlds() as worlds:
+            return outline_for(exercise, lab, course.catalog, worlds)
+    except WorldFault as fault:
+        raise Refusal("invalid_lab", fault.detail) from None
 
 
 def require_sandbox(course: Course) -> None:
@@ -59,11 +84,14 @@ def progress(course: Course, submission: Submission) -> Progress | None:
     if attempt.phase != "running":
         return None
     done = sum(run.state == "scored" for run in attempt.runs)
-    text = f"Episodes run: {done} of {len(attempt.runs)}." if attempt.runs else "Your agent is in line."
+    episodes = sum(not run.probe for run in attempt.runs)
+    text = f"Episodes run: {done} of {episodes}." if episodes else "Your agent is in line."
+    if episodes < len(attempt.runs):
+        text = "A first episode checks that your agent runs here. A crash in it uses no attempt."
     if why := why_wait(store, attempt.exercise, attempt.graded_on):
         text += f" It waits, since {why}."
     elif store.grading.sandbox() in ("down", None):
         text += " It waits for the server's sandbox to come back."
     elif any(run.blame == "stack" for run in attempt.runs):
         text += " One that the server's own fault spoiled will be run again."
-    return Progress(done, len(attempt.runs), text)
+    return Progress(done, episodes, text)

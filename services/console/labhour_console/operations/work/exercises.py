@@ -53,6 +53,9 @@ class Described:
     """The end of the policy's late days."""
     sections: Mapping[str, Times]
     """Those with times of their own. Where one is None, the class's applies."""
+    has_final: bool
+    held: bool
+    """Its grades wait for staff to release them."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,8 @@ def describe(course: Course, exercise: Exercise, zone: ZoneInfo | None = None) -
             name: Times(times.shown(own.opens_at, zone), times.shown(own.closes_at, zone))
             for name, own in exercise.sections.items()
         },
+        has_final=exercise.has_final,
+        held=exercise.is_held,
     )
 
 

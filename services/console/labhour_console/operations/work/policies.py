@@ -75,7 +75,10 @@ def settled(course: Course, exercise: Exercise, changes: Mapping[str, Any]) -> E
         path for path in FOLLOWING if (given[path] == DEFAULT if path in given else path in exercise.unset)
     )
     policy.check_against(course.settings.offer)
-    if unset and (lab := _world(course, exercise)):
+    lab = _world(course, exercise)
+    if lab and not exercise.tasks_of and _survey(course, lab).hidden:
+        exercise = replace(exercise, has_hidden=True)
+    if unset and lab:
         grades_live = policy.grades_on(_has_live(course)) == "live"
         load = _workload(course, lab, policy)
         policy = with_defaults(
@@ -103,6 +106,10 @@ def why_ungradable(course: Course, exercise: Exercise) -> str | None:
         return f"require_server_run is on, and {lab.name} has no [agent] table"
     if policy.require_server_run and course.store.grading.sandbox() == "none":
         return "require_server_run is on, and this class has no sandbox to run agents in"
+    if exercise.has_final and course.store.grading.sandbox() == "none":
+        return (
+            "only the server runs hidden tasks, and this class has no sandbox. final=false does without them"
+        )
     if policy.grades_on(_has_live(course)) == "scripted":
         return None if policy.scripted else "graded_on is scripted, and scripted is false"
     if not any(model.kind == "chat" for model in policy.allowed_models(course.settings.offer)):
@@ -143,6 +150,10 @@ def _how_graded(course: Course, exercise: Exercise, lab: Lab) -> list[str]:
         f"Graded on the {kind} model. {loop}",
         f"Attempts: {policy.max_attempts or 'no limit'}, run {where}.",
     ]
+    if exercise.has_final:
+        lines.append(
+            f"Those scores are provisional. The grade comes from `labhour grades final {exercise.id}`."
+        )
     return [*lines, _what_caps_pay(course, exercise, lab)] if kind == "live" else lines
 
 

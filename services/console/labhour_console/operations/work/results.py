@@ -89,8 +89,9 @@ def results(course: Course, *, exercise: str, handed_in: bool = False) -> ClassR
 
 
 def grades_handed_in(course: Course, exercise: Exercise) -> list[float]:
+    """For the board, which students see."""
     cells = column(course.store, exercise, _taking(course, exercise)).values()
-    return [cell.score for cell in cells if cell.score is not None]
+    return [cell.score for cell in cells if cell.score is not None and not cell.held]
 
 
 def world_fault(course: Course, exercise: str) -> LabFailure | None:
@@ -123,7 +124,7 @@ def allow_retry(course: Course, *, exercise: str, student: str = "", reason: Rea
     students = [store.students.get(student).id] if student else _taking(course, found)
     allowed, lab = [], course.catalog.get(found.lab)
     for one in store.submissions.of(found.id, students):
-        if one.ran_on and (one.verdict == "error" or one.regrade_error or student):
+        if one.ran_on and one.purpose != "try" and (one.verdict == "error" or one.regrade_error or student):
             before = store.attempts.get(one.id)
             attempt = store.attempts.advance(one.id, Allowed(lab.sha256()))
             if attempt != before or (attempt.ran_on, attempt.finish_by) == ("laptop", None):

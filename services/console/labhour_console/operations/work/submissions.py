@@ -9,7 +9,7 @@ from labhour_console.course import Course
 from labhour_console.gradebook import Standing, final_grade
 from labhour_console.operations import operation
 from labhour_console.operations.calls.spend import Sum, sum_of
-from labhour_console.operations.work import agents
+from labhour_console.operations.work import agents, meaning
 from labhour_console.operations.work.exercises import Described, describe
 from labhour_core.course import envelope as envelopes
 from labhour_core.course.people import Role
@@ -20,6 +20,7 @@ from labhour_core.labs.packets import Files, pack
 from labhour_core.results.events import Event
 from labhour_core.results.grades import Grade
 from labhour_core.results.verdict import Verdict
+from labhour_episodes.attempt import Purpose
 from labhour_store.people.students import Holder
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.submissions import Submission, unknown_submission
@@ -85,6 +86,7 @@ class _Handed(Submitted):
     submitted_at: str | None
     late: bool
     pending: bool
+    purpose: Purpose
 
 
 @dataclass(frozen=True)
@@ -102,11 +104,12 @@ class Earlier:
 @dataclass(frozen=True)
 class Judged(_Handed):
     verdict: Grade | None
-    """None before the first grading."""
+    """None before the first grading, and of an upload that is only kept."""
     history: list[Earlier]
     progress: agents.Progress | None
     regrade_error: str | None
     """Why the latest regrade gave no verdict."""
+    notes: list[str]
 
 
 @operation("signed in")
@@ -190,12 +193,16 @@ def open_session(course: Course, envelope: Any, reached_as: str) -> OpenedSessio
     return OpenedSession(opened.session_id, opened.api_key, urls["base_url"], urls["tools_url"])
 
 
-def submit(course: Course, exercise: Exercise, files: Files) -> Submitted:
+def submit(course: Course, exercise: Exercise, files: Files, *, as_a_try: bool = False) -> Submitted:
     """`files` come from `labhour_core.labs.packets`, so they are the lab's and within the limits."""
     course.principal.require("student")
     lab = course.catalog.get(exercise.lab)
     if lab.spec.is_world:
-        return Submitted(agents.start_attempt(course, exercise, lab, files))
+        return Submitted(agents.start_attempt(course, exercise, lab, files, "try" if as_a_try else "grade"))
+    if as_a_try:
+        raise Refusal(
+            "not_a_world", f"{exercise.id} grades files, and runs no agent. Try them with `labhour check`."
+        )
     return Submitted(course.store.attempts.submit(exercise.id, course.principal.id, pack(files)))
 
 
@@ -211,6 +218,7 @@ def submissions(course: Course, student: str, exercise: Exercise) -> list[Listed
             submitted_at=times.shown(one.submitted_at, zone),
             late=window.is_late(one.submitted_at),
             pending=one.pending,
+            purpose=one.purpose,
             packet_sha256=one.packet_sha256,
             summary=one.grade,
         )
@@ -221,16 +229,17 @@ def submissions(course: Course, student: str, exercise: Exercise) -> list[Listed
 def submission(course: Course, submission_id: str) -> Judged:
     """With its verdict, and the verdicts that this one replaced."""
     store, found, zone = course.store, readable(course, submission_id), course.zone()
+    exercise = store.exercises.get(found.exercise)
     gradings = [Earlier(times.shown(at, zone), one) for at, one in store.submissions.gradings(found.id)]
     return Judged(
         id=found.id,
         student=found.student,
         exercise=found.exercise,
         submitted_at=times.shown(found.submitted_at, zone),
-        late=store.windows.get(store.exercises.get(found.exercise), found.student).is_late(
-            found.submitted_at
-        ),
+        late=store.windows.get(exercise, found.student).is_late(found.submitted_at),
         pending=found.pending,
+        purpose=found.purpose,
+        notes=list(meaning.notes(course, exercise, found)),
         verdict=gradings[-1].verdict if gradings else None,
         history=gradings[:-1],
         progress=agents.progress(course, found),
@@ -274,4 +283,4 @@ def _is_credited(course: Course, submission: Submission) -> bool:
     """To the student who asks, or to one whom they look after, from an earlier team."""
     store, who = course.store, course.principal
     students = store.exercises.team(submission.exercise, who.id) if who.is_student else course.student_ids()
-    return bool(store.submissions.holders(submission.exercise, students, [submission.id]))
+    return bool(store.submissions.holders(submission.exercise, students, [submission.upload]))

@@ -70,7 +70,7 @@ local function meters(at, live)
   }
   if not live then return {session} end
   local allowance, granted, course = at.policy.allowance, at.account, store.hash(key('course_spend'))
-  return {session, {
+  return {session, store.is_for_staff(at.who) and {} or {
     used = at.drawn, turns = allowance.turns + count(granted.extra_turns),
     tokens = allowance.tokens + count(granted.extra_tokens),
     nanodollars = nanodollars(allowance.dollars, granted.extra_nanodollars),

@@ -22,7 +22,8 @@ end
 local function show(who, codes)
   local own, passed = redis.call('LRANGE', key('submissions', who.exercise, who.student), 0, -1), false
   for i = #own, 1, -1 do
-    passed = passed or redis.call('HGET', key('submission', own[i]), 'verdict') == 'pass'
+    local verdict, purpose = unpack(redis.call('HMGET', key('submission', own[i]), 'verdict', 'purpose'))
+    passed = passed or (verdict == 'pass' and not purpose)
   end
   redis.call(passed and 'SADD' or 'SREM', key('passed', who.exercise), who.student)
   if passed then
@@ -32,14 +33,24 @@ local function show(who, codes)
   end
 end
 
-local function add_grading(who, id, grading)
+local function add_grading(who, id, grading, on_the_board)
   local number = redis.call('RPUSH', key('gradings', id), store.now .. ' ' .. grading.whole)
   ledger.record('verdict', who, grading.brief, {submission = id, grading = number})
   if number == 1 then
     redis.call('HINCRBY', store.account_key(who), 'packet_bytes', #grading.whole + #grading.brief)
-    tally.add(who, grading.codes)
+    if on_the_board then tally.add(who, grading.codes) end
   end
-  show(who, grading.codes)
+  if on_the_board then show(who, grading.codes) end
+end
+
+local function give_back(who, id)
+  for _, member in ipairs(cjson.decode(redis.call('HGET', key('submission', id), 'charged'))) do
+    local account = key('account', who.exercise, member)
+    if redis.call('HEXISTS', account, 'attempts') == 1 then -- unless they were erased
+      redis.call('HINCRBY', account, 'attempts', -1)
+      ledger.record('attempt', {student = member, exercise = who.exercise}, '{}', {submission = id, returned = true})
+    end
+  end
 end
 
 -- `change` is as attempts.py writes it. Returns nil if the attempt has changed since it was read, or else
@@ -51,12 +62,14 @@ function attempts.commit(change)
   if not change.is_new and redis.call('EXISTS', name) == 0 then return nil end
 
   -- A full Redis refuses a script's first write if it could grow, and allows all that follow this one.
-  redis.call('HDEL', name, 'pending', 'regrade_error')
+  redis.call('HDEL', name, 'pending', 'regrade_error', 'previewing', 'preview')
   redis.call('HINCRBY', name, 'revision', 1)
   for field, value in pairs(change.head) do redis.call('HSET', name, field, value) end
   for field, value in pairs(change.body) do redis.call('HSET', key('attempt', id), field, value) end
   for _, field in ipairs(change.gone) do redis.call('HDEL', key('attempt', id), field) end
-  if change.grading then add_grading(who, id, change.grading) end
+  if change.grading then add_grading(who, id, change.grading, not change.head.purpose) end
+  if change.returned then give_back(who, id) end
+  if change.work ~= 'run' and change.work ~= 'wait' then redis.call('HDEL', name, 'charged') end
 
   redis.call('ZREM', key('attempt_ends'), id)
   if change.work == 'wait' then redis.call('ZADD', key('attempt_ends'), change.finish_by, id) end

@@ -24,7 +24,8 @@ function standing.of_student(who)
 end
 
 -- Nil for a session that was closed, or whose student's key has since been revoked or reissued.
--- One that the server opened was shown no key. One in an attempt outlasts the exercise's closing.
+-- One that the server opened was shown no key, and has limits of its own on what it stores. It outlasts the
+-- exercise's closing, as one in an attempt does.
 function standing.of_session(id)
   local session = store.hash(key('session', id))
   if not session.student or session.closed then return nil end
@@ -33,7 +34,8 @@ function standing.of_session(id)
     {student = session.student, exercise = session.exercise, session = id, attempt = session.attempt})
   if not found then return nil end
   found.session = session
-  found.ended = not session.attempt and (found.ended or session.epoch ~= found.exercise.epoch)
+  found.ended = not (session.attempt or session.ran_on) and (found.ended or session.epoch ~= found.exercise.epoch)
+  found.record_full = found.record_full and session.ran_on ~= 'server'
   return found
 end
 

@@ -1,0 +1,46 @@
+"""What a submission means for its student's grade, in words."""
+
+from collections.abc import Iterator
+
+from labhour_console.course import Course
+from labhour_console.gradebook import final_grade
+from labhour_core.course.lateness import penalty
+from labhour_store.work.exercises import Exercise
+from labhour_store.work.submissions import Submission
+
+
+def notes(course: Course, exercise: Exercise, submission: Submission) -> Iterator[str]:
+    """For the student who asks, or else for the one who handed it in."""
+    if submission.purpose == "try":
+        yield "This is practice on the public tasks. It uses no attempt, and changes no grade."
+    if submission.purpose in ("try", "baseline"):
+        return
+    student = course.principal.id if course.principal.is_student else submission.student
+    [record] = course.store.results.of(exercise.id, [student])
+    own = [one for one in record.results if one.submission == submission.upload]
+    if own and (days := record.days_late(own[0])):
+        lost, late = penalty(days, exercise.policy.late), f"This is {days} day{'s' * (days > 1)} late"
+        if lost is None:
+            yield f"{late}, so it counts only if staff give an extension."
+        else:
+            yield f"{late}. It counts, " + (
+                f"less {lost * 100:g}% of its score." if lost else "with no penalty."
+            )
+    cell = final_grade(course.store, exercise, student)
+    if cell.later_work and own and not cell.held:
+        yield "Staff have set this grade by hand, so later work does not change it. They are told of it."
+    if exercise.has_final and submission.purpose != "final":
+        yield from _of_the_final(submission, cell.counting, record.chosen == cell.counting)
+
+
+def _of_the_final(submission: Submission, counting: str | None, chosen: bool) -> Iterator[str]:
+    if submission.purpose == "kept":
+        yield "There are no attempts left, so this upload is stored and not run."
+    else:
+        yield "This score is provisional. The grade comes from a final run on hidden tasks."
+    if counting == submission.id:
+        yield "This upload counts for the final run" + ("." if chosen else ", as it is the latest.")
+    elif submission.ran_on == "laptop":
+        yield "Only an agent that is handed in with `labhour submit` can have a final run."
+    elif counting:
+        yield f"The upload that counts is {counting}. To change that in time: labhour choose {submission.id}"
