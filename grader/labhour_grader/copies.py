@@ -12,8 +12,8 @@ from functools import lru_cache
 from labhour_core.errors import Unchecked
 from labhour_core.inputs.text import decode
 from labhour_core.labs.catalog import Lab
-from labhour_core.labs.lab import glob
 from labhour_core.labs.packets import Files
+from labhour_core.labs.paths import glob
 from labhour_core.limits import COMPARED_BYTES, COMPARED_FILES, FILE_BYTES
 
 # Honest students arrive at the same few words.

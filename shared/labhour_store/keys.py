@@ -20,10 +20,13 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     exercise:X          hash     lab, policy, open, epoch, started_at, opens_at, closes_at, and
                                  section_times: section -> its opens_at and closes_at, as JSON;
                                  unset: keys of the policy, with spaces between; attempts_held: why they wait;
-                                 hidden, released, tasks_of (see exercises.py), final_secret
+                                 hidden, released, tasks_of, rubric, keeps_rubric (see exercises.py),
+                                 final_secret
     teams:X             hash     S -> the team's members as JSON
     overrides:X         hash     S -> score, reason and time as JSON
     comments:X          hash     S -> text
+    marks:X             hash     S -> the Marks of their uploads, as JSON
+    appeals:X           hash     S -> their Appeal as JSON
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
                                  extension_minutes, event_bytes, packet_bytes (of verdicts), file_bytes
@@ -107,7 +110,7 @@ SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox", "alive")
 """Families of keys."""
 OF_AN_EXERCISE = (
     *("exercise", "teams", "overrides", "comments", "spend", "fault", "lms_sent"),
-    *("codes", "clocks", "passed", "failing"),
+    *("codes", "clocks", "passed", "failing", "marks", "appeals"),
 )
 OF_AN_ACCOUNT = (
     *("account", "attempt_account", "sessions", "trail", "blobs", "owned", "transcripts"),

@@ -17,7 +17,7 @@ from labhour_store.ledger import Ledger
 from labhour_store.work.attempts import Attempts
 from labhour_store.work.episodes import Episodes, LabFailure, StoredEpisode
 from labhour_store.work.exercises import Exercises
-from labhour_store.work.marks import Marks, Override
+from labhour_store.work.marks import Mark, Marks, Override
 from labhour_store.work.results import Record, Results, Upload
 from labhour_store.work.submissions import Submission, Submissions, is_final
 
@@ -49,6 +49,8 @@ class ShownLedger(Ledger):
     def _shown(self, events: Iterator[Event]) -> Iterator[Event]:
         is_hidden, is_held = cache(self.secrets.is_hidden), cache(self.secrets.is_held)
         for event in events:
+            if isinstance(event, InstructorEvent) and event.action == "mark":
+                continue  # It may be a draft, and it names its marker.
             if not (event.session and is_hidden(event.session)) and not _awaits_release(event, is_held):
                 yield _without_reason(event) if isinstance(event, InstructorEvent) else event
 
@@ -126,7 +128,10 @@ class ShownResults(Results):
 
 
 def _without_finals(record: Record) -> Record:
-    results = [one._replace(upload=one.upload and Upload(one.upload.public_score)) for one in record.results]
+    results = [
+        one._replace(upload=one.upload and Upload(one.upload.public_score, one.upload.is_kept))
+        for one in record.results
+    ]
     return record._replace(results=results)
 
 
@@ -139,3 +144,10 @@ class ShownMarks(Marks):
 
     def comments(self, exercise: str, students: list[str]) -> dict[str, str]:
         return {} if self.secrets.is_held(exercise) else super().comments(exercise, students)
+
+    def given(self, exercise: str, holders: Sequence[str] | None = None) -> dict[str, list[Mark]]:
+        found = {} if self.secrets.is_held(exercise) else super().given(exercise, holders)
+        return {
+            holder: [one._replace(marker="", flagged=False) for one in marks]
+            for holder, marks in found.items()
+        }

@@ -80,6 +80,7 @@ STAFF_OPERATIONS = """
     results grant_attempt allow_retry final_run
     board watch timeline top_up free volunteer doctor
     grades student_submissions export_grades export_workbook override comment
+    sheet mark teams_to_mark
 """
 WHOLE_ROOM_OPERATIONS = "pause fixture_only spend export_spend"
 

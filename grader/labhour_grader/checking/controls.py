@@ -2,8 +2,9 @@
 
 import posixpath
 
-from labhour_core.labs.lab import Controls, glob
+from labhour_core.labs.lab import Controls
 from labhour_core.labs.packets import Files
+from labhour_core.labs.paths import glob
 from labhour_core.results.hints import hint_for
 from labhour_core.results.verdict import Finding
 from labhour_grader.checking.checks import Given, ReadyCheck

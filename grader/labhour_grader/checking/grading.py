@@ -33,6 +33,8 @@ def grade(
     `for_author` may a message quote those files.
     """
     setting = Setting(lab.spec, exercise_id or lab.spec.offline_exercise_id, policy)
+    if not lab.spec.checks:
+        return _is_all_there(lab.spec.packet, files)
     names, verdicts, deferred = _names(lab.spec.checks), [], []
     for index, check in enumerate(lab.spec.checks):
         if laptop and is_out_of_reach(lab, check):
@@ -80,6 +82,14 @@ def grade(
         failed_gates=tuple(dict.fromkeys(failed_gates)),
         changed_lines=next(counts, None),
     )
+
+
+def _is_all_there(packet: Packet, files: Files) -> Grade:
+    """All that is checked in a lab that is only marked by hand."""
+    missing = [path for path in packet.files if "*" not in path and packet.find(path, files) is None]
+    findings = [Finding("file_missing", path, f"{path} does not exist.") for path in missing]
+    graded = Grade.of([ScoredCheck.required("packet", findings)])
+    return graded._replace(failed_gates=("packet",) * bool(missing), warnings=tuple(shadowed(packet, files)))
 
 
 def _with_controls(ready: ReadyCheck, files: Files, setting: Setting) -> Verdict:

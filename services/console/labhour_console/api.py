@@ -23,6 +23,7 @@ from labhour_console.operations.work import (
     marking,
     regrading,
     results,
+    sheets,
 )
 from labhour_console.operations.work import submissions as work
 from labhour_console.uploads import received
@@ -51,7 +52,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(grades.grades, grades.student_submissions, grades.export_grades, grades.export_workbook),
     *(results.results, results.grant_attempt, results.allow_retry),
     *(spend.spend, spend.export_spend, spend.cap_course),
-    *(marking.override, marking.comment),
+    *(marking.override, marking.comment, sheets.sheet, sheets.mark, sheets.teams_to_mark),
     *(transcripts.list_transcripts, transcripts.purge_transcripts),
     *(
         regrading.regrade,

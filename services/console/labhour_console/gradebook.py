@@ -1,12 +1,15 @@
-"""Students by exercises: the one place where verdicts, lateness, overrides and points make a grade."""
+"""Students by exercises: the one place where verdicts, marks, lateness, overrides and points make a grade."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import fsum
 from typing import NamedTuple
 
+from labhour_console.counting import Marked, Slot, counting_upload, marked
 from labhour_core.course.lateness import penalty
 from labhour_core.course.policy import Policy
+from labhour_core.labs.rubric import Rubric
 from labhour_store import Store
 from labhour_store.people.students import Student
 from labhour_store.work.exercises import Exercise
@@ -15,6 +18,16 @@ from labhour_store.work.results import Record, Result
 from labhour_store.work.submissions import final_id
 
 _DIGITS = 6
+_SHARE_DIGITS = 12  # so that 20 of 30 points comes back as 20
+
+
+@dataclass(frozen=True)
+class ItemGrade:
+    name: str
+    points: float | None
+    """None until it has a mark that stands."""
+    out_of: float
+    comment: str
 
 
 @dataclass
@@ -40,7 +53,7 @@ class Standing:
     """The share of the submission's score that lateness took."""
     comment: str | None = None
     counting: str | None = None
-    """Where there is a final run: the upload that it is for."""
+    """Where there is a final run or items: the upload that they are for."""
     public_score: float | None = None
     """Where the lab has hidden tasks: the score on the others, before any penalty."""
     awaits_final: bool = False
@@ -48,6 +61,14 @@ class Standing:
     """Staff have not released the exercise's grades."""
     later_work: bool = False
     """Work was handed in after the override, which hides it."""
+    items: Sequence[ItemGrade] = ()
+    """Where the exercise has a rubric."""
+    unmarked: int = 0
+    automatic: float | None = None
+    """Of the rubric's points for the gates or the agent, those earned, after any penalty."""
+    automatic_out_of: float = 0
+    items_penalty: float = 0
+    """The points of the items that lateness took."""
 
 
 @dataclass
@@ -58,7 +79,7 @@ class Cell(Standing):
 
     def for_student(self) -> Standing:
         own = Standing(**{name: getattr(self, name) for name in Standing.__dataclass_fields__})
-        return replace(own, score=None, points=None) if self.held else own
+        return replace(own, score=None, points=None, items=(), unmarked=0) if self.held else own
 
 
 class Column(NamedTuple):
@@ -117,9 +138,9 @@ def column(store: Store, exercise: Exercise, students: Sequence[str]) -> dict[st
 def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
     overrides, comments = store.marks.overrides(exercise.id), store.marks.comments(exercise.id, students)
     cells, failures, held = {}, list[str](), exercise.is_held
-    for record in store.results.of(exercise.id, students):
-        student = record.student
-        cells[student] = _cell(record, exercise, overrides.get(student), comments.get(student))
+    for team in marked(store, exercise, students):
+        record, student = team.record, team.record.student
+        cells[student] = _cell(team, exercise, overrides.get(student), comments.get(student))
         cells[student].held = held
         for result in record.results:
             if result.failed_gates and result.author == student:
@@ -127,9 +148,11 @@ def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
     return Column(cells, dict(Counter(failures).most_common()))
 
 
-def _cell(record: Record, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
-    policy = exercise.policy
+def _cell(team: Marked, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
+    record, policy = team.record, exercise.policy
     cell = Cell() if not record.results else (_final if exercise.has_final else _earned)(record, policy)
+    if exercise.rubric:
+        cell = _with_marks(cell, team, exercise.rubric, policy)
     if override:
         cell.score, cell.penalty, cell.overridden = override.score, 0, True
         cell.override_reason = override.reason
@@ -140,12 +163,32 @@ def _cell(record: Record, exercise: Exercise, override: Override | None, comment
     return cell
 
 
-def counting_upload(record: Record, policy: Policy) -> Result | None:
-    """The one that the team named. Else its latest that was on time, and else its latest in the late days."""
-    uploads = [one for one in record.results if one.upload and record.days_late(one) <= policy.late.days]
-    chosen = [one for one in uploads if one.submission == record.chosen]
-    on_time = [one for one in uploads if not record.days_late(one)]
-    return (chosen or on_time or uploads)[-1] if uploads else None
+def _with_marks(automatic: Cell, team: Marked, rubric: Rubric, policy: Policy) -> Cell:
+    """Each part loses what its own lateness costs: the items that of the counting upload."""
+    days = team.record.days_late(team.counting) if team.counting else 0
+    cell = replace(automatic, score=None, penalty=0, counting=team.upload or None)
+    cell.items = tuple(_item_grade(slot) for slot in team.slots)
+    cell.unmarked = sum(slot.points is None for slot in team.slots)
+    if not rubric.automatic:
+        cell.unresolved = cell.awaits_final = False
+    elif automatic.score is not None:
+        cell.automatic = round(automatic.score * rubric.automatic, _DIGITS)
+    if team.counting:
+        cell.days_late = max(days, automatic.days_late if rubric.automatic else 0)
+        cell.late = cell.days_late > 0
+    cell.automatic_out_of = rubric.automatic
+    if cell.unmarked or team.is_too_late or (rubric.automatic and cell.automatic is None):
+        return cell
+    by_hand = fsum(slot.points or 0 for slot in team.slots)
+    cell.items_penalty = round(by_hand * (penalty(days, policy.late) or 0), _DIGITS)
+    cell.score = round(((cell.automatic or 0) + by_hand - cell.items_penalty) / rubric.total, _SHARE_DIGITS)
+    cell.penalty = max(penalty(days, policy.late) or 0, automatic.penalty if rubric.automatic else 0)
+    return cell
+
+
+def _item_grade(slot: Slot) -> ItemGrade:
+    comment = slot.mark.comment if slot.mark and slot.points is not None else ""
+    return ItemGrade(slot.item.name, slot.points, slot.item.points, comment)
 
 
 def _final(record: Record, policy: Policy) -> Cell:
@@ -194,6 +237,7 @@ def _earned(record: Record, policy: Policy) -> Cell:
     days = record.days_late(best)
     scored, passed = counts and best.score is not None, counts and best.verdict == "pass"
     passes = [one for one in record.results if one.verdict == "pass"]
+    latest = next((one for one in record.results[::-1] if not (one.upload and one.upload.is_kept)), best)
     return Cell(
         score=worth if scored else None,
         verdict=best.verdict,
@@ -203,7 +247,7 @@ def _earned(record: Record, policy: Policy) -> Cell:
         submission=best.submission,
         submissions=len(record.results),
         passed_late=bool(passes) and record.days_late(passes[0]) > 0,
-        unresolved=not passed and record.results[-1].score is None,
+        unresolved=not passed and latest.score is None,
         days_late=days,
         penalty=(penalty(days, policy.late) or 0) if scored and days else 0,
     )

@@ -96,7 +96,7 @@ class Policy(Table):
     final: StrictBool = True
     """Whether a lab's hidden tasks are kept for a final run. If not, each upload is run on them too."""
     release: Literal["at_once", "by_staff"] | None = Field(None, exclude_if=lambda value: value is None)
-    """Unset, it is `by_staff` where there is a final run."""
+    """Unset, it is `by_staff` where there are items or a final run."""
     leaderboard: StrictBool = False
     calls_per_minute: Positive = 300
     max_output_tokens: Positive = 4096

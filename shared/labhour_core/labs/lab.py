@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Container
-from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from labhour_core.course.envelope import LIMITS
 from labhour_core.course.policy import Policy, Positive
 from labhour_core.inputs.tables import Table
+from labhour_core.labs.paths import SWEEP, PathPattern, RelativePath, glob
+from labhour_core.labs.rubric import Rubric
 
 Milliseconds = Annotated[int, Field(strict=True, ge=0, le=60_000)]
 JsonObject = dict[str, JsonValue]
@@ -18,48 +19,12 @@ Points = Annotated[float, Field(strict=True, ge=0, le=10_000)]
 
 PRIVATE = "private/"
 
-SWEEP = "**"
-"""In a packet's path, any number of folders. At its end, all that is in them."""
-
 RESERVED_ROUTES = ("s", "faults", "mcp", "healthz", "v1")
 
 
 def wire_name(name: str) -> str:
     """A tool's name as the model APIs accept it."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
-
-
-@lru_cache(maxsize=1024)
-def glob(path: str) -> re.Pattern[str]:
-    """A packet's path as a pattern, with a group for its `*`. As in a shell, stars skip hidden files."""
-    name = r"(?!\.)[^/]+"
-    steps = [
-        f"(?:{name}/)*" if step == SWEEP else f"({name})".join(map(re.escape, step.split("*"))) + "/"
-        for step in path.split("/")
-    ]
-    whole = "".join(steps)
-    return re.compile(whole + name if path.endswith(SWEEP) else whole[:-1])
-
-
-def _relative(path: str) -> str:
-    names = path.split("/")
-    if any(name in ("", ".", "..") or name.count("*") > 1 for name in names) or re.search(r"[\\:\0]", path):
-        raise ValueError("a path is relative, with / between names, no .. and at most one * in a name")
-    return path
-
-
-def _pattern(path: str) -> str:
-    names = path.split("/")
-    if SWEEP in names:
-        names[names.index(SWEEP)] = "*"
-    if any(SWEEP in name for name in names):
-        raise ValueError("** stands once in a path, as a whole name: src/** or **/*.py")
-    _relative("/".join(names))
-    return path
-
-
-RelativePath = Annotated[str, AfterValidator(_relative)]
-PathPattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class Block(Table):
@@ -286,7 +251,7 @@ class SandboxTable(Table):
 
 
 class LabFile(Table):
-    """A packet lab has a prompt, a packet and checks. A world lab has none: its tasks are in Python."""
+    """A packet lab has a packet, and checks or marking. A world lab has none: its tasks are in Python."""
 
     format: Literal[1] = 1
     title: str
@@ -303,13 +268,14 @@ class LabFile(Table):
     checks: Annotated[tuple[Check, ...], Field(min_length=1)] = ()
     sandbox: SandboxTable | None = None
     agent: Agent | None = None
+    marking: Rubric | None = None
     needs: Needs = ()
     """Also taken in `[agent]` and `[sandbox]`, since TOML gives a key to the table above it."""
 
     @property
     def is_world(self) -> bool:
         """Told from lab.toml alone, since a student's machine has no private files."""
-        return not self.checks
+        return not self.checks and "packet" not in self.model_fields_set
 
     @property
     def all_needs(self) -> list[str]:
@@ -329,7 +295,9 @@ class LabFile(Table):
     def _is_of_one_kind(self) -> Self:
         given = self.model_fields_set
         if given & {"packet", "checks"}:
-            if missing := [key for key in ("prompt", "packet", "checks") if key not in given]:
+            by_hand = self.marking and not given & {"checks", "sandbox"}
+            needed = ("packet",) if by_hand else ("prompt", "packet", "checks")
+            if missing := [key for key in needed if key not in given]:
                 raise ValueError("; ".join(f"{key}: Field required" for key in missing))
         elif misplaced := sorted(given & {"tools", "model", "sandbox"}):
             raise ValueError(
@@ -349,11 +317,27 @@ class LabFile(Table):
         if self.agent is None:
             return self
         if not self.is_world:
-            raise ValueError("agent: only a world can have it, and a lab with [[checks]] is not one")
+            raise ValueError("agent: only a world can have it, and a lab with [packet] is not one")
         self.__dict__["packet"] = Packet(files=self.agent.files)
         for script in self.agent.scripts:
             if not self.packet.wants(script):
                 raise ValueError(f"agent.command: {script} is not in agent.files")
+        return self
+
+    @model_validator(mode="after")
+    def _marking_adds_up(self) -> Self:
+        if (rubric := self.marking) is None:
+            return self
+        is_scored = self.is_world or bool(self.checks)
+        if is_scored and "automatic" not in rubric.model_fields_set:
+            raise ValueError("marking.automatic: say how many points the automatic score is worth, even if 0")
+        if rubric.automatic and not is_scored:
+            raise ValueError("marking.automatic: it must be 0, since the lab has no [[checks]] to earn it")
+        for index, item in enumerate(rubric.items):
+            if unasked := [path for path in item.files if "*" not in path and not self.packet.wants(path)]:
+                raise ValueError(f"marking.items[{index}].files: {unasked[0]} is not among those handed in")
+        if "points" not in self.policy.model_fields_set:
+            self.__dict__["policy"] = self.policy.model_copy(update={"points": rubric.total})
         return self
 
     @model_validator(mode="after")

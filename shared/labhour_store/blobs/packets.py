@@ -62,5 +62,10 @@ def read_files(blobs: Blobs, sha256: str, parts: str | None) -> Files:
     return {path: blobs.get(name) for path, name in json.loads(blobs.get(parts)).items()}
 
 
+def read_digests(blobs: Blobs, sha256: str, parts: str | None) -> dict[str, str]:
+    """Each file's SHA-256, by its path."""
+    return dict(json.loads(blobs.get(parts) if parts else _pieces(unpack(blobs.get(sha256)))[0]))
+
+
 def read_zip(blobs: Blobs, sha256: str, parts: str | None) -> bytes:
     return blobs.get(sha256) if parts is None else pack(read_files(blobs, sha256, parts))

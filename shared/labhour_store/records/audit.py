@@ -23,6 +23,7 @@ from labhour_store.calls.spending import BILLED
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger
+from labhour_store.work.marks import RECORDED
 
 _METER = ("turns", "tokens", "held_turns", "held_tokens")
 _LIVE_METER = (*_METER, "nanodollars", "held_nanodollars")
@@ -100,6 +101,8 @@ def _stored(found: Mapping[str, Any]) -> Counters:
         _note_override(stored, json.loads(found["override"])["score"])
     if found["comment"]:
         stored["comment", "checksum"] = _checksum(found["comment"])
+    for mark in json.loads(found["marks"] or "[]"):
+        _note_mark(stored, mark)
     for member in map(json.loads, found.get("staff", {}).values()):
         stored[f"staff {member['id']}", _RIGHTS] = _rights(member) if member["key_digest"] else 0
     for session_id, session in found["sessions"].items():
@@ -145,6 +148,11 @@ def _rights(member: Mapping[str, Any]) -> int:
 
 def _note_override(counters: Counters, score: float | None) -> None:
     counters["override", "is set"], counters["override", _SCORE] = int(score is not None), _millionths(score)
+
+
+def _note_mark(counters: Counters, mark: Mapping[str, Any]) -> None:
+    whose = f"mark for {mark['item']} in {mark['upload'] or 'no upload'}"
+    counters[whose, "checksum"] = _checksum(json.dumps([mark[name] for name in RECORDED]))
 
 
 def _meter_of(attempt: str | None) -> str:
@@ -200,6 +208,8 @@ def _apply(expected: Counters, event: Event) -> None:
             expected["course", "cap_nanodollars"] = nanodollars(event.details["dollars"] or 0)
         case InstructorEvent(action="override"):
             _note_override(expected, event.details["score"])
+        case InstructorEvent(action="mark"):
+            _note_mark(expected, event.details)
         case InstructorEvent(action="comment"):
             expected["comment", "checksum"] = _checksum(event.details["text"])
         case InstructorEvent(action="staff_add" | "staff_set" | "staff_revoke"):

@@ -14,11 +14,12 @@ _GRADING_SECONDS = 60
 def students_with_work(store: Store, exercise: str) -> int:
     """Those who have practised or handed in, or whom staff have marked."""
     students, batch = store.students.ids(), store.db.redis.pipeline(transaction=False)
-    batch.hkeys(key("overrides", exercise)).hkeys(key("comments", exercise))
+    batch.hkeys(key("overrides", exercise)).hkeys(key("comments", exercise)).hkeys(key("marks", exercise))
     for student in students:
         batch.exists(key("sessions", exercise, student), key("submissions", exercise, student))
-    overridden, commented, *worked = batch.execute()
-    return len({*overridden, *commented, *(one for one, has in zip(students, worked, strict=True) if has)})
+    overridden, commented, marked, *worked = batch.execute()
+    workers = (one for one, has in zip(students, worked, strict=True) if has)
+    return len({*overridden, *commented, *marked, *workers})
 
 
 def remove_exercise(store: Store, exercise: str, reason: str) -> None:

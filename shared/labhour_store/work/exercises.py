@@ -11,6 +11,7 @@ from labhour_core.course.lateness import Window
 from labhour_core.course.policy import Policy
 from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
+from labhour_core.labs.rubric import Rubric
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger, iso
@@ -19,6 +20,7 @@ Teams = Sequence[Sequence[str]]
 HeldFor = Literal["class_budget_exhausted", "course_budget_exhausted", "removal"]
 
 _policy = lru_cache(maxsize=256)(Policy.model_validate_json)
+_rubric = lru_cache(maxsize=256)(Rubric.model_validate_json)
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,23 @@ class Exercise:
     released: bool = False
     tasks_of: str = ""
     """The version of a built-in lab whose tasks it keeps, if it was opened before an upgrade."""
+    rubric: Rubric | None = None
+    """Its own copy of its lab's, so that no edit of the lab moves a grade."""
+    keeps_rubric: bool = False
+    """The rubric came from a course file and is not the lab's, so it never follows the lab unasked."""
 
     @property
     def has_final(self) -> bool:
         return self.has_hidden and self.policy.final
 
     @property
+    def counts_one_upload(self) -> bool:
+        return self.has_final or self.rubric is not None
+
+    @property
     def is_held(self) -> bool:
         """Whether its grades are kept from students and the LMS."""
-        release = self.policy.release or ("by_staff" if self.has_final else "at_once")
+        release = self.policy.release or ("by_staff" if self.counts_one_upload else "at_once")
         return release == "by_staff" and not self.released
 
     def for_section(self, section: str) -> "Exercise":
@@ -77,6 +87,8 @@ def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
         "has_hidden": fields.get("hidden") == "1",
         "released": fields.get("released") == "1",
         "tasks_of": fields.get("tasks_of", ""),
+        "rubric": _rubric(fields["rubric"]) if "rubric" in fields else None,
+        "keeps_rubric": "keeps_rubric" in fields,
     }
     return Exercise(exercise_id, fields["lab"], policy, is_open, started_at, **times, **more)
 
@@ -172,7 +184,7 @@ class Exercises:
             "hidden": int(exercise.has_hidden),
             "released": int(exercise.released),
         }
-        change.hdel(name, *Window._fields, "section_times", "attempts_held")
+        change.hdel(name, *Window._fields, "section_times", "attempts_held", "rubric", "keeps_rubric")
         change.hset(name, mapping=fields | _times(Window(exercise.opens_at, exercise.closes_at)))
         change.hincrby(name, "epoch", int(not exercise.open))
         more: dict[str, Any] = {} if exercise.opens_at is None else {"opens_at": iso(exercise.opens_at)}
@@ -181,6 +193,11 @@ class Exercises:
             more["sections"] = {
                 one: {end: iso(at) for end, at in own.items()} for one, own in sections.items()
             }
+        if exercise.rubric:
+            change.hset(name, "rubric", exercise.rubric.model_dump_json())
+            more["marking"] = exercise.rubric.model_dump()
+        if exercise.keeps_rubric:
+            change.hset(name, "keeps_rubric", 1)
         self._ledger.note(
             change,
             action,

@@ -13,9 +13,11 @@ _BATCH = 200
 
 
 class Upload(NamedTuple):
-    """Of an agent that was handed to the server, in a lab with hidden tasks."""
+    """Of files that were handed to the server, in a lab with hidden tasks or items."""
 
     public_score: float | None
+    is_kept: bool = False
+    """It was stored, and not run."""
     has_final: bool = False
     final_verdict: str | None = None
     final_score: float | None = None

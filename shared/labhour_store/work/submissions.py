@@ -178,6 +178,10 @@ class Submissions:
     def files(self, of: packets.Handed) -> Files:
         return packets.read_files(self._blobs, of.packet_sha256, self._parts(of))
 
+    def digests(self, of: packets.Handed) -> dict[str, str]:
+        """Each file's SHA-256, by its path."""
+        return packets.read_digests(self._blobs, of.packet_sha256, self._parts(of))
+
     def _parts(self, of: packets.Handed) -> str | None:
         return self._redis.hget(key("packets", of.exercise, of.student), of.packet_sha256) or None
 

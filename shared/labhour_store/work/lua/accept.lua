@@ -1,6 +1,6 @@
 -- Accepts a packet or an attempt, which is then graded whatever becomes of RQ's job. Without `change` it only
 -- asks, so that refused files never reach the disk. Answers whether the student's line needs a job, or 'keep'
--- for an upload that cannot be run now, and may yet count in a final run.
+-- for an upload that cannot be run now, and may yet count in a final run or be marked.
 local attempts = require('attempts')
 local const = require('constants')
 local ledger = require('ledger')
@@ -47,7 +47,8 @@ local at = standing.of_student({student = who.student, exercise = who.exercise, 
 if not at then return cjson.encode({refused = 'exercise_closed'}) end
 if space.is_short() then return space.REFUSAL end
 local code, details = refusal(at)
-local can_keep = at.exercise.hidden == '1' and at.policy.final ~= false and is_attempt and not on_laptop
+local counts_one = at.exercise.rubric or at.exercise.hidden == '1' and at.policy.final ~= false
+local can_keep = counts_one and is_attempt and not on_laptop
 if can_keep and (code == 'attempts_exhausted' or code == 'record_full') then return '"keep"' end
 if code then return refusals.refuse(who, code, details) end
 if not given.change then return 'false' end

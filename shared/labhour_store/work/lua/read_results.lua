@@ -17,10 +17,12 @@ local function failed_gates(summary, is_attempt)
   return is_attempt and null or {'unnamed'}
 end
 
-local function upload(id, figures)
+local function upload(id, ran_on, is_kept, figures)
+  if ran_on == 'laptop' then return null end
+  if exercise.hidden ~= '1' or not ran_on then return exercise.rubric and {null, is_kept} or null end
   local is_run, summary = unpack(redis.call('HMGET', key('submission', 'final-' .. id), 'student', 'summary'))
   local final, public = summary and cjson.decode(summary) or {}, figures and cjson.decode(figures)
-  return {type(public) == 'table' and public[1] or null, is_run ~= false, final.verdict or null, final.score or null}
+  return {type(public) == 'table' and public[1] or null, is_kept, is_run ~= false, final.verdict or null, final.score or null}
 end
 
 local function result(id, closes)
@@ -31,7 +33,7 @@ local function result(id, closes)
   local score = type(summary.score) == 'number' and summary.score or SCORES[summary.verdict]
   return fields[1] and {
     tonumber(fields[1]), id, fields[4], summary.verdict or null, score or null, summary.evidence or null,
-    failed_gates(summary, fields[3]), closes, exercise.hidden == '1' and fields[3] == 'server' and upload(id, fields[6]) or null,
+    failed_gates(summary, fields[3]), closes, upload(id, fields[3], fields[5] == 'kept', fields[6]),
   } or nil
 end
 

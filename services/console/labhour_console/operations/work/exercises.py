@@ -18,6 +18,7 @@ from labhour_core.course.lateness import Window
 from labhour_core.course.policy import Policy
 from labhour_core.course.rehearsal import PREFIX, is_simulated, together
 from labhour_core.errors import Refusal
+from labhour_core.labs.rubric import Rubric
 from labhour_grader.witness import why_never_witnessed
 from labhour_store.records import removal
 from labhour_store.work.exercises import Exercise
@@ -56,6 +57,7 @@ class Described:
     has_final: bool
     held: bool
     """Its grades wait for staff to release them."""
+    marking: Rubric | None
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ def describe(course: Course, exercise: Exercise, zone: ZoneInfo | None = None) -
         },
         has_final=exercise.has_final,
         held=exercise.is_held,
+        marking=exercise.rubric,
     )
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from labhour_console.counting import counting_upload
 from labhour_console.course import Course
-from labhour_console.gradebook import counting_upload
 from labhour_console.operations import Remark, operation
 from labhour_console.operations.work.agents import outline, require_sandbox
 from labhour_console.operations.work.costs import Ceiling, ceiling
@@ -207,8 +207,9 @@ def reminders(course: Course) -> list[str]:
 def _choice(course: Course, submission: str) -> tuple[Chosen, bool]:
     """And whether that upload counts already."""
     exercise = course.store.exercises.get(readable(course, submission).exercise)
-    if not exercise.has_final:
-        raise Refusal("no_final_run", f"{exercise.id} has no final run. Your best submission counts.")
+    if not exercise.counts_one_upload:
+        message = f"{exercise.id} has no final run, and nothing to mark. Your best submission counts."
+        raise Refusal("no_final_run", message)
     [record] = course.store.results.of(exercise.id, [course.principal.id])
     if time_is_up(exercise, record, course.store.db.now()):
         raise Refusal("exercise_closed", "Your time is up, so the upload that counts can no longer change.")
@@ -216,7 +217,7 @@ def _choice(course: Course, submission: str) -> tuple[Chosen, bool]:
     if upload is None or upload.submission != submission:
         raise Refusal(
             "invalid_request",
-            "Only an agent that was handed in with `labhour submit` can count. A try cannot.",
+            "Only work that was handed in with `labhour submit` can count. A try cannot.",
         )
     lost = penalty(record.days_late(upload), exercise.policy.late) or 0
     return Chosen(exercise.id, submission, lost), upload == counting_upload(record, exercise.policy)

@@ -63,7 +63,8 @@ def _runs_agents(course: Course, lab: Lab) -> bool:
 def fresh(course: Course, exercise_id: str, lab: Lab) -> Exercise:
     """With its lab's policy, and not yet settled."""
     unset = FOLLOWING - by_path(lab.spec.policy.model_dump(exclude_unset=True)).keys()
-    return Exercise(exercise_id, lab.name, lab.spec.policy, True, course.store.db.now(), unset=unset)
+    spec, now = lab.spec, course.store.db.now()
+    return Exercise(exercise_id, lab.name, spec.policy, True, now, unset=unset, rubric=spec.marking)
 
 
 def settled(course: Course, exercise: Exercise, changes: Mapping[str, Any]) -> Exercise:
