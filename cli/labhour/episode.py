@@ -15,6 +15,8 @@ Json = dict[str, Any]
 Ask = Callable[..., Json]
 """`Client.ask_tools`."""
 
+LAB_EDITED = "labhour: the lab has been edited since that episode, so its values may differ."
+
 _PATIENCE_SECONDS = 120
 _PASSING = ("stack_unreachable", "store_unavailable", "attempt_running", "class_paused", "attempt_waiting")
 _PACED = ("episode_too_soon", "too_many_sessions", "too_many_calls")
@@ -57,9 +59,12 @@ class Episode:
         self.finish()
 
 
-def practise(ask: Ask, exercise: str, task: str, envelope: Any = None) -> Episode:
-    body = {"task": task, "envelope": envelope}
-    return begun_episode(ask, patiently(ask, "exercises", exercise, "episodes", body=body, through=()))
+def practise(ask: Ask, exercise: str, task: str, envelope: Any = None, **again: Any) -> Episode:
+    body = {"task": task, "envelope": envelope, **again}
+    begun = patiently(ask, "exercises", exercise, "episodes", body=body, through=())
+    if begun.get("lab_edited"):
+        output.warn(LAB_EDITED)
+    return begun_episode(ask, begun)
 
 
 def begun_episode(ask: Ask, begun: Json) -> Episode:

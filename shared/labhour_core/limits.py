@@ -74,6 +74,9 @@ TRANSCRIPT_RESERVE_BYTES = 256 * MIB  # that transcripts leave for packets
 TRANSCRIPT_IDLE_SECONDS = 300  # until a student's journal is made into blobs
 TRANSCRIPT_READ_CHARS = 128 * MIB  # of one session's requests, written out
 RECORDING_BYTES = 256 * MIB  # a file that `labhour replay` plays
+OFFLINE_SESSIONS = 500  # that a laptop keeps
+OFFLINE_SESSIONS_BYTES = 64 * MIB  # of all of them
+OFFLINE_SESSION_CHARS = 16 * MIB  # of one's requests, replies and tool results
 
 ROSTER_BYTES = 2 * MIB
 ROSTER_ROWS = 5000

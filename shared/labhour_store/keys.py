@@ -80,7 +80,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,
                                  attempt or practice_in, ran_on, hidden,
                                  first and last (its part of the trail), head, calls,
-                                 bytes, fault:BLAME, ended_at, end, grade, changes.
+                                 bytes, fault:BLAME, ended_at, end, grade, changes, replayed.
                                  Its session's hash has task, those three and graded_on too
     running             zset     episodes that have not ended -> when they began
     attempt:ID          hash     by its submission's id: state, and each run by its number, as JSON

@@ -79,6 +79,10 @@ class ShownSessions(Sessions):
             found += [] if self.secrets.is_hidden(session) else [session]
         return found[::-1]
 
+    def beginning_with(self, prefix: str, exercise: str, students: Sequence[str]) -> list[str]:
+        found = super().beginning_with(prefix, exercise, students)
+        return [session for session in found if not self.secrets.is_hidden(session)]
+
 
 class ShownEpisodes(Episodes):
     def find(self, session_id: str) -> StoredEpisode | None:

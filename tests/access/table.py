@@ -104,6 +104,7 @@ TABLE = {
     # These take a student's key, and name a world's exercise, and the owner's attempt and episode in it.
     "tools GET /v1/exercises/<exercise_id>/tasks": student_key(200),
     "tools POST /v1/exercises/<exercise_id>/episodes": student_key(200),
+    "tools POST /v1/exercises/<exercise_id>/total": student_key(400),
     "tools POST /v1/exercises/<exercise_id>/attempts": student_key(200),
     "tools POST /v1/attempts/<attempt_id>/episodes": student_key(200, other_student=404),
     "tools POST /v1/attempts/<attempt_id>/end": student_key(200, other_student=404),
@@ -120,6 +121,7 @@ TABLE = {
     "console GET /api/exercises/<exercise_id>/leaderboard": answers(401, 401, 404, 404, 401, 404),
     "console GET /leaderboard/<exercise>": answers(SIGN_IN, SIGN_IN, 404, 404, SIGN_IN, 404),
     "console POST /api/instructor/baselines": instructor(404),
+    "console GET /api/sessions": signed_in(),
     "console GET /api/sessions/<session_id>/events": owner(),
     "console GET /api/sessions/<session_id>/recording": owner(),
     "console POST /api/instructor/roster": instructor(400),

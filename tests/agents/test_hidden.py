@@ -63,6 +63,11 @@ def all_that_is_shown(course, student, exercise, lab):
     student("labhour start", lab, "fresh", "--exercise", exercise)
     shown["start"] = str(student.files())
     hidden = {event["session"] for event in events if MARKER in json.dumps(event) and "session" in event}
+    for name in ("last", *"0123456789abcdef", *hidden):
+        shown[f"named {name[:8]}"] = caller.ask("GET", f"{stack.url}/api/sessions?named={name}").text
+    for session in hidden:
+        again = student("labhour eval --json --again", session, exercise, "--", "python", "-c", "", expect=1)
+        assert again.json["errors"] == ["unknown_episode"]
     assert hidden and "Say the plain word" in shown["export"]
     return shown, hidden
 

@@ -15,11 +15,11 @@ def test_the_readmes_example_prints_what_it_shows(laptop):  # noqa: F811
     for line in (line[2:] for line in lines if line.startswith("$ ")):
         printed = student(line, expect=None).out
 
-    def without_tokens(text):
-        return re.sub(r"\d,?\d{3}", "", text).split()
+    def without_tokens_or_ids(text):
+        return re.sub(r"[0-9a-f]{32}|\d,?\d{3}", "", text).split()
 
     shown = "\n".join(line for line in lines if not line.startswith("$ "))
-    assert without_tokens(shown) == without_tokens(printed)
+    assert without_tokens_or_ids(shown) == without_tokens_or_ids(printed)
 
 
 def test_the_walk_ends_with_a_score_in_the_gradebook(stack, laptop):  # noqa: F811

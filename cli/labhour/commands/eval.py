@@ -11,20 +11,22 @@ from labhour.commands import runs
 from labhour.commands.submit import print_notes
 from labhour.printing import output
 from labhour.printing.scorecard import print_grade
-from labhour.runs.episodes import HandIn, Practice
+from labhour.runs.episodes import HandIn, Practice, Wanted
 from labhour.runs.evaluating import evaluate
-from labhour.runs.running import find_program, read_envelope
+from labhour.runs.naming import class_session, offline_session
+from labhour.runs.running import find_program, own_envelope
 from labhour_core.errors import Unchecked
 from labhour_core.limits import PRACTICE_REPEATS
 from labhour_core.results.grades import Grade
-
-_ENVELOPE = Path("envelope.json")
 
 
 def define_eval(parser: ArgumentParser) -> None:
     parser.add_argument("exercise", metavar="EXERCISE", help="today's id; `labhour status` lists them")
     parser.add_argument("--task", action="append", metavar="NAME", help="practise only this task")
     parser.add_argument("--repeat", type=_repeats, metavar="K", help="practise each task K times")
+    parser.add_argument("--sample", type=_sample, metavar="N", help="practise N tasks, drawn at random")
+    about = "practise on the values of your earlier practice episode: its id, its start, or `last`"
+    parser.add_argument("--again", type=_named, metavar="SESSION", help=about)
     parser.add_argument("--hand-in", action="store_true", help="make a graded attempt, on every task")
     parser.add_argument(
         "--offline", action="store_true", help="practise with no class; EXERCISE is then a lab's name"
@@ -43,22 +45,39 @@ def _repeats(text: str) -> int:
     return int(text)
 
 
+def _sample(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise ArgumentTypeError("must be a number, 1 or more")
+    return int(text)
+
+
+def _named(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("must name a session")
+    return text
+
+
 def run_eval(args: Namespace) -> int:
-    if args.hand_in and (args.task or args.repeat):
-        args.refuse_usage("--hand-in runs every task as the exercise says, so it takes no --task or --repeat")
+    if args.hand_in and (args.task or args.repeat or args.sample or args.again):
+        args.refuse_usage(
+            "--hand-in runs every task as the exercise says, "
+            "so it takes no --task, --repeat, --sample or --again"
+        )
+    if args.again and (args.task or args.sample):
+        args.refuse_usage("--again runs that episode's task, so it takes no --task or --sample")
     if args.hand_in and args.offline:
         args.refuse_usage("--offline is practice: handing in needs the class")
     _check_command(args.command)
-    path = args.envelope or (_ENVELOPE if _ENVELOPE.exists() else None)
-    envelope = read_envelope(path) if path else None
+    envelope, wanted = own_envelope(args.envelope), Wanted(args.task or (), args.repeat or 1, args.sample)
     if args.offline:
-        return print_grade(_offline(args, envelope), args.json)
+        wanted = wanted._replace(again=offline_session(args.again)) if args.again else wanted
+        return print_grade(_offline(args, envelope, wanted), args.json)
     with closing(Client.signed_in()) as client:
         if args.hand_in:
             verdict = _hand_in(client, args, envelope)
         else:
-            practice = Practice(client, args.exercise, envelope, args.task or (), args.repeat or 1)
-            verdict = evaluate(practice, args.command)
+            wanted = wanted._replace(again=class_session(client, args.again)) if args.again else wanted
+            verdict = evaluate(Practice(client, args.exercise, envelope, wanted), args.command)
             output.warn("labhour: this was practice, and changed no grade.")
     return print_grade(verdict, args.json)
 
@@ -71,16 +90,13 @@ def _check_command(command: list[str]) -> None:
             raise Unchecked("file_missing", f"{script} does not exist. Go to your agent's folder.", script)
 
 
-def _offline(args: Namespace, envelope: Any) -> Grade:
+def _offline(args: Namespace, envelope: Any, wanted: Wanted) -> Grade:
     # Here, since these imports are slow and a class's students don't need them.
     from labhour.offline.practice import OfflinePractice, find_world
     from labhour_episodes.host.pool import Worlds
 
     with Worlds() as worlds:
-        practice = OfflinePractice(
-            worlds, find_world(args.exercise), envelope, args.task or (), args.repeat or 1
-        )
-        return evaluate(practice, args.command)
+        return evaluate(OfflinePractice(worlds, find_world(args.exercise), envelope, wanted), args.command)
 
 
 def _hand_in(client: Client, args: Namespace, envelope: Any) -> Grade:

@@ -10,13 +10,16 @@ from labhour.api import gate_shape
 from labhour.client import Client
 from labhour.commands import runs
 from labhour.printing import output
+from labhour.runs.naming import class_session
 from labhour.runs.sessions import events_of, lab_of
 from labhour_core.errors import Refusal
 from labhour_grader.formats import traces
 
 
 def define_trace(parser: ArgumentParser) -> None:
-    parser.add_argument("sessions", metavar="SESSION", nargs="+", help="its id; two-clock takes several")
+    parser.add_argument(
+        "sessions", metavar="SESSION", nargs="+", help="its id, its start or `last`; two-clock takes several"
+    )
     parser.add_argument("--as", dest="form", required=True, choices=["two-clock", "turn", "run"])
     parser.add_argument("--out", metavar="FILE", type=Path, help="write this file in place of stdout")
     runs(parser, trace)
@@ -26,7 +29,8 @@ def trace(args: Namespace) -> int:
     if args.form != "two-clock" and len(args.sessions) > 1:
         raise Refusal("one_session_only", f"A {args.form} comes from one session. Name just one.")
     with closing(Client.signed_in()) as client:
-        sessions = [events_of(client, session) for session in dict.fromkeys(args.sessions)]
+        ids = dict.fromkeys(class_session(client, name) for name in args.sessions)
+        sessions = [events_of(client, session) for session in ids]
         lab = lab_of(client, sessions[0])
     value: Any
     if args.form == "two-clock":

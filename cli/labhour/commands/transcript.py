@@ -13,7 +13,7 @@ from labhour.client import Client
 from labhour.commands import runs
 from labhour.printing import output
 from labhour.printing.pseudonyms import Known, Pseudonyms
-from labhour.runs.recordings import fetch_recording, read_recording
+from labhour.runs.recordings import SOURCE_HELP, fetch_recording, read_recording
 from labhour_core.errors import Refusal
 from labhour_core.transcripts.comparing import Parting, first_parting
 from labhour_core.transcripts.forms import as_atif, as_messages, as_text
@@ -21,12 +21,11 @@ from labhour_core.transcripts.recording import GAPS, Recording
 from labhour_core.transcripts.story import tell
 
 _FORMS = {"text": as_text, "atif": as_atif, "messages": as_messages}
-_SOURCE = "a session's id, or a file from `labhour replay --save`"
 
 
 def define_transcript(parser: ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group(required=True)
-    which.add_argument("session", metavar="SESSION", nargs="?", help=_SOURCE)
+    which.add_argument("session", metavar="SESSION", nargs="?", help=SOURCE_HELP)
     which.add_argument("--exercise", metavar="ID", help="for staff: every session, under pseudonyms")
     parser.add_argument("--format", choices=_FORMS, help="default: text, or atif with --json or --exercise")
     parser.add_argument(
@@ -92,7 +91,7 @@ def _warn_of_gaps(*recordings: Recording) -> None:
 
 
 def define_compare(parser: ArgumentParser) -> None:
-    parser.add_argument("one", metavar="A", help=_SOURCE)
+    parser.add_argument("one", metavar="A", help=SOURCE_HELP)
     parser.add_argument("other", metavar="B")
     parser.add_argument("--calls", action="store_true", help="compare only the tool calls, as dual-run does")
     runs(parser, compare)

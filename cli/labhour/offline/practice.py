@@ -1,30 +1,38 @@
 """Practice with no class: the world, its scripted model and the envelope, all in this process."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
 from labhour.client import Json, Session
 from labhour.config import labs_folder
+from labhour.episode import LAB_EDITED
 from labhour.episode import Episode as ClientEpisode
 from labhour.offline.labs import find_lab
 from labhour.offline.local_server import serving
+from labhour.offline.replaying import as_recorded
+from labhour.offline.taping import OfflineTape, now_ms
 from labhour.printing import output
-from labhour.runs.episodes import chosen_tasks
+from labhour.runs.episodes import Wanted
+from labhour.runs.kept import KeptSession, keep, read_kept
 from labhour_core.course.envelope import check_envelope
 from labhour_core.errors import Refusal
+from labhour_core.inputs.redaction import without_secrets
 from labhour_core.inputs.text import clip
 from labhour_core.labs.catalog import Catalog, Lab
 from labhour_core.labs.demands import as_demanded
 from labhour_core.limits import RECORDED_REPLY_CHARS
 from labhour_core.results.grades import Grade
+from labhour_core.transcripts.recording import CallStep, EpisodeRecord, Recording, ServedTool
 from labhour_episodes.episode import Episode
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.host.values import WORLD_FILE, Seeded, WorldFault
 from labhour_episodes.runner import Ran
-from labhour_episodes.steps import Asked, MemoryLedger, Reply, Spent
+from labhour_episodes.scoring import Marked
+from labhour_episodes.steps import Asked, Ending, MemoryLedger, Reply, Spent
 from labhour_proxy.backends import Frames, fixture
 from labhour_proxy.offline import OfflineModel, create_offline_app
 from labhour_proxy.wire import Metered, Wire
@@ -45,33 +53,71 @@ def find_world(name: str) -> Lab:
 
 
 class OfflinePractice:
-    """Each task, so many times, on fresh seeds."""
-
-    def __init__(self, worlds: Worlds, lab: Lab, envelope: Any, tasks: Sequence[str], repeat: int) -> None:
-        self._worlds, self._lab = worlds, lab
+    def __init__(self, worlds: Worlds, lab: Lab, envelope: Any, wanted: Wanted) -> None:
+        self._worlds, self._lab, self._lab_sha256 = worlds, lab, lab.sha256()
         self._envelope = _within_bands(lab, envelope)
         try:
-            known = worlds.outline(lab).tasks
+            public = worlds.outline(lab).tasks
         except WorldFault as fault:
             output.warn(fault.detail)
             raise
-        self._tasks = [task for task in chosen_tasks(known, tasks) for _ in range(repeat)]
+        self._earlier = self._own(wanted.again) if wanted.again else None
+        self._replayed = wanted.replayed
+        self._tasks = (wanted._replace(tasks=[self._earlier.task]) if self._earlier else wanted).among(public)
         self._unmade: list[Grade] = []
+        self._answered: list[Grade] = []
+        """The results, each with the whole of its answer."""
         self.due = len(self._tasks)
 
-    def episodes(self) -> Iterator[ClientEpisode]:
+    def episodes(self) -> Generator[ClientEpisode, None, None]:
         for task in self._tasks:
-            run = _Run(self._worlds, Seeded(self._lab, task, secrets.token_hex(16)), self._envelope)
+            seed = self._earlier.seed if self._earlier else secrets.token_hex(16)
+            run = _Run(self._worlds, Seeded(self._lab, task, seed), self._envelope)
+            if self._earlier and self._replayed:
+                run.go_on_from(self._earlier.recording, self._replayed)
             try:
-                prompt = run.episode.begin()
+                prompt = run.begin()
             except Refusal:
-                self._unmade.append(run.finish(Ran()))
+                self._unmade.append(run.finish(Ran()).grade)
                 continue
-            with serving(create_offline_app(run), tools_app(run.scope, lambda: None)) as url:
-                yield ClientEpisode(prompt, Session("offline", "offline", f"{url}/v1", url), run.finish)
+            model = run.tape.listening_to(create_offline_app(run))
+            with serving(model, tools_app(run.scope, lambda: None)) as url:
+                session = Session(run.id, "offline", f"{url}/v1", url)
+                yield ClientEpisode(prompt, session, partial(self._finish, run))
 
     def verdict(self, results: Sequence[Grade]) -> Grade:
-        return Grade.of(episodes=[*results, *self._unmade], pass_mark=self._lab.spec.policy.pass_mark)
+        pass_mark = self._lab.spec.policy.pass_mark
+        grade = Grade.of(episodes=[*results, *self._unmade], pass_mark=pass_mark)
+        try:
+            overall = None if grade.error else self._worlds.overall(self._lab, self._answered)
+        except WorldFault as fault:
+            output.warn(fault.detail)
+            return Grade.erred(fault.cause)._replace(episodes=grade.episodes)
+        return grade if overall is None else grade.with_score(overall, pass_mark)
+
+    def _own(self, session: str) -> KeptSession:
+        kept = read_kept(session)
+        if kept is None or kept.recording.lab != self._lab.name:
+            raise Refusal("unknown_episode", f"{session} is no offline episode of {self._lab.name}.")
+        if kept.lab_sha256 != self._lab_sha256:
+            output.warn(LAB_EDITED)
+        return kept
+
+    def _finish(self, run: "_Run", ran: Ran) -> Grade:
+        marked, seeded = run.finish(ran), run.episode.seeded
+        self._answered.append(marked.grade._replace(answer=run.answer))
+        grade = marked.grade._replace(session=run.id)
+        recording = run.recording(marked._replace(grade=grade))
+        try:
+            keep(
+                KeptSession(
+                    task=seeded.task, seed=str(seeded.seed), lab_sha256=self._lab_sha256, recording=recording
+                )
+            )
+        except OSError as error:
+            output.warn(f"labhour: this episode's transcript was not kept. {error}")
+            return marked.grade
+        return grade
 
 
 def _within_bands(lab: Lab, envelope: Any) -> Json:
@@ -90,9 +136,25 @@ class _Run(OfflineModel):
 
     def __init__(self, worlds: Worlds, seeded: Seeded, envelope: Json) -> None:
         super().__init__(seeded.lab)
-        self._ledger, self._envelope, self._lock = MemoryLedger(secrets.token_hex(8)), envelope, Lock()
+        self.id, self.tape = secrets.token_hex(16), OfflineTape()
+        self._ledger, self._envelope, self._lock = MemoryLedger(self.id), envelope, Lock()
         self.episode = Episode(worlds, seeded, self._ledger)
         self._turns = self._tokens = 0
+        self._began_ms, self._record = now_ms(), EpisodeRecord()
+
+    def go_on_from(self, earlier: Recording, replayed: Sequence[int]) -> None:
+        calls = [step for step in earlier.steps if isinstance(step, CallStep)]
+        for call in (calls[place] for place in replayed):
+            asked = tuple(Asked(one.name, one.args) for one in call.asked)
+            reply = Reply(call.text, asked, call.tokens, call.path != "/embeddings")
+            self._ledger.add(reply)
+            self._turns, self._tokens = self._turns + reply.turn, self._tokens + reply.tokens
+        self._record = EpisodeRecord(continues=earlier.session)
+
+    def begin(self) -> str:
+        prompt = self.episode.begin()
+        self._record = self._record.model_copy(update={"prompt": without_secrets(prompt)})
+        return prompt
 
     def admit(self, wire: Metered) -> int:
         with self._lock:
@@ -114,26 +176,51 @@ class _Run(OfflineModel):
     def settle(self, wire: Metered) -> None:
         asked = tuple(Asked(call["name"], call["args"]) for call in wire.tally.tool_calls)
         text = clip(wire.tally.text, RECORDED_REPLY_CHARS)
+        reply = Reply(text, asked, wire.tally.usage.tokens, isinstance(wire, Wire))
         with self._lock:
-            self._tokens += wire.tally.usage.tokens
-            self._ledger.add(Reply(text, asked, wire.tally.usage.tokens, isinstance(wire, Wire)))
+            self._tokens += reply.tokens
+            self._ledger.add(reply)
+            self.tape.call(wire, reply)
 
     def scope(self, _session: str | None) -> WorldScope:
         return WorldScope(self.episode.tools(), self._call)
 
     def _call(self, name: str, args: Any) -> ToolResult:
+        began_ms = now_ms()
         with self._lock:
             made = self.episode.call(name, args)
+            self.tape.tool(made, began_ms)
         return ToolResult(made.status, made.result)
 
-    def finish(self, ran: Ran) -> Grade:
+    def finish(self, ran: Ran) -> Marked:
         with self._lock:
             self.episode.end(ran.ending(), ran.printed)
-            grade = self.episode.score(self.lab.spec.policy.pass_mark).grade
+            marked = self.episode.score(self.lab.spec.policy.pass_mark)
         for detail in self._ledger.told[:1]:
             output.warn(detail)  # Whoever runs a world offline has its file.
-        return grade
+        return marked
+
+    @property
+    def answer(self) -> str:
+        return next(step.answer for step in self._ledger.steps() if isinstance(step, Ending))
+
+    def recording(self, marked: Marked) -> Recording:
+        told = as_recorded(
+            {"answer": self.answer, "grade": marked.grade.to_json(), "changes": marked.changes}
+        )
+        return Recording(
+            labhour_recording=1,
+            session=self.id,
+            lab=self.lab.name,
+            began_ms=self._began_ms,
+            envelope=self._envelope,
+            tools=ServedTool.of(self.episode.tools()),
+            episode=EpisodeRecord.model_validate(self._record.model_dump() | told),
+            steps=self.tape.steps(),
+        )
 
     def _spent(self, code: str, message: str) -> Refusal:
+        refusal = Refusal(code, message)
         self._ledger.add(Spent(code))
-        return Refusal(code, message)
+        self.tape.refusal(refusal)
+        return refusal

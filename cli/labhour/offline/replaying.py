@@ -16,6 +16,7 @@ from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.redaction import without_secrets
 from labhour_core.inputs.text import clip
 from labhour_core.inputs.values import differences
+from labhour_core.labs.agent_env import agent_variables
 from labhour_core.labs.lab import Tool
 from labhour_core.limits import MODEL_REQUEST_BYTES
 from labhour_core.transcripts.comparing import excerpts
@@ -63,13 +64,27 @@ class Departure(NamedTuple):
     recorded: str
     sent: str
 
+    @property
+    def text(self) -> str:
+        where = f" ({self.path})" * bool(self.path)
+        return (
+            f"{self.at}, which differs from the record{where}:\n"
+            f"  recorded  {self.recorded}\n  sent      {self.sent}"
+        )
+
 
 class Player:
     """Hands out each recorded step once, in order, unless the agent may have several calls under way."""
 
-    def __init__(self, recording: Recording, on_departure: Callable[[], None]) -> None:
+    def __init__(
+        self, recording: Recording, on_departure: Callable[[], None], *, repeats_refusal: bool = True
+    ) -> None:
+        if recording.episode and recording.episode.continues:
+            message = f"This session began as a replay of {recording.episode.continues}. Replay that one."
+            raise Refusal("not_recorded", message)
         self.recording = recording
         self.left: list[Expected] = []
+        self.played: list[Expected] = []
         self.departure: Departure | None = None
         self._on_departure = on_departure
         self._lock = threading.Lock()
@@ -79,7 +94,7 @@ class Player:
             if step.gap:
                 message = f"This session cannot be replayed, since some of it was not kept. {GAPS[step.gap]}"
                 raise Refusal("not_recorded", message)
-            self._last_refusal = step if isinstance(step, RefusalStep) else None
+            self._last_refusal = step if repeats_refusal and isinstance(step, RefusalStep) else None
             if not isinstance(step, RefusalStep):
                 calls += isinstance(step, CallStep)
                 self.left.append(Expected(step, calls, request))
@@ -96,6 +111,7 @@ class Player:
                 for expected in due:
                     if expected.target == target and not differences(expected.body, body):
                         self.left.remove(expected)
+                        self.played.append(expected)
                         return expected
                 # The request that was refused is not in the record, so any that comes in its place is.
                 if not due and (last := self._last_refusal):
@@ -138,15 +154,20 @@ def _comparable(body: Any) -> Any:
     )
 
 
-def _as_recorded(value: Any) -> Any:
+def as_recorded(value: Any) -> Any:
     return json.loads(without_secrets(compact(value)))
+
+
+def replay_variables(recording: Recording, url: str) -> dict[str, str]:
+    prompt = {"LABHOUR_PROMPT": recording.episode.prompt} if recording.episode else {}
+    return agent_variables(f"{url}/v1", "replay", url) | {"LABHOUR_SESSION": "replay"} | prompt
 
 
 def replay_apps(player: Player) -> tuple[WSGIApplication, WSGIApplication]:
     """The model and the tools."""
 
     def run_tool(name: str, args: Any) -> ToolResult:
-        step = player.take(name, _as_recorded(args)).step
+        step = player.take(name, as_recorded(args)).step
         assert isinstance(step, ToolStep)
         return ToolResult(step.status, step.result)
 
@@ -173,7 +194,7 @@ def _model_app(player: Player) -> Flask:
     calls = [step for step in player.recording.steps if isinstance(step, CallStep)]
 
     def answer(path: str) -> Response:
-        expected = player.take(path, _comparable(_as_recorded(read_utf8_json(MODEL_REQUEST_BYTES))))
+        expected = player.take(path, _comparable(as_recorded(read_utf8_json(MODEL_REQUEST_BYTES))))
         step = expected.step
         assert isinstance(step, CallStep)
         # An SDK is to try again just where it did, and need not wait first.

@@ -68,7 +68,7 @@ def _of_episodes(grade: Grade) -> list[str]:
         (each.task, each.verdict, output.score_text(each.score), each.turns, each.tokens, each.session)
         for each in episodes
     ]
-    session = "session" if any(episode.session for episode in episodes) else ""  # offline, there is none
+    session = "session" if any(episode.session for episode in episodes) else ""
     lines += [""] * bool(lines) + [
         output.table(("task", "verdict", "score", "turns", "tokens", session), rows),
         "",

@@ -1,31 +1,54 @@
 """Episodes in a class, from a laptop: for practice, or as an attempt."""
 
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Callable, Generator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from labhour.client import Client
 from labhour.episode import Episode, begun_episode, patiently, practise
 from labhour_core.errors import Refusal, Unchecked
+from labhour_core.inputs.text import clip
 from labhour_core.results.grades import Grade
 from labhour_core.results.verdict import Finding
 
 
-class Practice:
-    """Each task, so many times, on fresh seeds."""
+class Wanted(NamedTuple):
+    """What to practise: tasks on fresh values, or else an earlier episode `again`."""
 
-    def __init__(
-        self, client: Client, exercise: str, envelope: Any, tasks: Sequence[str], repeat: int
-    ) -> None:
+    tasks: Sequence[str] = ()
+    repeat: int = 1
+    sample: int | None = None
+    again: str = ""
+    replayed: tuple[int, ...] = ()
+    """The places, among that episode's model calls, of those that count as made already."""
+
+    def among(self, public: Sequence[str]) -> list[str]:
+        """A task's name for each episode."""
+        for task in self.tasks:
+            if task not in public:
+                known = clip(", ".join(public), 500)
+                raise Refusal("unknown_task", f"This lab has no task named {task!r}. It has: {known}.")
+        tasks = list(dict.fromkeys(self.tasks)) or public
+        places = random.sample(range(len(tasks)), min(self.sample or len(tasks), len(tasks)))
+        return [tasks[place] for place in sorted(places) for _ in range(self.repeat)]
+
+
+class Practice:
+    def __init__(self, client: Client, exercise: str, envelope: Any, wanted: Wanted) -> None:
         found = client.ask_tools("GET", "exercises", exercise, "tasks")
-        self._tasks = [task for task in chosen_tasks(found["tasks"], tasks) for _ in range(repeat)]
-        self._begin = partial(practise, client.ask_tools, exercise, envelope=envelope)
-        self._pass_mark = found["pass_mark"]
+        self._tasks = [""] * wanted.repeat if wanted.again else wanted.among(found["tasks"])
+        again: dict[str, Any] = {"again": wanted.again, "replayed": wanted.replayed} if wanted.again else {}
+        self._begin: Callable[[str], Episode] = partial(
+            practise, client.ask_tools, exercise, envelope=envelope, **again
+        )
+        self._total = partial(patiently, client.ask_tools, "exercises", exercise, "total")
+        self._pass_mark, self._has_overall = found["pass_mark"], found["has_overall"]
         self._unmade: list[Grade] = []
         self.due = len(self._tasks)
 
-    def episodes(self) -> Iterator[Episode]:
+    def episodes(self) -> Generator[Episode, None, None]:
         for task in self._tasks:
             try:
                 yield self._begin(task)
@@ -36,7 +59,14 @@ class Practice:
                 self._unmade.append(Grade.erred(error)._replace(task=task))
 
     def verdict(self, results: Sequence[Grade]) -> Grade:
-        return Grade.of(episodes=[*results, *self._unmade], pass_mark=self._pass_mark)
+        grade = Grade.of(episodes=[*results, *self._unmade], pass_mark=self._pass_mark)
+        if grade.error or not self._has_overall:
+            return grade
+        try:
+            total = self._total(body={"sessions": [each.session for each in results]})
+        except Unchecked as cause:
+            return Grade.erred(Finding(cause.code, "", cause.message))._replace(episodes=grade.episodes)
+        return grade.with_score(total["score"], self._pass_mark)
 
 
 class HandIn:
@@ -55,7 +85,7 @@ class HandIn:
         self.resumed: bool = taken["resumed"]
         self.attempts_left: int | None = taken["attempts_left"]
 
-    def episodes(self) -> Iterator[Episode]:
+    def episodes(self) -> Generator[Episode, None, None]:
         while begun := patiently(self._client.ask_tools, "attempts", self.id, "episodes", body=self._body):
             yield begun_episode(self._client.ask_tools, begun)
 
@@ -63,10 +93,3 @@ class HandIn:
         """The server's, which rests on its own record and not on these."""
         patiently(self._client.ask_tools, "attempts", self.id, "end", body={})
         return Grade.from_json(self._client.wait_for(self.id))
-
-
-def chosen_tasks(tasks: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
-    for task in wanted:
-        if task not in tasks:
-            raise Refusal("unknown_task", f"This lab has no task named {task!r}. It has: {', '.join(tasks)}.")
-    return list(dict.fromkeys(wanted)) or tasks

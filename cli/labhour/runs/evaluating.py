@@ -1,6 +1,6 @@
 """Running a student's command once for each episode, whoever sets and scores those."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Protocol
 
 from labhour.episode import Episode
@@ -14,7 +14,7 @@ class Examiner(Protocol):
     due: int
     """How many episodes are to come."""
 
-    def episodes(self) -> Iterator[Episode]:
+    def episodes(self) -> Generator[Episode, None, None]:
         """Each is begun when it is asked for, and finished before the next is."""
 
     def verdict(self, results: Sequence[Grade]) -> Grade:

@@ -1,30 +1,31 @@
 """Getting a session's recording, from the class or from a file, and saving one."""
 
 import json
-import re
 from contextlib import closing
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from labhour.client import Client
-from labhour_core.errors import Refusal, Unchecked
+from labhour.runs.kept import read_kept
+from labhour.runs.naming import any_session
+from labhour_core.errors import Unchecked
 from labhour_core.inputs.text import decode
 from labhour_core.limits import MIB, RECORDING_BYTES
 from labhour_core.transcripts.recording import Recording
 
-_SESSION_ID = re.compile("[0-9a-f]{32}")
+SOURCE_HELP = "a session's id, its start, `last`, or a file from `labhour replay --save`"
 
 
 def read_recording(source: str) -> Recording:
-    """`source` is a file that `labhour replay --save` wrote, or else a session's id."""
+    """`source` is a file that `labhour replay --save` wrote, or else names a session."""
     if Path(source).is_file():
         return _from_file(Path(source))
-    if not _SESSION_ID.fullmatch(source):
-        message = f"{source} is no file, and no session's id. `labhour run` and `labhour eval` print each id."
-        raise Refusal("unknown_session", message)
+    session = any_session(source)
+    if kept := read_kept(session):
+        return kept.recording
     with closing(Client.signed_in()) as client:
-        return fetch_recording(client, source)
+        return fetch_recording(client, session)
 
 
 def fetch_recording(client: Client, session: str) -> Recording:

@@ -46,6 +46,12 @@ def read_envelope(path: Path) -> Any:
     return jsonio.parse(decode(path.read_bytes(), str(path)), str(path))
 
 
+def own_envelope(path: Path | None = None) -> Any:
+    """That file's, else envelope.json's, else None."""
+    usual = Path("envelope.json")
+    return read_envelope(path or usual) if path or usual.exists() else None
+
+
 def run_in_session(
     client: Client, envelope: Any, command: Sequence[str], *, stdout_to_stderr: bool = False
 ) -> tuple[Session, int]:

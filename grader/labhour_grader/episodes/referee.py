@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from labhour_core.errors import Refusal
+from labhour_core.inputs.text import clip
 from labhour_core.labs.catalog import Lab
 from labhour_core.results.grades import Grade, GradedOn, RanOn
 from labhour_core.transcripts.recording import ServedTool
@@ -24,6 +25,7 @@ from labhour_store.work.episodes import LabFailure, Opening, StoredEpisode
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.labs import Labs
 from labhour_store.work.pulse import Service, note_absence
+from labhour_store.work.steps import Replayed
 from labhour_web.health import answers
 
 _ANSWER_SECONDS = 30
@@ -130,10 +132,50 @@ class Referee:
     def practise(self, holder: Holder, exercise: Exercise, task: str, envelope: Any = None) -> Begun:
         """An episode on a fresh seed, which changes no grade."""
         lab = self.world_of(exercise)
-        if task not in (tasks := self.tasks(exercise, lab)):
-            raise Refusal("unknown_task", f"This lab has no such task. It has: {', '.join(tasks)}.", 404)
+        self._require_public(exercise, lab, task)
         opening = self.opening(holder, exercise, lab, envelope, graded=False)
         return self._begin(self._store.episodes.practise(opening, task, secrets.randbits(128), lab.sha256()))
+
+    def practise_again(
+        self, holder: Holder, exercise: Exercise, earlier: StoredEpisode, envelope: Any, places: Sequence[int]
+    ) -> Begun:
+        """On the seed of what `own_practice` gave. Its model calls at those `places` count as made."""
+        lab, episodes = self.world_of(exercise), self._store.episodes
+        self._require_public(exercise, lab, earlier.task)
+        opening = self.opening(holder, exercise, lab, envelope, graded=False)
+        replayed = Replayed(earlier.id, places) if places else None
+        if replayed:
+            replies = episodes.ledger(earlier.id).replies_of(replayed)
+            used = {
+                "max_turns": sum(reply.turn for reply in replies),
+                "local_token_budget": sum(reply.tokens for reply in replies),
+            }
+            left = {limit: max(opening.envelope[limit] - used[limit], 0) for limit in used}
+            opening = opening._replace(envelope=opening.envelope | left)
+        return self._begin(episodes.practise(opening, earlier.task, earlier.seed, lab.sha256(), replayed))
+
+    def own_practice(self, holder: Holder, exercise: Exercise, session_id: str) -> StoredEpisode:
+        """One refusal serves for all else, so that it tells nothing of what else there is."""
+        found = self._store.episodes.find(session_id)
+        if not found or found.attempt or (found.student, found.exercise) != (holder.student, exercise.id):
+            message = (
+                f"That is no practice episode of your own in {exercise.id}. "
+                "The values of an attempt, or of a partner, cannot be practised on."
+            )
+            raise Refusal("unknown_episode", message, 404)
+        return found
+
+    def practice_total(self, holder: Holder, exercise: Exercise, sessions: Sequence[str]) -> float | None:
+        """What the lab's `@world.score` makes of these episodes, if it has one."""
+        lab = self.world_of(exercise)
+        found = (self.own_practice(holder, exercise, one).grade for one in dict.fromkeys(sessions))
+        grades = [grade for grade in found if grade and not grade.error]
+        if not grades or len(grades) < len(sessions):
+            raise Refusal("invalid_request", "Name one or more episodes that have a score, each once.")
+        try:
+            return self.overall(exercise, lab, grades)
+        except WorldFault as fault:
+            raise refusal_for(fault.cause) from None
 
     def next_episode(
         self, attempt_id: str, holder: Holder | None = None, envelope: Any = None
@@ -209,6 +251,11 @@ class Referee:
             if (run.state, run.blame) == ("erred", "lab") and run.lab_sha256 != lab.sha256():
                 self._mend(attempt, run, lab)
         return self._store.attempts.advance(attempt.id, Resumed(lab.sha256()))
+
+    def _require_public(self, exercise: Exercise, lab: Lab, task: str) -> None:
+        if task not in (tasks := self.tasks(exercise, lab)):
+            known = clip(", ".join(tasks), 500)
+            raise Refusal("unknown_task", f"This lab has no such task. It has: {known}.", 404)
 
     def _mend(self, attempt: Attempt, run: Run, lab: Lab) -> None:
         stored = self._store.episodes.get(run.session)

@@ -12,7 +12,7 @@ from labhour_console.operations import audience_of
 from labhour_console.operations.calls import spend
 from labhour_console.operations.people import personal, roster, roster_preview, staff
 from labhour_console.operations.records import ledger as records
-from labhour_console.operations.records import terms, timeline, transcripts
+from labhour_console.operations.records import naming, terms, timeline, transcripts
 from labhour_console.operations.room import board, doctor, rescue
 from labhour_console.operations.work import (
     copies,
@@ -138,6 +138,11 @@ def submission(submission_id: str) -> Response:
 @api.get("/submissions/<submission_id>/packet")
 def packet(submission_id: str) -> Response:
     return Response(work.packet(current_course(), submission_id), mimetype="application/zip")
+
+
+@api.get("/sessions")
+def named_sessions() -> Response:
+    return reply(naming.named_sessions(current_course(), request.args.get("named", "")))
 
 
 @api.get("/sessions/<session_id>/events")

@@ -1,5 +1,6 @@
 """The routes behind `labhour eval`, which take a student's key, and the one that the proxy asks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from flask import Blueprint, Response, request
@@ -8,7 +9,7 @@ from pydantic import JsonValue
 from labhour_core.course.rehearsal import together
 from labhour_core.errors import Refusal
 from labhour_core.inputs.tables import Table, validated
-from labhour_core.limits import ENVELOPE_BYTES, EPISODE_ANSWER_BYTES, KIB, MODEL_REQUEST_BYTES
+from labhour_core.limits import ENVELOPE_BYTES, EPISODE_ANSWER_BYTES, KIB, MIB, MODEL_REQUEST_BYTES
 from labhour_core.models.conversation import read_request
 from labhour_core.models.conversation.chat import CHAT
 from labhour_core.settings import Settings
@@ -34,6 +35,13 @@ _ESCAPED = 6  # the bytes that one can become in JSON
 class _Beginning(Table):
     envelope: JsonValue = None
     task: str = ""
+    again: str = ""
+    """An earlier practice episode, in place of a task."""
+    replayed: Sequence[int] = ()
+
+
+class _Totalling(Table):
+    sessions: list[str]
 
 
 class _Ending(Table):
@@ -61,16 +69,27 @@ class _Routes:
         holder = self._holder()
         exercise = self._exercise(holder, exercise_id)
         with self._locks.of(holder.student):
-            return {
-                "tasks": self._referee.tasks(exercise, self._referee.world_of(exercise)),
-                "pass_mark": exercise.policy.pass_mark,
-            }
+            outline = self._referee.outline(exercise, self._referee.world_of(exercise))
+        pass_mark = exercise.policy.pass_mark
+        return {"tasks": outline.tasks, "pass_mark": pass_mark, "has_overall": outline.has_overall}
 
     def practise(self, exercise_id: str) -> Json:
-        holder = self._holder()
+        holder, referee = self._holder(), self._referee
         exercise, given = self._exercise(holder, exercise_id), _beginning()
         with self._locks.of(holder.student):
-            return self._shown(self._referee.practise(holder, exercise, given.task, given.envelope))
+            if not given.again:
+                return self._shown(referee.practise(holder, exercise, given.task, given.envelope))
+            earlier = referee.own_practice(holder, exercise, given.again)
+            begun = referee.practise_again(holder, exercise, earlier, given.envelope, given.replayed)
+        edited = self._store.episodes.get(begun.session_id).lab_sha256 != earlier.lab_sha256
+        return self._shown(begun) | {"lab_edited": edited}
+
+    def total(self, exercise_id: str) -> Json:
+        holder = self._holder()
+        exercise = self._exercise(holder, exercise_id)
+        given = validated(_Totalling, read_utf8_json(4 * MIB), "invalid_request", "The request")
+        with self._locks.of(holder.student):
+            return {"score": self._referee.practice_total(holder, exercise, given.sessions)}
 
     def end_episode(self, session_id: str) -> Json:
         holder, episode = self._holder(), self._store.episodes.find(session_id)
@@ -183,6 +202,7 @@ def episode_routes(
     )
     routes.get("/exercises/<exercise_id>/tasks")(views.tasks)
     routes.post("/exercises/<exercise_id>/episodes")(views.practise)
+    routes.post("/exercises/<exercise_id>/total")(views.total)
     routes.post("/exercises/<exercise_id>/attempts")(views.hand_in)
     routes.post("/attempts/<attempt_id>/episodes")(views.next_episode)
     routes.post("/attempts/<attempt_id>/end")(views.end_attempt)

@@ -19,9 +19,11 @@ def as_messages(story: Story) -> list[Json]:
 
 def as_text(story: Story) -> str:
     of = story.recording
-    lines = [
-        f"Session {of.session} of {of.student}, in {of.exercise}." + " It is still open." * (not of.over)
-    ]
+    which = f"Session {of.session}" if of.session else "A session"
+    whose = f" of {of.student}," if of.student else ""
+    lines = [f"{which}{whose} in {of.exercise or of.lab}." + " It is still open." * (not of.over)]
+    if of.episode and of.episode.continues:
+        lines.append(f"Its first model calls were replayed from session {of.episode.continues}.")
     gaps = dict.fromkeys(step.gap for step in of.steps if step.gap)
     lines += [f"Some prompts and tool results are not here. {GAPS[gap]}" for gap in gaps]
     for turn in story.turns:

@@ -140,6 +140,8 @@ class EpisodeRecord(_Part):
     """As in `labhour eval --json`. None until the episode is graded."""
     changes: tuple[tuple[str, str, str], ...] = ()
     """Each place in the state that changed, with its value before and after."""
+    continues: str = ""
+    """The session from whose record its first model calls were answered. They are not among its steps."""
 
     @field_validator("grade")
     @classmethod

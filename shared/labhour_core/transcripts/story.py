@@ -188,6 +188,7 @@ def _mark_uses(recording: Recording, turns: list[Turn]) -> None:
     """Only what is certain: a session that still runs may yet execute a call, and a gap may hide a result."""
     served = None if recording.tools is None else {wire_name(tool.name) for tool in recording.tools}
     last_gap = max((turn.number for turn in turns if turn.step and turn.step.gap), default=-1)
+    continued = bool(recording.episode and recording.episode.continues)
     first_made: dict[tuple[str, str], int] = {}
     for turn in turns:
         settled = recording.over or turn is not turns[-1]
@@ -201,7 +202,7 @@ def _mark_uses(recording: Recording, turns: list[Turn]) -> None:
             elif len(use.runs) > 1:
                 use.marks.append(Mark("repeated", f"{use.name} was executed {len(use.runs)} times."))
             first_made.setdefault(made, turn.number)
-            if not use.asked:
+            if not use.asked and (turn.step or not continued):
                 use.marks.append(
                     Mark("not_asked", f"{use.name} was executed, but the model had not asked for it.")
                 )

@@ -83,6 +83,13 @@ class Sessions:
         """Their ids, oldest first: all, or the newest so many."""
         return list(self._db.redis.lrange(key("sessions", exercise, student), -newest, -1))
 
+    def beginning_with(self, prefix: str, exercise: str, students: Sequence[str]) -> list[str]:
+        """Of these students' ids of sessions."""
+        batch = self._db.redis.pipeline(transaction=False)
+        for student in students:
+            batch.lrange(key("sessions", exercise, student), 0, -1)
+        return [one for ids in batch.execute() for one in ids if one.startswith(prefix)]
+
     def used(self, ids: Sequence[str]) -> list[tuple[int, int]]:
         """The turns and the tokens of each."""
         batch = self._db.redis.pipeline(transaction=False)

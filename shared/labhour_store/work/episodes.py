@@ -25,7 +25,7 @@ from labhour_store.keys import Opened, digest, key, new_session_key
 from labhour_store.ledger import Ledger, event_data
 from labhour_store.people.students import Holder
 from labhour_store.work.attempts import Attempts, Change
-from labhour_store.work.steps import RedisLedger, read_ending
+from labhour_store.work.steps import RedisLedger, Replayed, read_ending, read_replayed
 
 
 class Opening(NamedTuple):
@@ -60,6 +60,8 @@ class StoredEpisode:
     ending: Ending | None
     grade: Grade | None
     hidden: bool = False
+    continues: str = ""
+    """The practice episode from whose record its first model calls were answered."""
 
 
 class CheckMark(NamedTuple):
@@ -95,6 +97,7 @@ def _episode(session_id: str, fields: Mapping[str, str]) -> StoredEpisode:
         ending=read_ending(fields),
         grade=Grade.from_json(json.loads(fields["grade"])) if "grade" in fields else None,
         hidden="hidden" in fields,
+        continues=replayed.session if (replayed := read_replayed(fields)) else "",
     )
 
 
@@ -106,9 +109,13 @@ class Episodes:
         self._blobs = blobs
         self._attempts = attempts
 
-    def practise(self, opening: Opening, task: str, seed: int, lab_sha256: str) -> Opened:
+    def practise(
+        self, opening: Opening, task: str, seed: int, lab_sha256: str, replayed: Replayed | None = None
+    ) -> Opened:
         api_key = new_session_key()
-        self._begin(opening, api_key, task, seed, lab_sha256, {})
+        self._begin(
+            opening, api_key, task, seed, lab_sha256, {"replayed": compact(replayed)} if replayed else {}
+        )
         return Opened(digest(api_key), api_key)
 
     def begin_run(self, opening: Opening, attempt: Attempt, run: Run, graded_on: GradedOn) -> Opened | None:
@@ -137,7 +144,7 @@ class Episodes:
             "ticket": secrets.token_hex(16),
         }
         # A student may read their events, and in an attempt the agent must not learn which task it has.
-        shown = kept | ({} if more else {"task": task})
+        shown = kept | ({} if "change" in more else {"task": task})
         return bool(self._db.decide("begin_episode", {**given, **kept, **more}, event_data(shown)))
 
     def find(self, session_id: str) -> StoredEpisode | None:

@@ -1,8 +1,8 @@
 """One episode's steps in Redis: its session's events in the ledger, its faults and its ending."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.redaction import without_keys
@@ -34,6 +34,13 @@ _OF_THE_UPSTREAM = {
 }
 
 
+class Replayed(NamedTuple):
+    """The model calls of an earlier practice episode that count as this one's first."""
+
+    session: str
+    places: Sequence[int]
+
+
 class RedisLedger:
     def __init__(self, db: Connection, ledger: Ledger, blobs: Blobs, session: str) -> None:
         self._db = db
@@ -50,6 +57,16 @@ class RedisLedger:
 
     def steps(self) -> list[Step]:
         fields = self._db.redis.hgetall(self._name)
+        replayed = read_replayed(fields)
+        return [*(self.replies_of(replayed) if replayed else ()), *self._own_steps(fields)]
+
+    def replies_of(self, replayed: Replayed) -> list[Reply]:
+        earlier = RedisLedger(self._db, self._ledger, self._blobs, replayed.session)
+        steps = earlier._own_steps(self._db.redis.hgetall(earlier._name))
+        replies, places = (step for step in steps if isinstance(step, Reply)), set(replayed.places)
+        return [reply for place, reply in enumerate(replies) if place in places]
+
+    def _own_steps(self, fields: Mapping[str, str]) -> list[Step]:
         span = int(fields["last"]) if "last" in fields else None, int(fields["first"])
         trail = self._ledger.trail(fields["exercise"], fields["student"], *span)
         events = (event for event in trail if event.session == self._session)
@@ -100,6 +117,10 @@ class RedisLedger:
 
     def end(self, ending: Ending) -> None:
         self._db.run("end_episode", {"session": self._session}, without_keys(compact(ending)))
+
+
+def read_replayed(fields: Mapping[str, str]) -> Replayed | None:
+    return Replayed(*json.loads(fields["replayed"])) if "replayed" in fields else None
 
 
 def read_ending(fields: Mapping[str, str]) -> Ending | None:

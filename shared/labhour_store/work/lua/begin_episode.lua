@@ -12,7 +12,7 @@ local standing = require('standing')
 local store = require('store')
 local key = store.key
 
-local given = store.inputs('student owner session envelope task seed ticket lab_sha256 change? ran_on? graded_on? hidden? practice?')
+local given = store.inputs('student owner session envelope task seed ticket lab_sha256 change? ran_on? graded_on? hidden? practice? replayed?')
 local event_json = ARGV[2]
 
 local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = not given.practice and given.change and given.change.id or nil}
@@ -44,6 +44,7 @@ redis.call('HSET', key('session', who.session), 'task', given.task)
 redis.call('HSET', key('episode', who.session), 'student', who.student, 'exercise', who.exercise,
   'task', given.task, 'seed', given.seed, 'ticket', given.ticket, 'lab_sha256', given.lab_sha256,
   'first', redis.call('LLEN', key('trail', who.exercise, who.student)) - 1)
+if given.replayed then redis.call('HSET', key('episode', who.session), 'replayed', given.replayed) end
 redis.call('ZADD', key('running'), store.now, who.session)
 redis.call('SADD', key('owned', who.exercise, who.student), key('episode', who.session))
 return 'true'

@@ -209,4 +209,5 @@ def _episode(course: Course, episode: StoredEpisode, prompt: str) -> EpisodeReco
         answer=episode.ending.answer if episode.ending else None,
         grade=graded.to_json() if graded else None,
         changes=changes or (),
+        continues=episode.continues,
     )
