@@ -107,10 +107,10 @@ SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox", "alive")
 """Families of keys."""
 OF_AN_EXERCISE = (
     *("exercise", "teams", "overrides", "comments", "spend", "fault", "lms_sent"),
-    *("codes", "clocks", "passed", "failing"),
+    *("choices", "baselines", "regrades", "codes", "clocks", "passed", "failing"),
 )
 OF_AN_ACCOUNT = (
-    *("account", "attempt_account", "sessions", "trail", "blobs", "owned", "transcripts"),
+    *("account", "attempt_account", "staff_account", "sessions", "trail", "blobs", "owned", "transcripts"),
     *("submissions", "packets", "credits", "digests", "latest"),
 )
 """The families that are named by X, and by X and S. Removing an exercise takes them."""

@@ -4,6 +4,7 @@ import re
 
 from labhour_console.operations.work import exercises, grades, marking
 from labhour_core.course.lms import LmsColumn
+from labhour_core.course.people import BASELINE_ID
 from labhour_store import keys
 from labhour_store.people import lms
 from labhour_store.records import removal
@@ -32,6 +33,7 @@ def test_all_of_it_goes_but_the_money_and_its_id_can_be_used_again(room):
     ask_model(room, room.student().practise())
     running = next(room.student("other").episodes(room.student("other").hand_in()))
     store.calls.admit(ask(running, "live", max_output=10, offer=OFFER))
+    store.attempts.start("ex", BASELINE_ID, "server", "", "live", packet=b"zip", purpose="baseline")
     marking.override(course, exercise="ex", student="other", score=1, reason="why")
     store.lms.set_column("ex", LmsColumn(url="https://lms.test/1", of_link=False))
     store.lms.look_at(["ex"])

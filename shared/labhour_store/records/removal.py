@@ -2,6 +2,7 @@
 
 import time
 
+from labhour_core.course.people import BASELINE_ID
 from labhour_core.course.rehearsal import PREFIX, is_simulated
 from labhour_core.errors import Refusal
 from labhour_store import Store
@@ -33,7 +34,7 @@ def remove_exercise(store: Store, exercise: str, reason: str) -> None:
     change = store.db.redis.pipeline()
     store.ledger.note(change, "remove", removed=exercise, reason=reason)
     change.execute()
-    store.transcripts.drop(exercise, store.students.ids())
+    store.transcripts.drop(exercise, [*store.students.ids(), BASELINE_ID])
 
 
 def _remove(db: Connection, exercise: str) -> str:

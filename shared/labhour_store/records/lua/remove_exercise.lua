@@ -1,6 +1,7 @@
 -- Removes an exercise with all its work and events. Answers 'busy' while any of that work is being graded.
 -- `own` are the families whose keys are named FAMILY:X, and `each` those that are named FAMILY:X:S.
 
+local const = require('constants')
 local leases = require('leases')
 local refusals = require('refusals')
 local store = require('store')
@@ -58,6 +59,7 @@ local function leave_board(student)
 end
 
 remove_work('')
+roll[#roll + 1] = const.BASELINE_ID
 for _, student in ipairs(roll) do
   remove_work(student)
   leave_board(student)

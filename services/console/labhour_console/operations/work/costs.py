@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from labhour_console.course import Course
+from labhour_core.course.sizing import most_nanodollars
 from labhour_core.labs.catalog import Lab
+from labhour_core.models.money import NANO
 from labhour_store.work.exercises import Exercise
 
 
@@ -23,5 +25,5 @@ def ceiling(course: Course, exercise: Exercise, lab: Lab, episodes: int) -> Ceil
         return Ceiling(episodes, 0, 0)
     tokens = episodes * lab.spec.envelope.under(exercise.id, policy)["local_token_budget"]
     prices = [model.price for model in policy.allowed_models(course.settings.offer) if model.kind == "chat"]
-    rates = [max(price.input, price.output, price.cache_write) for price in prices if price]
-    return Ceiling(episodes, tokens, tokens * max(rates) / 1e6 if rates and all(prices) else None)
+    costs = [most_nanodollars(price, tokens, tokens) / NANO for price in prices if price]
+    return Ceiling(episodes, tokens, max(costs) if costs and all(prices) else None)
