@@ -84,7 +84,7 @@ def room(store, cast, tmp_path, worlds, monkeypatch):
     for module in (
         "labhour_tools.app",
         "labhour_grader.episodes.grading",
-        "labhour_console.operations.work.regrading",
+        "labhour_console.operations.work.agents",
     ):
         monkeypatch.setattr(f"{module}.Worlds", lambda: worlds)
     # Its world has faults planted in it. test_proof.py has the vetting.
