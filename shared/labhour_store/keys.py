@@ -83,7 +83,7 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
     episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,
                                  attempt or practice_in, ran_on, hidden,
                                  first and last (its part of the trail), head, calls,
-                                 bytes, fault:BLAME, ended_at, end, grade, changes.
+                                 bytes, fault:BLAME, ended_at, end, grade, changes, replayed.
                                  Its session's hash has task, those three and graded_on too
     running             zset     episodes that have not ended -> when they began
     attempt:ID          hash     by its submission's id: state, and each run by its number, as JSON
@@ -110,10 +110,11 @@ SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox", "alive")
 """Families of keys."""
 OF_AN_EXERCISE = (
     *("exercise", "teams", "overrides", "comments", "spend", "fault", "lms_sent"),
-    *("codes", "clocks", "passed", "failing", "marks", "appeals"),
+    *("marks", "appeals"),
+    *("choices", "baselines", "regrades", "codes", "clocks", "passed", "failing"),
 )
 OF_AN_ACCOUNT = (
-    *("account", "attempt_account", "sessions", "trail", "blobs", "owned", "transcripts"),
+    *("account", "attempt_account", "staff_account", "sessions", "trail", "blobs", "owned", "transcripts"),
     *("submissions", "packets", "credits", "digests", "latest"),
 )
 """The families that are named by X, and by X and S. Removing an exercise takes them."""
