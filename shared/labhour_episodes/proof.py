@@ -10,6 +10,7 @@ from labhour_core.inputs.text import clip
 from labhour_core.inputs.values import shown
 from labhour_core.labs.catalog import Lab
 from labhour_core.results.grades import Grade
+from labhour_core.results.wording import score_text
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.host.values import Outline, Seeded, TaskGroup, WorldFault
 from labhour_episodes.playing import REPEAT_ADVICE, Played, Player
@@ -157,7 +158,7 @@ def _try_group(worlds: Worlds, later: Worlds, group: TaskGroup, seeds: list[Seed
     by_chance = group.is_set and (len(group.tasks) == 1 or (copied or 0) <= _BY_CHANCE)
     other = "row" if group.is_set else "seed"
     warnings = [
-        f"{who} scores {score:.2f}, where it should score 0."
+        f"{who} scores {score_text(score)}, where it should score 0%."
         for who, score in [
             ("an idle agent", idle),
             ('an agent that only says "Done."', only_answers if only_answers > idle else 0),
@@ -213,7 +214,8 @@ def _unsolved(solved: list[Played]) -> tuple[Played, str] | None:
     missed = ", ".join(check.name for check in first.grade.checks if check.missed)
     return first, "\n".join(
         [
-            f"the solution scores under 1 on {len(failed)} of {len(solved)} seeds. On one it lost: {missed}",
+            f"the solution scores under 100% on {len(failed)} of {len(solved)} seeds. "
+            f"On one it lost: {missed}",
             f"  prompt: {clip(first.prompt, 200)}",
             *calls,
             f"  answer: {clip(first.answer, 200)}",

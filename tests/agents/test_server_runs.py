@@ -80,7 +80,7 @@ def test_a_crash_scores_nothing_and_shows_the_end_of_stderr(course):
     student, exercise = course.student(), course.open("desk")
     student.write({"agent.py": LOOP + "raise KeyError('my own slip')\n"})
     ran = student("labhour submit", exercise, ".", expect=1)
-    assert "The agent exited with 1." in ran.out and "score 0.00" in ran.out
+    assert "The agent exited with 1." in ran.out and "score 0%" in ran.out
     assert "| " in ran.out and 'File "agent.py", line' in ran.out and "KeyError: 'my own slip'" in ran.out
     assert "labhour: Your agent is in line." in ran.err or "labhour: Episodes run: 0 of 1." in ran.err
 

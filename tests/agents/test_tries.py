@@ -90,6 +90,6 @@ def test_an_override_that_hides_later_work_is_told_to_both_sides(course):
     assert not cell(course, exercise, student)["later_work"]
     assert "set this grade by hand" in handed_in(student, exercise, LOOP).err
     assert (
-        "0.3 by override, which hides later work"
+        "30% by override, which hides later work"
         in course.instructor("labhour grades list --exercise", exercise).out
     )

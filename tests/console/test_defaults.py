@@ -52,7 +52,7 @@ def envelope_of(course, exercise):
 
 def test_open_says_which_model_grades_and_what_a_plain_loop_scores(live):
     assert opened(live).grading == [
-        "Graded on the scripted model. A plain loop scores 1.00 on the scripted one.",
+        "Graded on the scripted model. A plain loop scores 100% on the scripted one.",
         "Attempts: no limit, run only on the server.",
     ]
     assert changed(live, live="all").grading[0].startswith("Graded on the live model.")

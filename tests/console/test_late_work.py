@@ -137,10 +137,10 @@ def test_a_policy_refuses_points_and_penalties_that_mean_nothing(keys):
 @pytest.mark.parametrize(
     ("handed_in", "policy", "override", "said"),
     [
-        (("fail", 0), {}, 0.8, "0.8 by override"),
+        (("fail", 0), {}, 0.8, "80% by override"),
         (("pass", 0), {}, None, "pass"),
         (("pass", 1), {}, None, "pass (late)"),
-        ((0.75, 0), {}, None, "0.75, fail"),
+        ((0.75, 0), {}, None, "75%, partial"),
         ((None, 0), {}, None, "being graded"),
         (("pass", 1), {"points": 20, "late": LATE}, None, "18 of 20, pass (late, less 10%)"),
     ],

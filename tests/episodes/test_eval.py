@@ -103,7 +103,7 @@ def test_the_table_has_hints_tokens_and_pass_to_the_k(course):
     shown = student(f"labhour eval {exercise} --repeat 2 -- python agent.py refund", expect=1).out
     assert "missed: refunded (0 of 3 points, in 2 of 2 episodes)\n    hint: Refund it all." in shown
     assert re.search(
-        r"FAIL  score 0.50  \(95% interval 0.00 to 1.00\)  pass\^1 0.50  pass\^2 0.50  [\d,]+ tokens", shown
+        r"PARTIAL  score 50%  \(95% interval 0% to 100%\)  pass\^1 50%  pass\^2 50%  [\d,]+ tokens", shown
     )
 
 
@@ -140,7 +140,7 @@ def test_the_best_attempt_stands_and_each_reader_sees_the_checks(course, served)
     assert (best["score"], best["ran_on"], best["late"]) == (0.5, "laptop", False)
     assert student(f"labhour eval {exercise} --json --hand-in -- python -c pass", expect=1).json["score"] == 0
     assert student(hand_in, expect=1).json["errors"] == ["attempts_exhausted"]
-    assert "0.5, fail" in student("labhour status").out
+    assert "50%, partial" in student("labhour status").out
 
     shown = page(served, student.key, f"/submissions/{best['submission']}")
     assert "missed refunded 0 of 3 Hint Refund it all." in shown and "met said it 1 of 1" in shown
@@ -148,18 +148,18 @@ def test_the_best_attempt_stands_and_each_reader_sees_the_checks(course, served)
     latest, handed_in = (
         page(served, served.key, f"/exercises/{exercise}/checks{q}") for q in ("", "?handed_in=1")
     )
-    assert "refunded looked first said it damaged 1 0 1 1 greet 1 0 1" in latest
-    assert "damaged 1 0 1 1 greet 1 1 0" in handed_in
+    assert "refunded looked first said it damaged 1 0% 1 1 greet 1 0% 1" in latest
+    assert "damaged 1 0% 1 1 greet 1 100% 0" in handed_in
     board = page(served, served.key, f"/board?exercise={exercise}")
     assert "refunded damaged 1 of 1" in board and "two clocks" not in board and student.id not in board
     assert re.search(
-        r"greet +1.00 +said it +0 of 1", course.instructor("labhour grades checks --handed-in", exercise).out
+        r"greet +100% +said it +0 of 1", course.instructor("labhour grades checks --handed-in", exercise).out
     )
 
     course.instructor("labhour room attempt", exercise, student.id, "--reason", "a test")
     assert student(hand_in).json["score"] == 1
     course.instructor("labhour regrade", exercise)
-    assert "episode  damaged pass 1.00" in re.sub(
+    assert "episode  damaged pass 100%" in re.sub(
         "  +", "  ", course.instructor("labhour room timeline", student.id).out
     )
     course.instructor("labhour audit")

@@ -170,8 +170,8 @@ def test_a_world_lab_is_done_as_ever_in_a_later_class(course, later_class):
     later_class()
     student.start("tool-loop", exercise)
     student.write({"agent.py": "raise SystemExit(3)"})
-    assert "0.00" in student(f"labhour eval {exercise} --task one_call -- python agent.py", expect=1).out
-    assert "0.00" in student("labhour submit", exercise, ".", expect=1).out
+    assert "score 0%" in student(f"labhour eval {exercise} --task one_call -- python agent.py", expect=1).out
+    assert "score 0%" in student("labhour submit", exercise, ".", expect=1).out
 
 
 def test_an_instructors_own_typo_is_still_an_error(course, laptop, tmp_path):

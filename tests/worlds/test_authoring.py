@@ -40,7 +40,7 @@ def test_the_guide_goes_from_nothing_to_a_graded_world(tmp_path, laptop):  # noq
         *setting_up, practise, submit = commands_in(students)
         for line in setting_up:
             student(line)
-        assert "score 0.00" in student(practise, expect=1).out
+        assert "score 0%" in student(practise, expect=1).out
         [execute] = re.findall(r"```python\n(.*?)```", students, re.DOTALL)
         student.edit("agent.py", 'return {"error": "not written yet"}', execute.strip())
         assert "PASS" in student(submit).out
@@ -56,7 +56,11 @@ def test_the_scaffold_passes_its_own_test(author):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"cents": found["cents"]}', '"cents": 1}', r"under 1 on 4 of 4 seeds. On one it lost: refunded\n"),
+        (
+            '"cents": found["cents"]}',
+            '"cents": 1}',
+            r"under 100% on 4 of 4 seeds. On one it lost: refunded\n",
+        ),
         ('"cents": found["cents"]}', '"cents": "all"}', r"call:   refund .* -> 400 .*invalid_arguments"),
         ("t.rng.randrange(500, 9000)", "__import__('os').getpid()", "does not give the same tool results"),
         ('db["refunds"][order_id] = cents', 'db["x"][0]', r'world.py", line 16, in refund\n.*\n.*\nKeyError'),

@@ -31,7 +31,7 @@ def test_the_walk_ends_with_a_score_in_the_gradebook(stack, laptop):  # noqa: F8
     for line in commands_in(during):
         typed = line.replace("http://127.0.0.1:8000", stack.url).replace("KEY", key)
         scored = line.startswith(("labhour eval", "labhour submit"))
-        assert ("score 0.50" in student(typed, expect=int(scored)).out) == scored
+        assert ("score 50%" in student(typed, expect=int(scored)).out) == scored
     export, backup = commands_in(after)
     rows = csv.DictReader(instructor(export).out.splitlines())
     assert [(row["name"], row["week-1"]) for row in rows if row["id"] == "s1"] == [("Test Student", "0.5")]

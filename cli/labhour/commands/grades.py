@@ -12,6 +12,7 @@ from labhour.printing.scores import grade_text
 from labhour_core.inputs.text import clip
 from labhour_core.limits import ROSTER_BYTES
 from labhour_core.results.grades import Grade
+from labhour_core.results.wording import lapse, score_text
 
 
 def define_grades(parser: ArgumentParser) -> None:
@@ -67,8 +68,8 @@ def checks(args: Namespace) -> int:
         rows = [
             (
                 task["task"],
-                output.score_text(task["score"]),
-                check["name"],
+                score_text(task["score"]),
+                f"{lapse(True)}: " * check["is_never"] + check["name"],
                 f"{check['missed']} of {task['episodes']}",
             )
             for task in results["tasks"]
@@ -123,7 +124,9 @@ def import_marks(args: Namespace) -> int:
         data = file.read(ROSTER_BYTES + 1)
     query = {"exercise": args.exercise, "reason": args.reason, "dry_run": str(args.dry_run)}
     done = Client.signed_in().upload("marks", data, **query)
-    rows = [[one["student"], one["exercise"], "override", one["score"]] for one in done["overrides"]]
+    rows = [
+        [one["student"], one["exercise"], "override", score_text(one["score"])] for one in done["overrides"]
+    ]
     rows += [
         [one["student"], one["exercise"], "comment", clip(one["comment"], 60)] for one in done["comments"]
     ]

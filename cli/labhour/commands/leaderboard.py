@@ -7,7 +7,7 @@ from labhour.commands import runs
 from labhour.printing import output
 from labhour_core.models.money import dollars_text
 from labhour_core.results.grades import Figures
-from labhour_core.results.statistics import Interval
+from labhour_core.results.wording import interval_text, score_text
 
 
 def define_leaderboard(parser: ArgumentParser) -> None:
@@ -47,8 +47,8 @@ def _row(entry: Json) -> list[str]:
     return [
         f"{entry['rank']}{' (tied)' * entry['tied']}",
         _name(entry),
-        output.score_text(entry["score"]),
-        "{:.2f} to {:.2f}".format(*Interval(entry["low"], entry["high"]).widened(2)),
+        score_text(entry["score"]),
+        interval_text(entry["low"], entry["high"]),
         f"{entry['tokens']:,}",
         "unpriced" if entry["dollars"] is None else dollars_text(entry["dollars"]),
         ", ".join(mark for mark, holds in marks.items() if holds),

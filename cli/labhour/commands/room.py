@@ -22,6 +22,7 @@ from labhour_core.results.events import (
     VerdictEvent,
     read_event,
 )
+from labhour_core.results.wording import scored_text
 
 _COLUMNS = (
     "id",
@@ -201,9 +202,9 @@ def _event_text(event: Event) -> str:
         case FaultEvent():
             return f"the {event.blame}'s: {event.message}"
         case EpisodeEvent():
-            return f"{event.task} {event.verdict} {output.score_text(event.score)}: {clip(event.answer, 60)}"
+            return f"{event.task} {scored_text(event.verdict, event.score)}: {clip(event.answer, 60)}"
         case SubmissionEvent() | AttemptEvent():
             return event.submission
         case VerdictEvent():
-            return f"{event.submission} {event.verdict}"
+            return f"{event.submission} {scored_text(event.verdict, event.score)}"
     return ""

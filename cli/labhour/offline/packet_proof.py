@@ -15,6 +15,7 @@ from labhour_core.labs.catalog import Lab
 from labhour_core.labs.lab import PRIVATE, Check
 from labhour_core.labs.packets import Files
 from labhour_core.results.grades import Grade, ScoredCheck
+from labhour_core.results.wording import score_text
 from labhour_grader.checking.grading import grade, lab_mistakes
 from labhour_grader.code import check_patch
 from labhour_grader.sandbox import Sandbox
@@ -48,7 +49,7 @@ def _mistakes(lab: Lab, reference: Grade, starter: Grade) -> Iterator[str]:
     if not (lab.folder / "handout.md").is_file():
         yield f"{lab.name}/handout.md: the lab has no handout."
     if reference.score != 1:
-        how = "does not pass" if reference.verdict != "pass" else f"scores only {reference.score:g}"
+        how = "does not pass" if reference.verdict != "pass" else f"scores only {score_text(reference.score)}"
         findings = output.findings_text([finding.to_json() for finding in reference.findings])
         yield "\n".join([f"{lab.name}/private/reference: laid over the starter, it {how}:", *findings])
     if starter.verdict == "pass":
@@ -59,7 +60,7 @@ def _mistakes(lab: Lab, reference: Grade, starter: Grade) -> Iterator[str]:
 
 def _given_away(lab: Lab, starter: Grade) -> Iterator[str]:
     if starter.score and starter.verdict != "pass":
-        yield f"{lab.name}/starter: it scores {starter.score:g} untouched."
+        yield f"{lab.name}/starter: it scores {score_text(starter.score)} untouched."
     for index, check in enumerate(lab.spec.checks):
         if check.gate == "answers" and (check.options or not (check.options_file or _has_private_key(check))):
             yield f"{lab.name}/lab.toml: checks[{index}]: students can read its key. Keep it in private/."

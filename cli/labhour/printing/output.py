@@ -69,11 +69,6 @@ def findings_text(findings: Sequence[Mapping[str, str]]) -> list[str]:
     return lines
 
 
-def score_text(score: float | None) -> str:
-    """Never 1.00 for less than all."""
-    return "" if score is None else f"{min(score, 0.99) if score < 1 else score:.2f}"
-
-
 def report_refusal(refusal: Refusal, as_json: bool) -> int:
     """A refused envelope has several codes, and a finding for each."""
     if as_json:

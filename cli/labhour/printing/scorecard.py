@@ -7,6 +7,7 @@ from labhour.printing import output
 from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_core.results.hints import hint_for
 from labhour_core.results.verdict import Finding
+from labhour_core.results.wording import interval_text, lapse, outcome, points_text, score_text
 
 _STDERR_LINES = 12
 _SPENT = {
@@ -31,7 +32,7 @@ def _hidden(grade: Grade) -> list[str]:
         return []
     counts = "Episodes: {}. Crashed: {}. Out of time: {}.".format(*grade.hidden_tasks)
     beside = grade.figures if not all(each.hidden for each in grade.episodes) else None
-    public = [f"On the public tasks it scored {output.score_text(beside.score)}."] if beside else []
+    public = [f"On the public tasks it scored {score_text(beside.score)}."] if beside else []
     return [*public, f"The score is that of the hidden tasks. {counts}"]
 
 
@@ -47,10 +48,12 @@ def _findings(findings: Iterable[Finding]) -> list[str]:
 
 def _of_checks(grade: Grade) -> list[str]:
     """A packet that is all or nothing shows no points."""
-    points = [f"  {one.earned:.3g} of {one.possible:g}  {one.name}" for one in grade.checks if one.possible]
-    score = [f"  score {output.score_text(grade.score)}"] if points and grade.score is not None else []
+    points = [
+        f"  {points_text(one.earned, one.possible)}  {one.name}" for one in grade.checks if one.possible
+    ]
+    score = [f"  score {score_text(grade.score)}"] if points and grade.score is not None else []
     return [
-        grade.verdict.upper() + (f" ({grade.evidence})" if grade.evidence else ""),
+        outcome(grade.verdict, grade.score).upper() + (f" ({grade.evidence})" if grade.evidence else ""),
         *(*score, *points, *_findings(grade.findings)),
         *(f"  warning: {warning}" for warning in grade.warnings),
         *([f"  {grade.evidence_note}"] if grade.evidence_note else []),
@@ -65,7 +68,14 @@ def _of_episodes(grade: Grade) -> list[str]:
         for code, times in spent.items()
     ]
     rows = [
-        (each.task, each.verdict, output.score_text(each.score), each.turns, each.tokens, each.session)
+        (
+            each.task,
+            outcome(each.verdict, each.score),
+            score_text(each.score),
+            each.turns,
+            each.tokens,
+            each.session,
+        )
         for each in episodes
     ]
     session = "session" if any(episode.session for episode in episodes) else ""
@@ -90,7 +100,7 @@ def _missed(episodes: Sequence[Grade]) -> list[str]:
     times, lines = Counter(check.name for check in checks), []
     for check in {check.name: check for check in checks}.values():
         often = f", in {times[check.name]} of {len(episodes)} episodes" if len(episodes) > 1 else ""
-        lines.append(f"  missed: {check.name} ({_cost(check)}{often})")
+        lines.append(f"  {lapse(check.is_broken_never)}: {check.name} ({_cost(check)}{often})")
         lines += [f"    {finding.message}" for finding in check.findings if finding.where != check.name]
         hints = [check.hint] if check.hint else [finding.to_json()["hint"] for finding in check.findings]
         lines += [f"    hint: {hint}" for hint in hints if hint]
@@ -114,17 +124,19 @@ def _stderr(worst: Grade, has_failures: bool) -> list[str]:
 
 
 def _cost(check: ScoredCheck) -> str:
-    return f"{check.earned:.3g} of {check.possible:g} points" if check.possible else "this makes the score 0"
+    return (
+        f"{points_text(check.earned, check.possible)} points" if check.possible else "this makes the score 0"
+    )
 
 
 def _total(grade: Grade) -> str:
-    parts = [grade.verdict.upper()]
+    parts = [outcome(grade.verdict, grade.score).upper()]
     if grade.score is not None:
-        parts.append(f"score {output.score_text(grade.score)}")
+        parts.append(f"score {score_text(grade.score)}")
     if grade.interval:
-        parts.append("(95% interval {:.2f} to {:.2f})".format(*grade.interval.widened(2)))
+        parts.append(f"(95% interval {interval_text(*grade.interval)})")
     if grade.pass_k and len(grade.pass_k) > 1:
-        parts += [f"pass^{k} {output.score_text(share)}" for k, share in enumerate(grade.pass_k, 1)]
+        parts += [f"pass^{k} {score_text(share)}" for k, share in enumerate(grade.pass_k, 1)]
     if grade.episodes:
         parts.append(f"{sum(episode.tokens or 0 for episode in grade.episodes):,} tokens")
     return "  ".join(parts + [f"on the {grade.graded_on} model"] * bool(grade.graded_on))

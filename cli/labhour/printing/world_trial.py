@@ -2,6 +2,7 @@
 
 from labhour.printing import output
 from labhour_core.labs.catalog import Lab
+from labhour_core.results.wording import score_text
 from labhour_episodes.host.values import WorldFault
 from labhour_episodes.proof import TaskTrial, try_world
 from labhour_ops.rehearsal.scenario import scenarios_of
@@ -38,7 +39,7 @@ def report_trial(lab: Lab, seeds: int, as_json: bool) -> int:
 
 def _verdict(lab: Lab, trials: list[TaskTrial], seeds: int) -> list[str]:
     unsolved = [trial.task for trial in trials if trial.solution is None]
-    found = f"each solution scores 1 on {seeds} seeds, and does so again"
+    found = f"each solution scores 100% on {seeds} seeds, and does so again"
     lines = [f"{lab.name}: {found if len(unsolved) < len(trials) else 'no mistake was found'}."]
     if unsolved:
         lines.append(f"With no @t.solution, only a live model can do these: {', '.join(unsolved)}.")
@@ -57,5 +58,4 @@ def _table(trials: list[TaskTrial]) -> list[str]:
 
 
 def _cell(score: float | None) -> str:
-    """Rounding never makes a miss look whole, or a leak look like none."""
-    return "-" if score is None else f"{score if score in (0, 1) else min(max(score, 0.01), 0.99):.2f}"
+    return score_text(score) or "-"

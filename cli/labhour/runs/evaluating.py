@@ -7,6 +7,7 @@ from labhour.episode import Episode
 from labhour.printing import output
 from labhour.runs.laptop import LaptopRunner
 from labhour_core.results.grades import Grade
+from labhour_core.results.wording import scored_text
 from labhour_episodes.runner import Order
 
 
@@ -26,7 +27,7 @@ def evaluate(examiner: Examiner, command: Sequence[str]) -> Grade:
     for number, episode in enumerate(examiner.episodes(), 1):
         ran = LaptopRunner().run(Order(command, episode.env))
         results.append(grade := episode.finish_as(ran))
-        outcome = f"{grade.verdict} {output.score_text(grade.score)}".strip()
+        outcome = scored_text(grade.verdict, grade.score)
         crash = f" (your command exited with {ran.status})" if ran.status else ""
         output.warn(f"labhour: {number}/{examiner.due} {grade.task}: {outcome}{crash}")
     return examiner.verdict(results)

@@ -42,6 +42,10 @@ class ScoredCheck(NamedTuple):
     def vetoes(self) -> bool:
         return self.missed and not self.possible
 
+    @property
+    def is_broken_never(self) -> bool:
+        return any(finding.code == "never_allowed" for finding in self.findings)
+
     def to_json(self) -> dict[str, Any]:
         shown: dict[str, Any] = {"name": self.name, "earned": self.earned, "possible": self.possible}
         if self.findings:

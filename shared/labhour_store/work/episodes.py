@@ -69,6 +69,7 @@ class CheckMark(NamedTuple):
 
     name: str
     missed: bool
+    is_never: bool = False
 
 
 class Latest(NamedTuple):
@@ -79,7 +80,7 @@ class Latest(NamedTuple):
     @classmethod
     def of(cls, grade: Grade) -> "Latest | None":
         """None for an `error`, which says nothing of the student."""
-        marks = [CheckMark(check.name, check.missed) for check in grade.checks]
+        marks = [CheckMark(check.name, check.missed, check.is_broken_never) for check in grade.checks]
         return None if grade.score is None else cls(grade.session or "", grade.score, marks)
 
 

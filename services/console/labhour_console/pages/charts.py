@@ -8,6 +8,7 @@ from typing import NamedTuple
 from labhour_console.pages.templating import span
 from labhour_core.labs import lab
 from labhour_core.results.events import CallEvent, Event, ToolEvent
+from labhour_core.results.wording import score_text
 
 
 class Box(NamedTuple):
@@ -70,7 +71,7 @@ def spread(*series: Sequence[float]) -> Spread:
     tallest, step = max([1, *(count for each in counts for count in each.values())]), 100 / 11
     width = round(0.84 * step / len(series), 2)
     return Spread(
-        [(f"{tenth / 10:g}", round((tenth + 0.5) * step, 2)) for tenth in range(11)],
+        [(score_text(tenth / 10), round((tenth + 0.5) * step, 2)) for tenth in range(11)],
         [
             [
                 ChartColumn(

@@ -17,6 +17,7 @@ from labhour_console.pages.roster import new_keys
 from labhour_core.course.rehearsal import beside
 from labhour_core.models.money import dollars_text
 from labhour_core.results.events import Event
+from labhour_core.results.wording import score_text
 
 _SESSIONS = 30
 _EVENTS = 100
@@ -82,7 +83,7 @@ def override() -> str:
     given = fields("exercise", "score", "reason")
     given["score"] = given["score"].replace(",", ".") or None
     score = marking.override(current_course(), student=_student(), **given).score
-    return "The verdicts count again." if score is None else f"The score is {score:g}, by override."
+    return "The verdicts count again." if score is None else f"The score is {score_text(score)}, by override."
 
 
 def comment() -> str:

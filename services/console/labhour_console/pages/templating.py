@@ -17,6 +17,7 @@ from labhour_core.course.rehearsal import is_simulated
 from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.text import clip, printable
 from labhour_core.models.money import cost_text, dollars_text
+from labhour_core.results import wording
 from labhour_core.results.hints import hint_for
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
@@ -30,10 +31,12 @@ def prepare_templates(app: Flask) -> None:
     templates.globals.update(typed=_typed, lab_faults=lambda: lab_faults(current_course()))
     templates.globals.update(money_warnings=lambda: instructors_warnings(current_course()))
     templates.globals.update(came_from_lms=lambda student: current_course().store.lms.knows(student))
+    templates.globals.update(wording=wording)
     templates.tests.update(local=is_local, simulated=is_simulated)
     templates.filters.update(
         number="{:,}".format,
-        figure=_figure,
+        figure=wording.figure,
+        percent=wording.score_text,
         extract=lambda name, table: table[name],
         dollars=dollars_text,
         cost=lambda total: cost_text(total.dollars, total.unpriced_tokens, total.upper_bound_dollars > 0),
@@ -62,12 +65,6 @@ def _typed(action: str) -> Mapping[str, str]:
     """What was just sent in this form, if the page is being shown again."""
     sent: Mapping[str, str] = g.get("typed", {})
     return sent if sent.get("do") == action else {}
-
-
-def _figure(value: float) -> str:
-    """A score or points. Rounding never turns a near miss into the whole number above it."""
-    digits = next((places for places in (2, 4) if round(value, places) % 1), 6)
-    return f"{value:,.{digits}f}".rstrip("0").rstrip(".")
 
 
 def _when(moment: str, form: str = "%a %d %b, %H:%M") -> str:

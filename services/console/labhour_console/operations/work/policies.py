@@ -11,6 +11,7 @@ from labhour_core.course.policy import DEFAULT, FOLLOWING, Policy, by_path
 from labhour_core.course.sizing import Left, Workload, attempts_paid_for, with_defaults
 from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs.catalog import Lab
+from labhour_core.results.wording import score_text
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.proof import plain_loop_score
 from labhour_store.work.exercises import Exercise
@@ -143,7 +144,7 @@ def _how_graded(course: Course, exercise: Exercise, lab: Lab) -> list[str]:
     loop = (
         "No task gives the scripted one anything to play."
         if plain is None
-        else f"A plain loop scores {plain:.2f} on the scripted one."
+        else f"A plain loop scores {score_text(plain)} on the scripted one."
     )
     where = "only on the server" if policy.require_server_run else "on a laptop"
     where += " or on the server" * (not policy.require_server_run and _runs_agents(course, lab))

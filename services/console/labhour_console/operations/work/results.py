@@ -22,6 +22,7 @@ class CheckRow:
     name: str
     missed: int
     """In how many of its task's episodes."""
+    is_never: bool
 
 
 @dataclass(frozen=True)
@@ -156,4 +157,5 @@ def _row(task: str, runs: Sequence[Latest]) -> TaskRow:
     for run in runs:
         missed.update({mark.name: int(mark.missed) for mark in run.marks})
     score = round(fmean(run.score for run in runs), 6)
-    return TaskRow(task, len(runs), score, [CheckRow(*each) for each in missed.items()])
+    nevers = {mark.name for run in runs for mark in run.marks if mark.is_never}
+    return TaskRow(task, len(runs), score, [CheckRow(*each, each[0] in nevers) for each in missed.items()])
