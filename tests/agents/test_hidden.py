@@ -87,9 +87,9 @@ def test_no_route_export_or_command_has_a_hidden_tasks_words_or_sessions(course,
         course.instructor("labhour exercise open", lab, "--id", exercise)
     write_world(course.stack.labs, QUIZ.replace(f"{MARKER}-2", "renamed"), FRAGILE, name=lab, toml=LAB)
     assert f"{MARKER}-2" in course.instructor("labhour regrade", exercise, expect=3).out
-    printed.append(
-        student("labhour eval", exercise, "--task", f"{MARKER}-1", "--", "python", "agent.py", expect=1)
-    )
+    guess = student("labhour eval", exercise, "--task", f"{MARKER}-1", "--", "python", "agent.py", expect=1)
+    assert "unknown_task" in guess.err
+    printed.append(str(guess).replace(f"{MARKER}-1", "", 1))  # The refusal quotes what the student typed.
 
     shown, sessions = all_that_is_shown(course, student, exercise, lab)
     shown["printed"] = str(printed)
