@@ -5,8 +5,10 @@ import time
 from contextlib import ExitStack
 
 from labhour_core.labs.catalog import Catalog
-from labhour_core.results.grades import Grade
+from labhour_core.results.grades import Grade, ScoredCheck
 from labhour_core.results.verdict import Finding
+from labhour_episodes.attempt import Drawn, Ended
+from labhour_episodes.gathering import total
 from labhour_store.people.students import Student
 from labhour_store.work.exercises import Exercise
 
@@ -69,6 +71,17 @@ class Cast:
         """Stand in for the grader, on the student's next submission."""
         claim = self.store.grading.claim(student_id)
         self.store.attempts.finish(claim, verdict(result, evidence))
+
+
+def run_agent(store, submission, score, *, hidden=False):
+    """Stand in for the sandbox and the grader, with ten episodes of that score."""
+    episode = Grade.of([ScoredCheck("zq-check", score, 1)])._replace(
+        tokens=int(1000 + score * 5000), dollars=0
+    )
+    episodes = [episode._replace(task=f"zq-{number}", hidden=hidden or None) for number in range(10)]
+    store.attempts.advance(submission, Drawn((("zq-0", 1),), frozenset(["zq-0"] * hidden)))
+    student = store.attempts.advance(submission, Ended()).student
+    store.attempts.finish(store.grading.claim(student), total(episodes, 1, lambda _: None))
 
 
 def verdict(result, evidence="self_reported"):

@@ -223,7 +223,7 @@ def advance(attempt: Attempt, happening: Happening, now: int) -> Advanced:
             attempt = _timed(replace(attempt, runs=tuple(runs), probing=False), now)
         case Began(due, session) if phase == "running" and due.state == "due" and attempt.is_in_time(now):
             begun = replace(due, state="running", session=session, tries=due.tries + 1, blame=None)
-            attempt = _each(attempt, lambda run: begun if run == due else run)
+            attempt = _each(attempt, lambda run: begun if run.seed == due.seed and run == due else run)
         case Scored(session, blame, crashed) if any(_is_probing(run, session) for run in attempt.runs):
             attempt = _probed(attempt, crashed and blame is None)
         case Scored(session, blame):

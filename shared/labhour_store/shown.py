@@ -72,12 +72,10 @@ class ShownSessions(Sessions):
         return None if self.secrets.is_hidden(session_id) else super().owner(session_id)
 
     def of(self, exercise: str, student: str, newest: int = 0) -> list[str]:
-        found: list[str] = []
-        for session in reversed(super().of(exercise, student)):
-            if newest and len(found) == newest:
-                break
-            found += [] if self.secrets.is_hidden(session) else [session]
-        return found[::-1]
+        ids, batch = super().of(exercise, student), self._db.redis.pipeline(transaction=False)
+        for session in ids:
+            batch.hexists(key("session", session), "hidden")
+        return [one for one, hidden in zip(ids, batch.execute(), strict=True) if not hidden][-newest:]
 
     def beginning_with(self, prefix: str, exercise: str, students: Sequence[str]) -> list[str]:
         found = super().beginning_with(prefix, exercise, students)

@@ -1,4 +1,4 @@
-"""Each container is killed in the middle of episodes, on a laptop and on the server."""
+"""Each container is killed in the middle of episodes, on a laptop, on the server and in a final run."""
 
 import json
 from collections import Counter
@@ -18,7 +18,7 @@ from tests.worlds.kit import SHOP, write_world
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(1800)]
 
 SERVICES = ("tools", "proxy", "redis", "grader", "sandbox")
-EXERCISE = "shaky"
+EXERCISE, FINAL = "shaky", "shaky-final"
 GO_IN_SANDBOX = "/tmp/go-on"
 # A right agent that retries nothing. It keeps calling both servers until it is told to go on.
 BUSY = """\
@@ -49,23 +49,30 @@ def work_through_a_kill(stack, staff, service, folder):
     (folder / "agent.py").write_text(BUSY.format(go="go") + LOOP)
     packet = pack({"agent.py": (BUSY.format(go=GO_IN_SANDBOX) + LOOP).encode()})
 
-    def callers():
+    def callers(exercise, attempt=""):
         events = map(
-            json.loads, b"".join(staff.download("instructor", "ledger", exercise=EXERCISE)).splitlines()
+            json.loads, b"".join(staff.download("instructor", "ledger", exercise=exercise)).splitlines()
         )
-        return {event["student"] for event in events if event["kind"] == "tool"}
+        return {
+            event["student"]
+            for event in events
+            if event["kind"] == "tool" and event.get("attempt", "").startswith(attempt)
+        }
 
     with ThreadPoolExecutor() as pool:
         shown = pool.submit(hand_in, stack, keys[on_laptop], folder)
         try:
             upload = crowd.submit(stack, keys[on_server], EXERCISE, packet)
-            eventually(lambda: keys.keys() <= callers(), seconds=120)
+            staff.operate("start_final", exercise=FINAL, student=f"final-{service}")
+            eventually(lambda: keys.keys() <= callers(EXERCISE), seconds=120)
+            eventually(lambda: f"final-{service}" in callers(FINAL, "final-"), seconds=120)
             stack.kill(service)
             stack.wait_until_healthy(service)
         finally:
             (folder / "go").touch()
             eventually(lambda: stack.exec("sandbox", "touch", GO_IN_SANDBOX).returncode == 0)
         verdict = staff.wait_for(upload)
+        stack.labhour("grades", "final", FINAL, "--student", f"final-{service}")
     stack.exec("sandbox", "rm", GO_IN_SANDBOX)
     return SimpleNamespace(
         shown=shown.result(),
@@ -74,6 +81,16 @@ def work_through_a_kill(stack, staff, service, folder):
         packet=packet,
         verdict=verdict,
     )
+
+
+def upload_for_a_final_run(stack, staff):
+    stack.open(FINAL, FINAL, "calls_per_minute = 2000")
+    packet = pack({"agent.py": (BUSY.format(go=GO_IN_SANDBOX) + LOOP).encode()})
+    stack.exec("sandbox", "touch", GO_IN_SANDBOX)
+    for key in stack.enrol(*(f"final-{service}" for service in SERVICES)).values():
+        staff.wait_for(crowd.submit(stack, key, FINAL, packet))
+    stack.exec("sandbox", "rm", GO_IN_SANDBOX)
+    stack.labhour("exercise", "close", FINAL)
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +102,8 @@ def staff(containers):
 @pytest.fixture(scope="module")
 def after(containers, staff, tmp_path_factory):
     write_world(containers.labs, SHOP, name="shaky", toml=LAB + "seconds = 300\n")
+    hidden = 'world.task(name="one", hidden=True)(damaged)\nworld.task(name="two", hidden=True)(damaged)'
+    write_world(containers.labs, SHOP, hidden, name=FINAL, toml=LAB + "seconds = 300\n")
     for path in containers.labs.rglob("*"):
         path.chmod(0o755)
     containers.open(
@@ -92,6 +111,7 @@ def after(containers, staff, tmp_path_factory):
         EXERCISE,
         'record = "full"\nmax_attempts = 1\ncalls_per_minute = 2000\nrequire_server_run = false',
     )
+    upload_for_a_final_run(containers, staff)
     kills = {
         service: work_through_a_kill(containers, staff, service, tmp_path_factory.mktemp(service))
         for service in SERVICES
@@ -118,6 +138,16 @@ def test_an_uploaded_agent_is_run_again_and_gets_one_verdict(after, service):
     # A short absence of Redis may only delay a call.
     assert spoiled or service == "redis"
     assert len(events(after, "verdict", student)) == 1
+
+
+def test_a_final_run_goes_on_by_itself_and_gives_each_team_one_grade(after, containers):
+    finals = [
+        one
+        for one in containers.ledger("--exercise", FINAL)
+        if one.get("submission", "").startswith("final-")
+    ]
+    grades = [(one["student"], one["score"]) for one in finals if one["kind"] == "verdict"]
+    assert grades == [(f"final-{service}", 1) for service in SERVICES]
 
 
 def test_no_acknowledged_tool_call_is_lost(after):

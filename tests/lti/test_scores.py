@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -9,11 +10,13 @@ from labhour_console.lti import scores, services
 from labhour_console.lti.gradebook import LmsGradebook
 from labhour_console.lti.worker import attend_to
 from labhour_console.operations.people import lms as operations
-from labhour_console.operations.work import exercises, marking
+from labhour_console.operations.work import exercises, finals, marking
 from labhour_core.course.lateness import DAY_MS
 from labhour_core.course.lms import LmsColumn
+from labhour_core.labs.packets import pack
 from labhour_episodes.attempt import Regrade
 from labhour_store.keys import key
+from tests.helpers import run_agent
 from tests.lti.conftest import fields
 from tests.lti.lms import CLIENT
 
@@ -346,3 +349,26 @@ def test_a_list_that_goes_on_at_another_site_is_not_followed(lms):
     )
     with services.session() as session, pytest.raises(services.LmsTrouble, match="another site"):
         session.get(f"{lms.url}/members")
+
+
+def test_a_final_run_is_sent_once_released_and_dates_from_its_upload(send, store, course, cast, lms, browser):
+    store.exercises.save(
+        replace(cast.exercise("ex", "tool-loop", final=True, points=10), has_hidden=True), "set"
+    )
+    upload = store.attempts.start("ex", "7301", "server", "", "scripted", packet=pack({"agent.py": b""}))
+    store.db.redis.hset(key("submission", upload), "submitted_at", MARCH)
+    run_agent(store, upload, 1)
+    assert send() == {}
+    store.attempts.start_final(store.submissions.get(upload), "", "scripted")
+    run_agent(store, f"final-{upload}", 0.625, hidden=True)
+
+    def shown():
+        landing = browser.launch("u-ida")
+        pages = [landing, *map(browser.get, (browser.home(), "/work/ex", f"/submissions/final-{upload}"))]
+        return " ".join(page.text for page in pages)
+
+    assert (send(), "6.25" in shown(), "0.62" in shown()) == ({}, False, False)
+    finals.release(course, exercise="ex")
+    assert (send(), "6.25" in shown()) == ({"u-ida": (6.25, 10)}, True)
+    assert store.lms.deliveries("ex")["7301"].submitted_at == MARCH
+    assert "zq-" not in shown().partition("Final run")[2]

@@ -44,7 +44,7 @@ _RUN = msgspec.json.Decoder(Run)
 
 def stored_body(attempt: Attempt, before: Sequence[Run] = ()) -> dict[str, str]:
     """The fields of attempt:ID, less the runs that are as `before`. A packet has none."""
-    changed = ((n, run) for n, run in enumerate(attempt.runs) if n >= len(before) or run != before[n])
+    changed = ((n, run) for n, run in enumerate(attempt.runs) if n >= len(before) or run is not before[n])
     runs = {str(number): msgspec.json.encode(run).decode() for number, run in changed}
     state = compact({name: getattr(attempt, name) for name in _STATE})
     return {"state": state, **runs} if attempt.ran_on else {}
@@ -66,6 +66,7 @@ def _change(before: Attempt | None, after: Advanced, revision: str) -> Change:
         "student": attempt.student,
         "exercise": attempt.exercise,
         "revision": revision,
+        "next_revision": secrets.token_hex(8),
         "is_new": before is None,
         "head": head,
         "body": stored_body(attempt, runs),
@@ -86,7 +87,7 @@ def _change(before: Attempt | None, after: Advanced, revision: str) -> Change:
     return change
 
 
-def _attempt(attempt_id: str, head: Mapping[str, str], body: Mapping[str, str]) -> Attempt:
+def _attempt(attempt_id: str, head: Mapping[str, str], state: str | None, runs: tuple[Run, ...]) -> Attempt:
     found = read_submission(attempt_id, head)
     return Attempt(
         attempt_id,
@@ -94,13 +95,13 @@ def _attempt(attempt_id: str, head: Mapping[str, str], body: Mapping[str, str]) 
         found.exercise,
         found.packet_sha256,
         found.ran_on,
-        runs=tuple(_RUN.decode(body[str(number)]) for number in range(len(body) - 1)),
+        runs=runs,
         grade=found.grade,
         regrade_error=found.regrade_error,
         purpose=found.purpose,
         previewing=found.previewing,
         preview=found.preview,
-        **json.loads(body["state"]) if body else {"phase": "grading" if found.pending else "graded"},
+        **json.loads(state) if state else {"phase": "grading" if found.pending else "graded"},
     )
 
 
@@ -119,6 +120,8 @@ class Attempts:
         self._ledger = ledger
         self._blobs = blobs
         self._grading = grading
+        self._runs: tuple[str, tuple[Run, ...]] = "none", ()
+        """Of a revision. An episode reads its attempt many times, and one may have thousands."""
 
     def submit(self, exercise: str, student: str, packet: bytes) -> str:
         """The new submission's id."""
@@ -187,7 +190,10 @@ class Attempts:
         while True:
             before, revision, now = self._read(attempt_id)
             after = advance(before, happening, now)
-            if (after == Advanced(before) and not always) or commit(_change(before, after, revision)):
+            if after == Advanced(before) and not always:
+                return before
+            if commit(change := _change(before, after, revision)):
+                self._runs = change["next_revision"], after.attempt.runs
                 return after.attempt
 
     def _commit(self, given: Mapping[str, Any]) -> bool:
@@ -199,15 +205,16 @@ class Attempts:
     def _read(self, attempt_id: str) -> tuple[Attempt, str, int]:
         # A full Redis refuses a transaction. The revision is read first, so a torn read is never committed.
         batch = self._redis.pipeline(transaction=False)
-        batch.hgetall(key("submission", attempt_id)).hgetall(key("attempt", attempt_id))
-        head, body, (seconds, microseconds) = batch.time().execute()
+        batch.hgetall(key("submission", attempt_id)).hget(key("attempt", attempt_id), "state")
+        head, state, (seconds, microseconds) = batch.time().execute()
         if "student" not in head:
             raise unknown_attempt()
-        return (
-            _attempt(attempt_id, head, body),
-            head.get("revision", ""),
-            seconds * 1000 + microseconds // 1000,
-        )
+        revision, (known, runs) = head.get("revision", ""), self._runs
+        if revision != known or not revision:
+            body = self._redis.hgetall(key("attempt", attempt_id)) if state else {}
+            state, runs = body.pop("state", None), tuple(_RUN.decode(body[str(n)]) for n in range(len(body)))
+            self._runs = revision, runs
+        return _attempt(attempt_id, head, state, runs), revision, seconds * 1000 + microseconds // 1000
 
     def overdue(self) -> list[str]:
         """Laptops' attempts that are still running when their time is up."""

@@ -1,5 +1,6 @@
 """How the proxy and the tool server put their own failures, and Redis's, on each episode's record."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,8 @@ from typing import Literal, NoReturn
 from labhour_store.connection import Connection, StoreError
 from labhour_store.keys import FORMAT, key
 from labhour_store.work.attempts import Attempts
+
+log = logging.getLogger("labhour.store")
 
 Service = Literal["proxy", "tools"]
 
@@ -67,8 +70,11 @@ class Pulse:
 
     def run(self, sleep: Callable[[float], object]) -> NoReturn:
         while True:
-            with suppress(StoreError):
-                self.beat()
+            try:
+                with suppress(StoreError):
+                    self.beat()
+            except Exception:  # With no pulse, every later episode would be an `error`.
+                log.exception("a beat failed")
             sleep(_EVERY_SECONDS)
 
 

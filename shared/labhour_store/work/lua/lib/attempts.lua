@@ -63,7 +63,7 @@ function attempts.commit(change)
 
   -- A full Redis refuses a script's first write if it could grow, and allows all that follow this one.
   redis.call('HDEL', name, 'pending', 'regrade_error', 'previewing', 'preview')
-  redis.call('HINCRBY', name, 'revision', 1)
+  redis.call('HSET', name, 'revision', change.next_revision)
   for field, value in pairs(change.head) do redis.call('HSET', name, field, value) end
   for field, value in pairs(change.body) do redis.call('HSET', key('attempt', id), field, value) end
   for _, field in ipairs(change.gone) do redis.call('HDEL', key('attempt', id), field) end
