@@ -1,5 +1,7 @@
 """The stack's fault never costs a point, and never wins one."""
 
+import json
+
 import pytest
 from redis import ConnectionError
 
@@ -10,9 +12,10 @@ from labhour_store import Settlement
 from labhour_store.blobs.folder import BlobFolder
 from labhour_store.calls.admission import Failure
 from labhour_store.connection import Connection
+from labhour_store.keys import key
 from tests.episodes.kit import DESK
 from tests.helpers import envelope
-from tests.store.calls import call, refusal_of
+from tests.store.calls import ask, call, refusal_of
 
 
 def failed(outcome, failure=None, blame="upstream"):
@@ -205,3 +208,27 @@ def test_nothing_that_the_agent_sends_the_scripted_model_is_a_fault(room, result
     status, said = room.send(f"/v1/episodes/{run.id}/script", {"messages": messages, "tools": tools}, ticket)
     assert status == 200 and str(said).encode()
     assert run.end()["score"] == 0
+
+
+@pytest.mark.parametrize("dispatched", [False, True])
+@pytest.mark.parametrize(("waited_ms", "verdict"), [(6000, "error"), (-60_000, "fail")])
+def test_a_client_that_gives_up_after_the_class_kept_it_waiting_is_not_failed(
+    room, dispatched, waited_ms, verdict
+):
+    room.open(live="all")
+    store, run = room.store, room.student().practise("greet")
+    ahead = store.calls.admit(ask(room.cast.session("classmate"), "live", slots=1))
+    waiting = ask(run, "live", slots=1)
+    assert isinstance(store.calls.attempt(waiting, again=False), float)
+    lease = json.loads(store.db.redis.hget(key("leases"), waiting.id))
+    store.db.redis.hset(
+        key("leases"), waiting.id, json.dumps(lease | {"joined": lease["joined"] - waited_ms})
+    )
+    if dispatched:
+        store.calls.settle(ahead.id, Settlement("ok", Usage(1), 1))
+        store.calls.settle(
+            store.calls.attempt(waiting, again=True).id, failed("disconnected", blame="request")
+        )
+    else:
+        store.db.run("withdraw", {"id": waiting.id})
+    assert run.end("wrong")["verdict"] == verdict

@@ -247,6 +247,7 @@ def _settlement(call_id: str, ending: Settlement) -> tuple[dict[str, Any], str]:
         "t_generate_ms": round(ending.t_generate_ms, 1),
         "produced": ending.produced,
         "uncounted": ending.uncounted,
+        "client_left": ending.outcome == "disconnected",
         "blame": ending.blame or False,
         "spared": ending.spared or bool(ending.failure and ending.failure.lasting and not ending.produced),
     }

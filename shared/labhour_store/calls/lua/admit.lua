@@ -94,6 +94,7 @@ local joins = model and lease.upstream ~= upstream
 lease.backend, lease.upstream, lease.slots = model and 'live' or 'fixture', upstream, model and model.slots
 lease.live_model, lease.price = model and model.name, model and model.price
 if joins then slots.join(lease) end
+lease.joined = lease.joined or (model and store.now)
 if model and not slots.held_by(lease) then return wait('queued') end
 local hold_ms = model and slots.hold_left_ms(upstream) or 0
 if hold_ms > 0 then return wait('queued', hold_ms) end

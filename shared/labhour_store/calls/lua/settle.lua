@@ -10,6 +10,7 @@ local event_json = ARGV[2]
 local lease = leases.read(given.id)
 if not lease then return end
 leases.settle(lease, given.ending, event_json)
+if given.ending and given.ending.client_left then leases.note_giving_up(lease) end
 if lease.live_model and given.trouble then
   given.trouble.at = store.now
   redis.call('HSET', store.key('troubles'), lease.live_model, cjson.encode(given.trouble))

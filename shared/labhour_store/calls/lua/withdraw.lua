@@ -6,4 +6,6 @@ local store = require('store')
 local given = store.inputs('id')
 
 local lease = leases.read(given.id)
-if lease then leases.release(lease) end
+if not lease then return end
+leases.release(lease)
+leases.note_giving_up(lease)

@@ -2,6 +2,8 @@
 -- slot, or `running`. Only a running lease holds a turn, tokens and money.
 
 local budget = require('budget')
+local const = require('constants')
+local faults = require('faults')
 local flight = require('flight')
 local ledger = require('ledger')
 local slots = require('slots')
@@ -37,6 +39,13 @@ function leases.release(lease)
   flight.leave(lease)
   if lease.backend == 'live' then slots.leave(lease) end
   if lease.state == 'running' then budget.give_back(lease) end
+end
+
+-- A client's own timeout counts the time for which the class kept it waiting.
+function leases.note_giving_up(lease)
+  if lease.joined and (lease.started or store.now) - lease.joined >= const.STALL_SECONDS * 1000 then
+    faults.interrupt(lease.session, 'A call was given up after a long wait for its turn')
+  end
 end
 
 -- With no `ending`, a waiter leaves at no cost and a running call is abandoned.
