@@ -17,10 +17,23 @@ class Life(RuleBasedStateMachine):
     """The agent earns the same on a task each time that nothing spoils it."""
 
     @initialize(
-        ran_on=st.sampled_from(["laptop", "server"]), earns=st.tuples(*[st.sampled_from([0, 0.5, 1])] * 3)
+        ran_on=st.sampled_from(["laptop", "server"]),
+        earns=st.tuples(*[st.sampled_from([0, 0.5, 1])] * 3),
+        probe=st.sampled_from([None, "runs", "crashes"]),
     )
-    def start(self, ran_on, earns):
-        self.attempt = life.Attempt("id", "student", "ex", "", ran_on, "running", "first", "scripted")
+    def start(self, ran_on, earns, probe):
+        self.attempt = life.Attempt(
+            "id",
+            "student",
+            "ex",
+            "",
+            ran_on,
+            "running",
+            "first",
+            "scripted",
+            probing=bool(probe) and ran_on == "server",
+        )
+        self.crashes = probe == "crashes"
         self.earns, self.now, self.episodes, self.seeds = dict(zip(TASKS, earns, strict=True)), 0, {}, []
         self.draw()
 
@@ -31,6 +44,11 @@ class Life(RuleBasedStateMachine):
             assert after.grade.score is not None, "a score is never withdrawn"
         if after.grade != before.grade or grading:
             assert (before.phase, after.phase, after.grade) == ("grading", "graded", grading.brief())
+        if before.previewing:
+            assert (after.grade, after.regrade_error, grading) == (before.grade, before.regrade_error, None)
+        if before.is_returned or after.is_returned:
+            assert after.is_returned and self.crashes and after.work != "run"
+            assert not any(run.session for run in before.runs if not run.probe), "nothing is run for free"
         if before.finish_by is not None and not by_staff and not isinstance(happening, life.KeptWaiting):
             assert after.finish_by == before.finish_by, "nothing that a student does renews the time"
         for old, new in zip(before.runs, after.runs, strict=False):
@@ -45,7 +63,8 @@ class Life(RuleBasedStateMachine):
 
     @rule()
     def draw(self):
-        self.tell(life.Drawn(tuple((task, 1000 * len(self.seeds) + n) for n, task in enumerate(TASKS))))
+        draws = tuple((task, 1000 * len(self.seeds) + n) for n, task in enumerate(TASKS))
+        self.tell(life.Drawn(draws, probe=("probe", 999)))
 
     @rule(minutes=st.sampled_from([1, 1, 1, 40]))
     def time_passes(self, minutes):
@@ -72,12 +91,16 @@ class Life(RuleBasedStateMachine):
             self.score(run.task, session, blame)
 
     def score(self, task, session, blame):
-        earned = Grade.of([ScoredCheck("check", self.earns[task], 1)])
+        earned = Grade.of([ScoredCheck("check", self.earns.get(task, 0), 1)])
         grade = Grade.erred(Finding(blame, "", "")) if blame else earned
         self.episodes[session] = grade._replace(task=task, session=session)
-        self.tell(life.Scored(session, blame))
+        self.tell(life.Scored(session, blame, self.crashes))
 
-    @rule(happening=st.sampled_from([life.Ended(), life.Hindered(), life.KeptWaiting(), life.Regrade()]))
+    @rule(
+        happening=st.sampled_from(
+            [life.Ended(), life.Hindered(), life.KeptWaiting(), life.Regrade(), life.Regrade(preview=True)]
+        )
+    )
     def simply(self, happening):
         self.tell(happening)
 
@@ -96,7 +119,9 @@ class Life(RuleBasedStateMachine):
             if run.state == "running":
                 self.score(run.task, run.session, "stack")
         grade, runs = gathered(self.attempt, self.episodes, 1, self.now), self.attempt.runs
-        if grade.score is not None:
+        if self.attempt.is_returned:
+            assert grade.score == 0
+        elif grade.score is not None:
             skipped = [run for run in runs if not run.session]
             assert not (skipped and self.attempt.owes_every_run)
             due = sum(self.earns[run.task] for run in runs if run.session) / len(TASKS)
