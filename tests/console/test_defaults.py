@@ -203,7 +203,7 @@ class Form(HTMLParser):
 
 def test_saving_the_form_changes_only_what_was_changed(live, instructor):
     before = opened(live, id="w", graded_on="scripted", release="by_staff", allowance={"turns": 7})
-    sent = Form(instructor.get("/exercises/w").text).sent
+    sent = Form(instructor.get("/exercises/w/settings").text).sent
     after = exercises.set_exercise(live, exercise="w", policy=policy_from(sent))
     assert (after.policy, after.unset) == (before.policy, before.unset)
     typed = policy_from(sent | {"live": "all", "graded_on": ""})
@@ -219,7 +219,8 @@ def test_the_page_opens_with_a_choice_of_live_and_says_how_it_grades(instructor,
 def test_the_page_removes_work_only_when_told_to(instructor, cast, store):
     cast.session()
     assert (
-        "has the work of 1 student" in instructor.post("/exercises/ex", do="remove", with_work="false").text
+        "has the work of 1 student"
+        in instructor.post("/exercises/ex/settings", do="remove", with_work="false").text
     )
-    assert instructor.post("/exercises/ex", do="remove", with_work="true").location == "/exercises"
+    assert instructor.post("/exercises/ex/settings", do="remove", with_work="true").location == "/exercises"
     assert store.exercises.all() == []

@@ -21,7 +21,7 @@ from tests.helpers import free_ports
 FORMS = {
     "/roster": "import_roster add_student",
     "/exercises": "open_exercise set_timezone",
-    "/exercises/ex": "set_policy set_closing set_section_times extend pair",
+    "/exercises/ex/settings": "set_policy set_closing set_section_times extend pair",
     "/room": "pause fixture_only",
     "/student?id=student": "top_up volunteer override comment",
     "/gradebook": "regrade import_marks",

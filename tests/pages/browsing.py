@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from labhour_core.labs.catalog import BUILT_IN
@@ -66,3 +67,10 @@ def fits_a_phone(page):
     width = page.evaluate("document.documentElement.scrollWidth")
     page.set_viewport_size(before)
     return width <= 360
+
+
+def barriers(page):
+    """What axe finds against WCAG 2.2 AA, at the page's present width."""
+    tags = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+    found = Axe().run(page, options={"runOnly": tags, "resultTypes": ["violations"]}).response["violations"]
+    return [(rule["id"], node["html"]) for rule in found for node in rule["nodes"]]

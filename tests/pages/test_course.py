@@ -17,9 +17,10 @@ def test_from_adding_a_ta_to_a_student_reading_their_comment(served, visit, oper
     operate("open_exercise", lab="two-clock", id="ex")
     page = visit(served.key)
     follow(page, "ex")
+    follow(page, "Settings")
     send(page, "Save policy", {"Points": "20", "Late days": "2", "Penalty per late day": "0,125"})
     monday = page.locator("#sections form").filter(has_text="Mon")
-    monday.get_by_label("Closes").fill("2099-03-02 11:20")
+    monday.get_by_label("Closes").fill("2099-03-02T11:20")
     with page.expect_navigation():
         monday.get_by_role("button").click()
     assert fits_a_phone(page)
@@ -30,6 +31,7 @@ def test_from_adding_a_ta_to_a_student_reading_their_comment(served, visit, oper
     ta = visit(page.locator("#key").inner_text())
     expect(ta.get_by_role("link", name="Staff")).to_have_count(0)
     follow(ta, "ex")
+    follow(ta, "Settings")
     expect(ta.get_by_role("textbox", name="Penalty per late day")).to_be_disabled()
     follow(ta, "Gradebook")
     file = tmp_path / "marks.csv"
@@ -53,9 +55,9 @@ def test_from_adding_a_ta_to_a_student_reading_their_comment(served, visit, oper
 
     student = visit(keys["001"])
     student.goto("/work/ex")
-    expect(student.locator("#verdicts")).to_contain_text("15 of 20")
+    expect(student.locator("#grade")).to_contain_text("15 of 20")
     expect(student.locator("#comment")).to_contain_text("Très bien")
-    expect(student.locator("#left")).to_contain_text("until Wed 04 Mar, 11:20, and loses 12.5%")
+    expect(student.locator("#deadline")).to_contain_text("until Wed 04 Mar, 11:20, and loses 12.5%")
 
     follow(page, "Back to the staff")
     page.get_by_text("Change or revoke").click()

@@ -50,7 +50,15 @@ def test_names_ids_reasons_replies_and_packets_are_inert(served, visit, operate,
     upstream.script = lambda exchange: exchange.answer([MARKUP], [(MARKUP, {MARKUP: MARKUP})])
     assert open_session(served, key, "ex").call("live").ok
 
-    for path in ("/roster", "/exercises/ex", "/gradebook", student.url, "/room"):
+    for path in (
+        "/roster",
+        "/exercises/ex",
+        "/exercises/ex/settings",
+        "/exercises/ex/runs",
+        "/gradebook",
+        student.url,
+        "/room",
+    ):
         page.goto(path)
         assert shows_as_text(page), path
     operate("pause", reason="to have the room drawn again")

@@ -81,13 +81,16 @@ def test_opening_an_exercise_and_changing_it(served, visit, operate, keys):
     page = visit(served.key)
     send(page, "Set time zone", {"Time zone": "asia/tokyo"})
     send(
-        page, "Open", {"Lab": "dual-run", "Exercise id": "lab-1", "Closing time (optional)": "half past two"}
+        page,
+        "Open",
+        {"Lab": "dual-run", "Exercise id": "lab-1", "Closing time (optional)": "0027-03-01T14:30"},
     )
     expect(page.get_by_role("alert").first).to_contain_text("is not a time")
-    send(page, "Open", {"Closing time (optional)": "2099-03-01 14:30"})
+    send(page, "Open", {"Closing time (optional)": "2099-03-01T14:30"})
     before = operate("show_exercise", exercise="lab-1")
     assert (before["lab"], before["closes_at"]) == ("dual-run", "2099-03-01T14:30:00+09:00")
 
+    page.get_by_text("More settings").click()
     send(
         page, "Save policy", {"Live model": "all", "Class tokens": "1,000,000", "Allowance of turns": "lots"}
     )
@@ -147,7 +150,7 @@ def test_the_board_and_the_room_follow_the_class_without_a_reload(served, visit,
     expect(row(room, "Cy Test")).to_contain_text("max_turns_outside_class_band")
     expect(row(room, "Di Test")).to_contain_text("not connected")
     expect(room.locator("#spend dd")).to_contain_text(re.compile("^36 "))
-    expect(row(room, "Ada Test").get_by_role("cell").nth(2)).to_have_text("59")
+    expect(row(room, "Ada Test").get_by_role("cell").nth(5)).to_have_text("59")
     expect(room.get_by_role("link", name="Di Test")).to_be_focused()
 
     session_id = next(event["session"] for event in operate("timeline", student="001")["sessions"])

@@ -22,13 +22,15 @@ from labhour_core.results.events import (
     VerdictEvent,
     read_event,
 )
-from labhour_core.results.wording import scored_text
+from labhour_core.results.wording import score_text, scored_text
 
 _COLUMNS = (
     "id",
     "name",
     "connected",
     "stuck_on",
+    "practice",
+    "score",
     "in_flight",
     "waiting",
     "turns_left",
@@ -141,6 +143,12 @@ def timezone(args: Namespace) -> int:
     return operate(args, "timezone", "The class's time zone is {timezone}.".format_map, "name")
 
 
+def _desk(row: Json) -> Json:
+    why = row["stuck_on"] or row["lapses"] or ["under the pass mark"]
+    scores = {"practice": score_text(row["practice_score"]), "score": score_text(row["score"])}
+    return {**row, **scores, "stuck_on": why[:1] * row["stuck"]}
+
+
 def _room_text(room: Json) -> str:
     exercise = room["exercise"]
     lines = [
@@ -159,7 +167,7 @@ def _room_text(room: Json) -> str:
         *["Everyone is on the fixture model."] * room["fixture_only"],
         *(f"  {count:>4}  {code}" for code, count in room["codes"]),
         "",
-        records_table([row | {"stuck_on": row["stuck_on"][:1]} for row in room["students"]], *_COLUMNS),
+        records_table(list(map(_desk, room["students"])), *_COLUMNS),
         *(["Page {page} of {pages}.".format(**room)] if room["pages"] > 1 else []),
     ]
     return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from labhour_store.connection import Connection
@@ -82,6 +83,11 @@ class Room:
         failing, refused, boards = batch.hgetall(key("refused")).hgetall(key("refused_in")).execute()
         here = {one: codes for one, codes in refused.items() if exercise in json.loads(boards.get(one, "[]"))}
         return {student: list(json.loads(codes)) for student, codes in (failing | here).items()}
+
+    def last_active(self, exercise: str, students: Sequence[str]) -> dict[str, int]:
+        """Of those who have done anything in the exercise."""
+        found = self._db.run("last_active", {"exercise": exercise, "students": students})
+        return {student: at for student, at in zip(students, found, strict=True) if at}
 
     def passed(self, exercise: str) -> set[str]:
         return set(self._redis.smembers(key("passed", exercise)))

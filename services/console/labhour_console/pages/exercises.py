@@ -1,4 +1,4 @@
-"""Opening exercises, and one exercise's policy, closing time, extensions and pairs."""
+"""Opening exercises, and one exercise's settings: its policy, closing time, extensions and pairs."""
 
 from typing import Any
 from zoneinfo import available_timezones
@@ -9,9 +9,10 @@ from werkzeug.wrappers import Response
 from labhour_console.course import current_course
 from labhour_console.operations.people import roster
 from labhour_console.operations.room import rescue
-from labhour_console.operations.work import exercises, finals, labs, results
+from labhour_console.operations.work import exercises, labs, policies
 from labhour_console.pages.page import Page, fields, go_to
 from labhour_console.pages.policy_form import policy_from
+from labhour_console.pages.tabs import tabs
 from labhour_core.course.rehearsal import beside, real
 from labhour_core.errors import Refusal
 
@@ -34,8 +35,8 @@ def open_exercise() -> Response:
     policy = {"live": live} if (live := request.form.get("live")) else {}
     given = fields("lab", "id", "opens_at", "closes_at")
     opened = exercises.open_exercise(current_course(), policy=policy, **given)
-    flash(f"{opened.id} is open, under the policy below.")
-    return go_to("exercise_page", exercise=opened.id)
+    flash(f"{opened.id} is open, with these settings.")
+    return go_to("settings_page", exercise=opened.id)
 
 
 def set_timezone() -> str:
@@ -43,15 +44,15 @@ def set_timezone() -> str:
     return f"The class's time zone is {zone.timezone}."
 
 
-def exercise_page(exercise: str) -> str:
+def settings_page(exercise: str) -> str:
     course = current_course()
     found, students = exercises.show_exercise(course, exercise=exercise), roster.list_students(course)
     taking = beside(found, students)
     return render_template(
-        "exercise.html",
+        "settings.html",
+        **tabs(exercise),
         exercise=found,
-        final=found.has_final and finals.final_run(course, exercise=exercise),
-        is_world=results.is_world(course, course.store.exercises.get(exercise)),
+        **policies.features(course, course.store.exercises.get(exercise))._asdict(),
         sections=list(dict.fromkeys([*course.sections(), *found.sections])),
         names={one.id: one.name for one in students},
         choices=["", *((one.id, f"{one.name} ({one.id})") for one in taking)],
@@ -129,9 +130,9 @@ def pair_the_rest(exercise: str) -> str:
 PAGES = [
     Page("/exercises", "staff", exercises_page, (open_exercise, set_timezone)),
     Page(
-        "/exercises/<exercise>",
+        "/exercises/<exercise>/settings",
         "staff",
-        exercise_page,
+        settings_page,
         (
             set_policy,
             set_closing,

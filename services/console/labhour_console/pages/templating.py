@@ -13,6 +13,7 @@ from labhour_console.addresses import is_local
 from labhour_console.course import current_course
 from labhour_console.operations.calls.alerts import instructors_warnings
 from labhour_console.operations.work.labs import lab_faults
+from labhour_console.pages.page import join_address
 from labhour_core.course.rehearsal import is_simulated
 from labhour_core.inputs.jsonio import compact
 from labhour_core.inputs.text import clip, printable
@@ -31,7 +32,8 @@ def prepare_templates(app: Flask) -> None:
     templates.globals.update(typed=_typed, lab_faults=lambda: lab_faults(current_course()))
     templates.globals.update(money_warnings=lambda: instructors_warnings(current_course()))
     templates.globals.update(came_from_lms=lambda student: current_course().store.lms.knows(student))
-    templates.globals.update(wording=wording)
+    templates.globals.update(wording=wording, join_address=join_address)
+    templates.globals.update(repository=lambda: current_course().settings.repository)
     templates.tests.update(local=is_local, simulated=is_simulated)
     templates.filters.update(
         number="{:,}".format,
@@ -42,6 +44,7 @@ def prepare_templates(app: Flask) -> None:
         cost=lambda total: cost_text(total.dollars, total.unpriced_tokens, total.upper_bound_dollars > 0),
         when=_when,
         clock=_clock,
+        ago=_ago,
         span=span,
         markdown=_markdown,
         hint=hint_for,
@@ -71,6 +74,13 @@ def _when(moment: str, form: str = "%a %d %b, %H:%M") -> str:
     return datetime.fromisoformat(moment).strftime(form)
 
 
+def _ago(seconds: int) -> str:
+    for unit, length in (("days", 86400), ("h", 3600)):
+        if seconds >= 2 * length:
+            return f"{seconds // length} {unit} ago"
+    return f"{seconds // 60} min ago" if seconds >= 60 else "just now"
+
+
 def _clock(ms: int) -> str:
     return "{}:{:02}".format(*divmod(max(ms, 0) // 1000, 60))
 
@@ -81,5 +91,8 @@ def _markdown(text: str) -> Markup:
     for token in tokens:
         if token.type.startswith("heading_"):
             token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"
+        if token.type == "table_open":
+            token.attrs["tabindex"] = 0  # it may scroll
         token.attrs.pop("style", None)  # a column's alignment, which the content security policy forbids
-    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+    html = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
+    return Markup(html.replace("<pre>", '<pre tabindex="0">'))

@@ -7,7 +7,7 @@ from flask import flash, g, jsonify, make_response, render_template, request
 from werkzeug.wrappers import Response
 
 from labhour_console.course import current_course
-from labhour_console.operations.records.transcripts import recent_sessions
+from labhour_console.operations.records.runs import recent_runs
 from labhour_console.operations.work import labs, results
 from labhour_console.operations.work import submissions as work
 from labhour_console.pages.page import Page, download, go_to, upload
@@ -47,7 +47,7 @@ def lab_page(exercise: str) -> str:
 
 def lab_live(exercise: str) -> str:
     found = work.visible_exercise(current_course(), exercise)
-    return render_template("parts/standing.html", **_standing(found))
+    return render_template("parts/lab_live.html", **_standing(found))
 
 
 def starter_zip(exercise: str) -> Response:
@@ -100,13 +100,15 @@ def _exercise(exercise_id: str) -> tuple[Exercise, Lab]:
 
 
 def _standing(exercise: Exercise) -> dict[str, object]:
-    """What parts/standing.html shows."""
+    """What parts/lab_live.html shows."""
     course = current_course()
     return {
         "exercise": work.standing(course, exercise, course.principal.id),
         "submissions": work.submissions(course, course.principal.id, exercise),
         "latest": [one.to_json() for one in results.latest_episodes(course, exercise, course.principal.id)],
-        "sessions": recent_sessions(course, exercise),
+        "runs": recent_runs(course, exercise),
+        "is_world": results.is_world(course, exercise),
+        "days_late": course.store.windows.get(exercise, course.principal.id).days_late(course.store.db.now()),
         **course.store.room.switches()._asdict(),
     }
 

@@ -1,6 +1,8 @@
 // Keeps the element with data-live up to date from that address, and counts down the one with data-left.
+// What follows a <!--part--> in the reply goes to the element with data-live-part.
 
 const region = document.querySelector("[data-live]");
+const regions = [region, ...document.querySelectorAll("[data-live-part]")];
 const stale = document.getElementById("stale");
 let shown = "";
 let shownAt = performance.now();
@@ -14,12 +16,15 @@ function tick() {
 
 // The keyboard's place and a table's sideways scroll must outlive the elements that had them.
 function show(html) {
-  const focused = region.contains(document.activeElement) && document.activeElement.href;
+  const focused = regions.some((one) => one.contains(document.activeElement)) && document.activeElement.href;
+  const wasScrolling = document.activeElement === region.querySelector(".scroll");
   const scrolled = region.querySelector(".scroll")?.scrollLeft;
-  region.innerHTML = shown = html;
+  shown = html;
+  html.split("<!--part-->").forEach((part, place) => (regions[place].innerHTML = part));
   shownAt = performance.now();
   if (scrolled) region.querySelector(".scroll").scrollLeft = scrolled;
-  [...region.querySelectorAll("a")].find((link) => link.href === focused)?.focus({ preventScroll: true });
+  if (wasScrolling) region.querySelector(".scroll").focus({ preventScroll: true });
+  regions.flatMap((one) => [...one.querySelectorAll("a")]).find((link) => link.href === focused)?.focus({ preventScroll: true });
   tick();
 }
 
@@ -32,7 +37,7 @@ async function refresh() {
   if (!reply.ok) throw new Error(reply.statusText);
   const html = await reply.text();
   // Rows that moved under a pressed button would send its click to another student.
-  if (html !== shown && !region.querySelector("a:active")) show(html);
+  if (html !== shown && !document.querySelector("a:active")) show(html);
 }
 
 async function follow() {

@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import InstanceOf
-
 from labhour_console.course import Course
 from labhour_console.operations import operation
 from labhour_console.operations.work.submissions import session_events
@@ -36,8 +34,6 @@ from labhour_store.work.exercises import Exercise
 
 Entries = Mapping[str, Mapping[str, Any]]
 
-_RECENT = 8
-
 
 @dataclass(frozen=True)
 class Author:
@@ -52,24 +48,6 @@ class Author:
 @dataclass(frozen=True)
 class PurgedTranscripts:
     exercise: str
-
-
-@dataclass(frozen=True)
-class ListedSession:
-    id: str
-    student: str
-    calls: int
-    tokens: int
-
-
-@operation("student")
-def recent_sessions(course: Course, exercise: InstanceOf[Exercise]) -> list[ListedSession]:
-    """The student's own and then their partner's, newest first."""
-    sessions, own = course.store.sessions, course.principal.id
-    team = dict.fromkeys([own, *course.store.exercises.team(exercise.id, own)])
-    found = [(session, one) for one in team for session in sessions.of(exercise.id, one, _RECENT)[::-1]]
-    used = sessions.used([session for session, _ in found])
-    return [ListedSession(*one, *figures) for one, figures in zip(found, used, strict=True)]
 
 
 @operation("signed in")

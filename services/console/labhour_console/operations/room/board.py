@@ -1,6 +1,7 @@
 """The room as staff watch it. The live views read counters, never the ledger."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated, NamedTuple
@@ -9,9 +10,10 @@ from pydantic import Field
 
 from labhour_console import times
 from labhour_console.course import Course
-from labhour_console.gradebook import Cell, final_grade
+from labhour_console.gradebook import Cell, column, final_grade
 from labhour_console.operations import PAGE, operation
 from labhour_console.operations.calls.alerts import live_warnings
+from labhour_console.operations.room.progress import Practice, failed_checks, practice
 from labhour_console.operations.work.exercises import Described, Taught, describe, taught
 from labhour_core.course.rehearsal import Member, beside, is_simulated, together
 from labhour_core.models.money import NANO
@@ -55,6 +57,15 @@ class Desk:
     tokens_left: int | None
     dollars_left: float | None
     """None where there is no cap."""
+    stuck: bool
+    lapses: list[str]
+    """What their latest runs, or their failing packet, lost on, by the checks' names."""
+    practice_score: float | None
+    """The mean of their latest run of each task."""
+    score: float | None
+    """Of what they handed in. While marks or a final run are due, it is the part that is known."""
+    idle_seconds: int | None
+    """None if they have done nothing in this exercise."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,12 @@ class _Now(NamedTuple):
 def _now(course: Course, exercise: str) -> _Now:
     room = course.store.room
     return _Now(course.store.students.connected(), room.stuck(exercise), room.calls(), room.passed(exercise))
+
+
+def _stuck(course: Course, exercise: str, now: _Now, practised: Mapping[str, Practice]) -> set[str]:
+    """Refused, or without a pass and with a failing submission or a fail on every task that they ran."""
+    teams = course.store.exercises.teams(exercise, [one for one, own in practised.items() if own.fails_all])
+    return {*now.stuck, *(one for one, team in teams.items() if now.passed.isdisjoint(team))}
 
 
 def current_exercise(course: Course, exercise: str = "", *, near: Member = "") -> Exercise | None:
@@ -141,13 +158,15 @@ def board(course: Course, *, exercise: str = "", section: str = "") -> Projected
 def watch(
     course: Course, *, exercise: str = "", section: str = "", page: Annotated[int, Field(ge=1)] = 1
 ) -> Watched:
-    """The board, and one page of students: first the stuck, then the absent, then those with a call."""
+    """The board, and a page of students: the stuck by their scores, the absent, and those with a call."""
     course = course.narrowed(section)
     found = current_exercise(course, exercise)
     exercise_id = found.id if found else ""
     now = _now(course, exercise_id)
     ids = beside(exercise_id, course.student_ids())
-    stuck = [one for one in ids if one in now.stuck]
+    practised = practice(course, found, ids)
+    stuck = list(filter(_stuck(course, exercise_id, now, practised).__contains__, ids))
+    stuck.sort(key=lambda one: practised[one].score if one in practised else 0)
     absent = [one for one in ids if one not in now.connected]
     calling = [one for one in ids if one in now.calls]
     shown = list(dict.fromkeys(chain(stuck, absent, calling, ids)))[(page - 1) * PAGE : page * PAGE]
@@ -157,7 +176,7 @@ def watch(
         stuck=len(stuck),
         page=page,
         pages=max(-(-len(ids) // PAGE), 1),
-        students=_seats(course, found, shown, now),
+        students=_seats(course, found, shown, now, practised),
         class_dollars_used=course.store.spending.exercises([exercise_id])[exercise_id].nanodollars / NANO
         or None,
         warnings=live_warnings(course),
@@ -169,7 +188,8 @@ def student(course: Course, *, student: str, exercise: str = "") -> Profile:
     """One student's row of `watch`, with their partners and their cell of the gradebook."""
     store, who = course.store, course.store.students.get(student)
     found = current_exercise(course, exercise, near=who)
-    [seat] = _seats(course, found, [student], _now(course, found.id if found else ""))
+    now = _now(course, found.id if found else "")
+    [seat] = _seats(course, found, [student], now, practice(course, found, [student]))
     team = store.students.some(store.exercises.team(found.id, student)) if found else []
     return Profile(
         **vars(seat),
@@ -183,9 +203,20 @@ def student(course: Course, *, student: str, exercise: str = "") -> Profile:
     )
 
 
-def _seats(course: Course, exercise: Exercise | None, ids: list[str], now: _Now) -> list[Desk]:
+def _seats(
+    course: Course, exercise: Exercise | None, ids: list[str], now: _Now, practised: Mapping[str, Practice]
+) -> list[Desk]:
     store, exercise_id = course.store, exercise.id if exercise else ""
     accounts, teams = store.accounts.some(exercise_id, ids), store.exercises.teams(exercise_id, ids)
+    stuck, cells = (
+        _stuck(course, exercise_id, now, practised),
+        column(store, exercise, ids) if exercise else {},
+    )
+    lapses = failed_checks(
+        course, exercise_id, [one for one in ids if one in stuck and one not in now.passed]
+    )
+    lapses |= {one: own.lapses for one, own in practised.items()}
+    active, time = store.room.last_active(exercise_id, ids), store.db.now()
     return [
         Desk(
             id=one.id,
@@ -201,6 +232,17 @@ def _seats(course: Course, exercise: Exercise | None, ids: list[str], now: _Now)
             turns_left=accounts[one.id].turns_left(exercise.policy) if exercise else None,
             tokens_left=accounts[one.id].tokens_left(exercise.policy) if exercise else None,
             dollars_left=accounts[one.id].dollars_left(exercise.policy) if exercise else None,
+            stuck=one.id in stuck,
+            lapses=lapses.get(one.id, []),
+            practice_score=practised[one.id].score if one.id in practised else None,
+            score=_so_far(cells[one.id]) if exercise else None,
+            idle_seconds=(time - active[one.id]) // 1000 if one.id in active else None,
         )
         for one in store.students.some(ids)
     ]
+
+
+def _so_far(cell: Cell) -> float | None:
+    if cell.score is None and cell.automatic is not None:
+        return cell.automatic / cell.automatic_out_of
+    return cell.public_score if cell.score is None else cell.score

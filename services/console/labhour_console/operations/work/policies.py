@@ -24,6 +24,13 @@ class _Survey(NamedTuple):
     plain_loop: float | None
 
 
+class Features(NamedTuple):
+    """Of an exercise's lab. Some keys of a policy mean nothing without them."""
+
+    runs_agents: bool
+    has_hidden: bool
+
+
 @lru_cache(maxsize=64)
 def _survey_of(labs: Labs, name: str, sha256: str) -> _Survey:
     lab = labs.version(name, sha256)
@@ -59,6 +66,11 @@ def _runs_agents(course: Course, lab: Lab) -> bool:
     grading = course.store.grading
     sandbox = grading.sandbox()
     return lab.spec.agent is not None and (sandbox != "none" if sandbox else grading.packages() is not None)
+
+
+def features(course: Course, exercise: Exercise) -> Features:
+    lab = _world(course, exercise)
+    return Features(bool(lab and lab.spec.agent) or exercise.policy.require_server_run, exercise.has_hidden)
 
 
 def fresh(course: Course, exercise_id: str, lab: Lab) -> Exercise:
