@@ -131,6 +131,9 @@ class Client:
     def choose(self, submission_id: str) -> Json:
         return dict(self._api("POST", "submissions", submission_id, "choice"))
 
+    def appeal(self, exercise: str, text: str) -> Json:
+        return dict(self._api("POST", "exercises", exercise, "appeal", json={"text": text}))
+
     def ask_tools(self, method: str, *path: str, **options: Any) -> Json:
         """One of the tool server's routes for episodes."""
         url = "/".join([self._tools_url, "v1", *(quote(part, safe="", errors="replace") for part in path)])

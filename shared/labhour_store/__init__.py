@@ -23,6 +23,7 @@ from labhour_store.people.logins import Logins
 from labhour_store.people.staff import Staff
 from labhour_store.people.students import Students
 from labhour_store.records.migrations import migrate
+from labhour_store.work.appeals import Appeals
 from labhour_store.work.attempts import Attempts
 from labhour_store.work.copies import Copies
 from labhour_store.work.episodes import Episodes
@@ -49,6 +50,7 @@ class Store:
         self.lms = Lms(db, self.ledger)
         self.logins = Logins(db)
         self.marks = Marks(db, self.ledger)
+        self.appeals = Appeals(db, self.ledger)
         self.results = Results(db)
         self.exercises = Exercises(db, self.ledger)
         self.accounts = Accounts(db, self.ledger, self.exercises)
@@ -81,6 +83,8 @@ class Store:
         view.results = results = shown.ShownResults(db)
         view.marks = marks = shown.ShownMarks(db, ledger)
         ledger.secrets = sessions.secrets = submissions.secrets = results.secrets = marks.secrets = secrets
+        view.appeals = appeals = shown.ShownAppeals(db, ledger)
+        appeals.secrets = secrets
         return view
 
     @classmethod

@@ -26,7 +26,7 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     overrides:X         hash     S -> score, reason and time as JSON
     comments:X          hash     S -> text
     marks:X             hash     S -> the Marks of their uploads, as JSON
-    appeals:X           hash     S -> their Appeal as JSON
+    appeals:X           hash     S -> the thread of their appeal, as JSON
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
                                  extension_minutes, event_bytes, packet_bytes (of verdicts), file_bytes

@@ -14,6 +14,7 @@ from labhour_store.calls.sessions import Sessions
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger
+from labhour_store.work.appeals import Appeals, Said
 from labhour_store.work.attempts import Attempts
 from labhour_store.work.episodes import Episodes, LabFailure, StoredEpisode
 from labhour_store.work.exercises import Exercises
@@ -56,7 +57,7 @@ class ShownLedger(Ledger):
 
 
 def _awaits_release(event: Event, is_held: Callable[[str], bool]) -> bool:
-    marks = isinstance(event, InstructorEvent) and event.action in ("override", "comment")
+    marks = isinstance(event, InstructorEvent) and event.action in ("override", "comment", "answer")
     final = isinstance(event, SubmissionEvent | VerdictEvent) and is_final(event.submission)
     return (marks or final) and is_held(event.exercise or "")
 
@@ -155,3 +156,14 @@ class ShownMarks(Marks):
             holder: [one._replace(marker="", flagged=False) for one in marks]
             for holder, marks in found.items()
         }
+
+
+class ShownAppeals(Appeals):
+    secrets: Secrets
+
+    def of(self, exercise: str) -> dict[str, list[Said]]:
+        return {}
+
+    def thread(self, exercise: str, student: str) -> list[Said]:
+        is_held = self.secrets.is_held(exercise)
+        return [one for one in super().thread(exercise, student) if one.state == "open" or not is_held]

@@ -71,7 +71,7 @@ OPERATIONS = """
     add_student reissue reissue_unconnected revoke
     add_staff list_staff set_staff revoke_staff
     open_exercise set_exercise close_exercise remove_exercise pair pair_the_rest timezone
-    regrade regrade_report plan_rerun undo_regrade plan_final start_final release
+    regrade regrade_report plan_rerun undo_regrade plan_final start_final release apply_rubric
     export_course import_course erase_student
     cap_course audit purge purge_transcripts begin_rehearsal end_rehearsal
 """
@@ -80,7 +80,7 @@ STAFF_OPERATIONS = """
     results grant_attempt allow_retry final_run
     board watch timeline top_up free volunteer doctor
     grades student_submissions export_grades export_workbook override comment
-    sheet mark teams_to_mark
+    sheet mark teams_to_mark rubric_edits readiness appeals answer
 """
 WHOLE_ROOM_OPERATIONS = "pause fixture_only spend export_spend"
 
@@ -115,6 +115,7 @@ TABLE = {
     "console GET /api/status": signed_in(),
     "console GET /api/labs/<name>": signed_in(),
     "console POST /api/exercises/<exercise_id>/submissions": students(400),
+    "console POST /api/exercises/<exercise_id>/appeal": students(400),
     "console GET /api/submissions/<submission_id>": owner(),
     "console GET /api/submissions/<submission_id>/packet": owner(),
     # The exercise that these name has no final run and no leaderboard. tests/agents has one that does.
@@ -155,6 +156,8 @@ TABLE = {
     "console GET /exercises/<exercise>/regrade": instructor(200, SIGN_IN),
     "console POST /exercises/<exercise>/regrade": instructor(400, SIGN_IN),
     "console GET /exercises/<exercise>/regrade/live": instructor(200, SIGN_IN),
+    "console GET /appeals": staff(200, SIGN_IN),
+    "console POST /appeals": staff(400, SIGN_IN),
     "console GET /roster": staff(200, SIGN_IN),
     "console POST /roster": staff(400, SIGN_IN),
     "console GET /staff": instructor(200, SIGN_IN),
@@ -188,6 +191,8 @@ TABLE = {
     "console GET /work": students(200, SIGN_IN),
     "console GET /work/<exercise>": students(200, SIGN_IN),
     "console POST /work/<exercise>": students(400, SIGN_IN),
+    "console GET /work/<exercise>/appeal": students(200, SIGN_IN),
+    "console POST /work/<exercise>/appeal": students(400, SIGN_IN),
     "console GET /work/<exercise>/live": students(200, SIGN_IN),
     "console GET /work/<exercise>/starter": students(200, SIGN_IN),
     "console GET /sessions/<session>": owner(SIGN_IN),

@@ -12,6 +12,7 @@ from labhour_store.people.students import Student
 from labhour_store.work.labs import Labs
 from tests.console.browser import KEY, Browser
 from tests.console.clock import CLOSES, MINUTE
+from tests.console.marked import Project
 from tests.helpers import verdict
 
 
@@ -75,3 +76,16 @@ def sections(course, cast):
 def signed_in(course, cast):
     """The course as the holder of a key sees it, or as the student with this id does."""
     return lambda who: course.seen_by(principal_of_key(course, cast.keys.get(who, who)))
+
+
+@pytest.fixture
+def project(course, cast):
+    cast.student()
+    cast.student("other")
+    return Project(course, late={"days": 2, "penalty_per_day": 0.1})
+
+
+@pytest.fixture
+def tess(course):
+    """The course as a TA of every section sees it."""
+    return course.seen_by(Principal("tess", "ta", every_section=True))

@@ -1,8 +1,13 @@
 """A lab with items, for the tests of marking."""
 
+import io
+
+from openpyxl import Workbook
+
 from labhour_console.gradebook import final_grade
 from labhour_console.operations.work import exercises, sheets
 from labhour_core.labs.packets import pack
+from labhour_episodes.attempt import Regrade
 from labhour_store.keys import key
 from tests.console.clock import CLOSES, MINUTE
 from tests.helpers import verdict
@@ -32,6 +37,14 @@ automatic = 60
 {ITEMS}"""
 
 
+def workbook(*rows):
+    book, file = Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
 class Project:
     """The exercise `pro`."""
 
@@ -55,6 +68,11 @@ class Project:
         result = "error" if score is None else "pass" if score == 1 else "fail"
         self.store.attempts.finish(self.store.grading.claim(student), verdict(result)._replace(score=score))
         return submission
+
+    def regrade(self, submission):
+        """It then passes."""
+        self.store.attempts.advance(submission, Regrade())
+        self.store.attempts.finish(self.store.grading.claim("student"), verdict("pass"))
 
     def mark(self, item, points, student="student", by=None, **more):
         return sheets.mark(

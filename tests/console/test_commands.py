@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import tomllib
 import zipfile
 from contextlib import closing
@@ -13,12 +14,15 @@ import requests
 from labhour.client import Client
 from labhour.main import main
 from labhour_core.labs.packets import pack
+from tests.console.marked import BY_HAND
 from tests.deploy.classes import Served, open_session
 
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    with Served(tmp_path_factory.mktemp("commands")) as served:
+    labs = tmp_path_factory.mktemp("labs")
+    with Served(tmp_path_factory.mktemp("commands"), LABHOUR_LABS=str(labs)) as served:
+        served.labs = labs
         yield served
 
 
@@ -177,4 +181,44 @@ def test_remove_asks_first_only_if_there_is_work(labhour, running, keys, monkeyp
     labhour("exercise open tool-receipt --id ex")
     open_session(running, keys["1"], "ex").call()
     labhour("exercise remove ex --yes")
+    labhour("audit")
+
+
+def test_a_report_from_upload_to_appeal(labhour, running, keys, monkeypatch, tmp_path):
+    def ada(*words, **more):
+        with monkeypatch.context() as own:
+            own.setenv("LABHOUR_KEY", keys["1"])
+            return labhour(*words, **more)
+
+    (lab := running.labs / "report").mkdir(parents=True)
+    (lab / "lab.toml").write_text(BY_HAND)
+    (lab / "handout.md").write_text("Write a report.")
+    monkeypatch.setenv("LABHOUR_LABS", str(running.labs))
+    assert "staff mark all of it by hand" in labhour("lab test report")
+    labhour("exercise open report --id rep")
+    ada("start report work")
+    (tmp_path / "work/agent.py").write_text("pass")
+    ada("submit rep work", expect=1)
+    (tmp_path / "work/report.md").write_text("Two\nlines.")
+    assert "Staff mark these by hand: Ablation, Limits." in ada("check report work")
+    ada("submit rep work")
+    assert "There is no grade yet." in labhour("grades mark rep 1 ablation 12,5 --comment", "Few\nseeds.")
+    assert "Unmarked: 1 (1)" in labhour("grades release rep --dry-run")
+    (tmp_path / "marks.csv").write_text("id,Limits\n1,10\n")
+    assert "Marks: 1." in labhour("grades import marks.csv --exercise rep")
+    assert "22.5 of 40, not released" in labhour("grades list")
+    assert "12.5" not in ada("status")
+    assert "not_released" in ada("appeal rep Why?", expect=1)
+    (lab / "lab.toml").write_text(BY_HAND.replace("Limits", "Flaws"))
+    assert "Limits is gone" in labhour("grades rubric rep")
+    assert "Limits is gone" in labhour("doctor")
+    labhour("grades rubric rep --apply --rename Limits Flaws")
+    assert "Grade: 22.5." in labhour("grades sheet rep 1")
+    labhour("grades release rep")
+    assert "  Ablation: 12.5 of 25\n    Few\n    seeds.\n  Flaws: 10 of 15" in ada("status")
+    ada("appeal rep", "See page 2.")
+    assert "  See page 2." in labhour("grades appeals")
+    assert "This replaces 10 of 15, which instructor gave" in labhour("grades mark rep 1 Flaws 15")
+    labhour("grades answer rep 1 Agreed.")
+    assert re.search(r"(?s)27.5 of 40.*appeal in rep is answered: Agreed.", ada("status"))
     labhour("audit")

@@ -1,15 +1,13 @@
 """Comments, and marks from a spreadsheet."""
 
-import io
-
 import pytest
-from openpyxl import Workbook
 
 from labhour_console.operations.people import roster
 from labhour_console.operations.work import grades, marking
 from labhour_console.operations.work import submissions as work
 from labhour_core.errors import Refusal
 from tests.console.browser import Browser
+from tests.console.marked import workbook
 from tests.store.calls import refusal_of
 
 CLEAN = 'id,exercise,score,comment\n001,ex,0.75,"Très bien, merci"\n002,ex,,See me\n'
@@ -26,14 +24,6 @@ def marks(course):
     return {
         one.id: (one.cells["ex"].score, one.cells["ex"].comment) for one in grades.grades(course).students
     }
-
-
-def workbook(*rows):
-    book, file = Workbook(), io.BytesIO()
-    for row in rows:
-        book.active.append(row)
-    book.save(file)
-    return file.getvalue()
 
 
 def test_a_comment_is_for_its_student_alone_and_stays_text(course, cast, console, signed_in):

@@ -10,7 +10,7 @@ from labhour import config
 from labhour.client import Client, Json
 from labhour.commands import runs
 from labhour.printing import output
-from labhour.printing.scores import grade_text
+from labhour.printing.scores import grade_text, item_lines
 from labhour_core.models.money import cost_text, dollars_text
 
 _KEPT = {
@@ -97,6 +97,12 @@ def _notes(exercise: Json) -> Iterator[str]:
         yield f"Attempts left in {exercise['id']}: {exercise['attempts_left']}."
     if comment := exercise.get("grade", {}).get("comment"):
         yield f"Comment on {exercise['id']}: {comment}"
+    if items := item_lines(exercise.get("grade", {})):
+        yield "\n".join([f"Marks in {exercise['id']}:", *items])
+    if state := exercise.get("appeal"):
+        yield f"Your appeal in {exercise['id']} is {state}" + (
+            f": {exercise['answer']}" if exercise["answer"] else "."
+        )
 
 
 def _live_model(exercise: Json) -> str:

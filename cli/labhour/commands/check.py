@@ -25,4 +25,6 @@ def _check(args: Namespace) -> int:
         )
     if lab.spec.sandbox and grade.verdict == "pass" and not args.json:
         output.say("  The patch has not been run. The server runs it, with hidden cases, when you submit.")
+    if lab.spec.marking and not args.json:
+        output.say(f"  Staff mark these by hand: {', '.join(item.name for item in lab.spec.marking.items)}.")
     return status

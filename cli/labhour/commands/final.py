@@ -1,4 +1,4 @@
-"""`labhour grades final` and `labhour grades release`."""
+"""`labhour grades final`."""
 
 import sys
 import time
@@ -6,7 +6,7 @@ from argparse import Namespace
 from contextlib import suppress
 
 from labhour.client import Client, Json
-from labhour.commands.instructor import ceiling_text, operate, records_table
+from labhour.commands.instructor import ceiling_text, records_table
 from labhour.printing import output
 from labhour_core.errors import Refusal, Unchecked
 
@@ -66,10 +66,3 @@ def _report(run: Json) -> str:
     if run["held"] and run["scored"]:
         lines.append(f"Only staff see these grades until: labhour grades release {run['exercise']}")
     return "\n".join(lines)
-
-
-def release(args: Namespace) -> int:
-    """Let students and the LMS have an exercise's grades and comments."""
-    return operate(
-        args, "release", lambda _: f"The grades of {args.exercise} are released.", "exercise", "reason"
-    )

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from labhour.client import Client, Json
 from labhour.commands import subcommands
-from labhour.commands.final import final, release
+from labhour.commands.final import final
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
+from labhour.commands.marks import add_marking
 from labhour.printing import output
 from labhour.printing.scorecard import grade_lines
 from labhour.printing.scores import grade_text
@@ -37,9 +38,7 @@ def define_grades(parser: ArgumentParser) -> None:
     running.add_argument("exercise", metavar="EXERCISE")
     running.add_argument("--student", default="", metavar="ID", help="only this student's team")
     running.add_argument("--yes", action="store_true", help="do not ask first")
-    releasing = add("release", release)
-    releasing.add_argument("exercise", metavar="EXERCISE")
-    add_reason(releasing)
+    add_marking(add)
     add("copies", copies).add_argument("exercise", metavar="EXERCISE")
     showing = add("show", show)
     showing.add_argument("submission", metavar="SUBMISSION")
@@ -53,10 +52,14 @@ def define_grades(parser: ArgumentParser) -> None:
     commenting.add_argument("text", metavar="TEXT", help="'' removes the comment")
     importing = add("import", import_marks)
     importing.add_argument(
-        "file", type=Path, metavar="FILE", help="with id, and any of exercise, score, points, comment, reason"
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="with id, and any of exercise, score, points, comment, reason, and a column for each item",
     )
     importing.add_argument("--exercise", default="", metavar="EXERCISE", help="for rows that name none")
     importing.add_argument("--dry-run", action="store_true", help="show what would change, and save nothing")
+    importing.add_argument("--replace", action="store_true", help="also change marks that others gave")
     add_reason(importing)
 
 
@@ -118,19 +121,26 @@ def comment(args: Namespace) -> int:
 
 
 def import_marks(args: Namespace) -> int:
-    """Set overrides and comments from a CSV or .xlsx file: every row, or none."""
+    """Set marks, overrides and comments from a CSV or .xlsx file: every row, or none."""
     with args.file.open("rb") as file:
         data = file.read(ROSTER_BYTES + 1)
     query = {"exercise": args.exercise, "reason": args.reason, "dry_run": str(args.dry_run)}
-    done = Client.signed_in().upload("marks", data, **query)
+    done = Client.signed_in().upload("marks", data, **query, replace=str(args.replace))
     rows = [[one["student"], one["exercise"], "override", one["score"]] for one in done["overrides"]]
     rows += [
         [one["student"], one["exercise"], "comment", clip(one["comment"], 60)] for one in done["comments"]
     ]
+    rows += [[one["student"], one["exercise"], one["item"], _imported(one)] for one in done["marks"]]
     shown = [[*row[:3], "(removed)" if row[3] in (None, "") else row[3]] for row in rows]
     counts = f"Overrides: {len(done['overrides'])}. Comments: {len(done['comments'])}."
+    counts = f"Marks: {len(done['marks'])}. " * bool(done["marks"]) + counts
     text = f"{output.table(('student', 'exercise', 'what', 'to'), shown)}\n\n{counts} "
     return output.done(args.json, done, text + ("Saved." if done["saved"] else "Nothing was saved."))
+
+
+def _imported(mark: Json) -> str:
+    was = ", in place of {was:g} from {was_by}".format(**mark) if mark["was_by"] else ""
+    return ("no mark" if mark["points"] is None else f"{mark['points']:g}") + was
 
 
 def submissions(args: Namespace) -> int:

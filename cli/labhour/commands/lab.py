@@ -102,6 +102,8 @@ def _test(args: Namespace) -> int:
     value = {"lab": args.name, "ok": not mistakes, "mistakes": mistakes, "warnings": warnings}
     value |= {name: grade.to_json() for name, grade in grades.items()}
     good = f"{args.name}: the reference passes, and the untouched starter fails."
+    if grades and not lab.spec.checks:
+        good = f"{args.name}: staff mark all of it by hand, and its files are in order."
     for warning in () if args.json else warnings:
         output.warn(f"labhour: {warning}")
     output.done(args.json, value, "\n".join(mistakes) or good)

@@ -63,7 +63,7 @@ def define_choose(parser: ArgumentParser) -> None:
 def choose(args: Namespace) -> int:
     chosen = Client.signed_in().choose(args.submission)
     late = f" It is late, and loses {chosen['penalty'] * 100:g}% of its score." * bool(chosen["penalty"])
-    text = "{submission} counts for the final run of {exercise}, until you choose another.".format(**chosen)
+    text = "{submission} counts in {exercise}, until you choose another.".format(**chosen)
     return output.done(args.json, chosen, text + late)
 
 

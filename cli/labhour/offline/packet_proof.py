@@ -47,6 +47,8 @@ def prove(lab: Lab) -> Proof:
 def _mistakes(lab: Lab, reference: Grade, starter: Grade) -> Iterator[str]:
     if not (lab.folder / "handout.md").is_file():
         yield f"{lab.name}/handout.md: the lab has no handout."
+    if not lab.spec.checks:
+        return
     if reference.score != 1:
         how = "does not pass" if reference.verdict != "pass" else f"scores only {reference.score:g}"
         findings = output.findings_text([finding.to_json() for finding in reference.findings])

@@ -1,6 +1,7 @@
 """A cell of the gradebook, in words."""
 
 from collections.abc import Mapping
+from textwrap import indent
 from typing import Any
 
 
@@ -14,8 +15,27 @@ def grade_text(grade: Mapping[str, Any], out_of: float = 1) -> str:
     if grade["awaits_final"]:
         waits = "awaits the final run" if grade["counting"] else "no upload counts"
         return f"provisional {public}, {waits}" if public else waits
+    if grade.get("items") and (grade["submissions"] or score is not None):
+        verdict = f"items unmarked: {grade['unmarked']}" if grade["unmarked"] else verdict * (score is None)
     if out_of == 1 and score == {"pass": 1, "fail": 0}.get(verdict):
         figure = ""
     held = "not released" * (grade["held"] and bool(grade["submissions"]))
     late = f" (late, less {grade['penalty'] * 100:g}%)" if grade.get("penalty") else " (late)" * grade["late"]
     return ", ".join(filter(None, [figure, verdict, public and f"public {public}", held])) + late
+
+
+def item_lines(grade: Mapping[str, Any]) -> list[str]:
+    """The parts of a grade that has a rubric."""
+
+    def part(name: str, points: float | None, out_of: float) -> str:
+        return f"  {name}: {'none yet, out' if points is None else f'{points:g}'} of {out_of:g}"
+
+    if not grade.get("items"):
+        return []
+    lines = [part("automatic", grade["automatic"], grade["automatic_out_of"])] * bool(
+        grade["automatic_out_of"]
+    )
+    for item in grade["items"]:
+        lines.append(part(item["name"], item["points"], item["out_of"]))
+        lines += [indent(item["comment"], "    ")] * bool(item["comment"])
+    return lines + [f"  late: the items lose {grade['items_penalty']:g}"] * bool(grade["items_penalty"])

@@ -15,14 +15,17 @@ from labhour_console.operations.records import ledger as records
 from labhour_console.operations.records import naming, terms, timeline, transcripts
 from labhour_console.operations.room import board, doctor, rescue
 from labhour_console.operations.work import (
+    appeals,
     copies,
     exercises,
     finals,
     grades,
     leaderboard,
     marking,
+    readiness,
     regrading,
     results,
+    rubrics,
     sheets,
 )
 from labhour_console.operations.work import submissions as work
@@ -53,6 +56,7 @@ OPERATIONS: list[Callable[..., Any]] = [
     *(results.results, results.grant_attempt, results.allow_retry),
     *(spend.spend, spend.export_spend, spend.cap_course),
     *(marking.override, marking.comment, sheets.sheet, sheets.mark, sheets.teams_to_mark),
+    *(rubrics.rubric_edits, rubrics.apply_rubric, readiness.readiness, appeals.appeals, appeals.answer),
     *(transcripts.list_transcripts, transcripts.purge_transcripts),
     *(
         regrading.regrade,
@@ -129,6 +133,14 @@ def choose(submission_id: str) -> Response:
     return reply(finals.choose(current_course(), submission=submission_id))
 
 
+@api.post("/exercises/<exercise_id>/appeal")
+def appeal(exercise_id: str) -> Response:
+    (course := current_course()).principal.require("student")
+    given = read_json(MIB)
+    text: Any = given.get("text") if isinstance(given, dict) else None
+    return reply(appeals.appeal(course, exercise=exercise_id, text=text))
+
+
 @api.get("/submissions/<submission_id>")
 def submission(submission_id: str) -> Response:
     if "wait" in request.args:
@@ -166,7 +178,9 @@ def import_roster() -> Response:
 @instructor.post("/marks")
 def import_marks() -> Response:
     given: dict[str, Any] = {
-        name: request.args[name] for name in ("exercise", "reason", "dry_run") if name in request.args
+        name: request.args[name]
+        for name in ("exercise", "reason", "dry_run", "replace")
+        if name in request.args
     }
     return reply(marking.import_marks(current_course(), read_body(ROSTER_BYTES), **given))
 

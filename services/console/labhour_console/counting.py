@@ -41,7 +41,7 @@ class Marked(NamedTuple):
 
     @property
     def is_too_late(self) -> bool:
-        return self.counting is None and any(one.upload for one in self.record.results)
+        return bool(self.slots) and self.counting is None and any(one.upload for one in self.record.results)
 
 
 def counting_upload(record: Record, policy: Policy) -> Result | None:

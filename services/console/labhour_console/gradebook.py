@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import fsum
 from typing import NamedTuple
 
@@ -104,6 +104,7 @@ class Gradebook:
     """What each exercise is worth, by its id, oldest first."""
     rows: Sequence[Row]
     failures_per_gate: Mapping[str, Mapping[str, int]]
+    rubrics: Mapping[str, Rubric] = field(default_factory=dict)
 
     @property
     def exercises(self) -> list[str]:
@@ -124,6 +125,7 @@ def gradebook(
         {exercise.id: exercise.policy.points for exercise in exercises},
         [Row(one, {name: found.cells[one.id] for name, found in columns.items()}) for one in students],
         {name: found.failures_per_gate for name, found in columns.items()},
+        {exercise.id: exercise.rubric for exercise in exercises if exercise.rubric},
     )
 
 

@@ -147,6 +147,12 @@ class ChoiceEvent(Event):
     submission: str = ""
 
 
+class AppealEvent(Event):
+    """A student asked for another look at their grade."""
+
+    text: str = ""
+
+
 class VerdictEvent(Event):
     verdict: str = ""
     score: float | None = None
@@ -182,6 +188,7 @@ _KINDS: dict[str, type[Event]] = {
     "episode": EpisodeEvent,
     "attempt": AttemptEvent,
     "choice": ChoiceEvent,
+    "appeal": AppealEvent,
     "submission": SubmissionEvent,
     "verdict": VerdictEvent,
     "instructor": InstructorEvent,

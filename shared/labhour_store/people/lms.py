@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 ROSTER = ""
 """In place of an exercise's id, for the job that syncs the roster."""
+_MAY_MOVE_A_GRADE = ("verdict", "instructor", "submission", "choice")
 _EVENTS = 2000
 """Past this many, comparing every exercise is quicker than reading them."""
 
@@ -200,7 +201,7 @@ class Lms:
         """The exercises in which a grade may have changed after that event, and the latest event."""
         last = self._ledger.last_id()
         events = self._redis.xrange(key("ledger"), f"({event_id}", last, count=_EVENTS) if event_id else []
-        changed = {fields["exercise"] for _, fields in events if fields["kind"] in ("verdict", "instructor")}
+        changed = {fields["exercise"] for _, fields in events if fields["kind"] in _MAY_MOVE_A_GRADE}
         if event_id is None or "" in changed or len(events) == _EVENTS:
             changed = set(self._redis.lrange(key("exercises"), 0, -1))
         return changed, last

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from labhour_core.course.envelope import LIMITS
 from labhour_core.models.money import nanodollars
 from labhour_core.results.events import (
+    AppealEvent,
     AttemptEvent,
     CallEvent,
     EpisodeEvent,
@@ -103,6 +104,8 @@ def _stored(found: Mapping[str, Any]) -> Counters:
         stored["comment", "checksum"] = _checksum(found["comment"])
     for mark in json.loads(found["marks"] or "[]"):
         _note_mark(stored, mark)
+    for said in json.loads(found["appeal"] or "[]"):
+        stored["appeal", "checksum"] += _checksum(said["state"] + said["text"])
     for member in map(json.loads, found.get("staff", {}).values()):
         stored[f"staff {member['id']}", _RIGHTS] = _rights(member) if member["key_digest"] else 0
     for session_id, session in found["sessions"].items():
@@ -210,6 +213,10 @@ def _apply(expected: Counters, event: Event) -> None:
             _note_override(expected, event.details["score"])
         case InstructorEvent(action="mark"):
             _note_mark(expected, event.details)
+        case AppealEvent():
+            expected["appeal", "checksum"] += _checksum("open" + event.text)
+        case InstructorEvent(action="answer"):
+            expected["appeal", "checksum"] += _checksum(event.details["state"] + event.details["text"])
         case InstructorEvent(action="comment"):
             expected["comment", "checksum"] = _checksum(event.details["text"])
         case InstructorEvent(action="staff_add" | "staff_set" | "staff_revoke"):

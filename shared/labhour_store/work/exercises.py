@@ -15,6 +15,7 @@ from labhour_core.labs.rubric import Rubric
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger, iso
+from labhour_store.work.marks import Mark, Marks
 
 Teams = Sequence[Sequence[str]]
 HeldFor = Literal["class_budget_exhausted", "course_budget_exhausted", "removal"]
@@ -157,6 +158,19 @@ class Exercises:
 
         saved: Exercise = self._redis.transaction(attempt, key("exercises"), value_from_callable=True)
         return saved
+
+    def change_rubric(
+        self, exercise_id: str, edit: Callable[[Exercise], tuple[Exercise, Sequence[Mark]]], reason: str
+    ) -> None:
+        """One transaction with the marks that it rewrites. `edit` is called again if either changes."""
+
+        def attempt(change: Any) -> None:
+            new, marks = edit(self.get(exercise_id))
+            change.multi()
+            self._write(change, new, "rubric", reason)
+            Marks(self._db, self._ledger).add_to(change, marks)
+
+        self._redis.transaction(attempt, key("exercise", exercise_id), key("marks", exercise_id))
 
     def add(self, exercises: Sequence[Exercise], action: str, *, dry_run: bool = False) -> None:
         """All or none. Each must be new."""

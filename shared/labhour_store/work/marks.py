@@ -52,7 +52,7 @@ RECORDED = Mark._fields[2:-1]
 Written = Mark | Override | Comment
 
 
-def read_marks(exercise: str, holder: str, stored: str | None) -> list[Mark]:
+def _read(exercise: str, holder: str, stored: str | None) -> list[Mark]:
     return [Mark(exercise, holder, **fields) for fields in json.loads(stored or "[]")]
 
 
@@ -77,7 +77,7 @@ class Marks:
             stored = self._redis.hgetall(name)
         else:
             stored = dict(zip(holders, self._redis.hmget(name, holders) if holders else [], strict=True))
-        return {holder: read_marks(exercise, holder, text) for holder, text in stored.items() if text}
+        return {holder: _read(exercise, holder, text) for holder, text in stored.items() if text}
 
     def has_any(self, exercise: str) -> bool:
         """A mark or an override."""
@@ -105,7 +105,9 @@ class Marks:
         now, held = self._db.now(), dict[tuple[str, str], list[Mark]]()
         for mark in marks:
             if isinstance(mark, Mark):
-                self._put_mark(change, mark._replace(comment=without_keys(mark.comment), at=now), held)
+                self._put_mark(
+                    change, mark._replace(comment=without_keys(mark.comment), at=mark.at or now), held
+                )
             elif isinstance(mark, Override):
                 fields = {"score": mark.score, "reason": mark.reason}
                 stored = "" if mark.score is None else json.dumps(fields | {"at": now})

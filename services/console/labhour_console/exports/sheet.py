@@ -18,7 +18,7 @@ _FORMULA = re.compile(r"""(^|[;\t\n])(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])"""
 
 def write(records: Iterable[Record]) -> str:
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(_inert, record) for record in records)
+    csv.writer(out, lineterminator="\n").writerows(map(inert, record) for record in records)
     return out.getvalue()
 
 
@@ -34,7 +34,7 @@ def institution_id(student: Student) -> str:
     return student.id if imported or student.id not in (student.login, student.email) else ""
 
 
-def _inert(value: str | float | None) -> str:
+def inert(value: str | float | None) -> str:
     if isinstance(value, str):
         return _FORMULA.sub(r"\1'", printable(value))
     return "" if value is None else f"{round(value, 4):g}"

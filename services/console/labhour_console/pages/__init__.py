@@ -3,6 +3,7 @@
 from flask import Flask
 
 from labhour_console.pages import (
+    appeals,
     board,
     copies,
     doctor,
@@ -41,6 +42,7 @@ _MODULES = (
     gradebook,
     regrade,
     finals,
+    appeals,
     leaderboard,
     spend,
     copies,

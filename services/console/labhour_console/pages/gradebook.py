@@ -72,10 +72,13 @@ def import_marks() -> str | Response:
     if len(files) != 1:
         raise Refusal("invalid_marks", "Choose one file.")
     given = fields("exercise", "reason")
+    given["replace"] = "replace" in request.form
     done = marking.import_marks(current_course(), files[0], **given, dry_run="save" not in request.form)
     if not done.saved:
         return make_response(render_template("marks_preview.html", **vars(done)))
-    return f"Saved. Overrides: {len(done.overrides)}. Comments: {len(done.comments)}."
+    return (
+        f"Saved. Overrides: {len(done.overrides)}. Comments: {len(done.comments)}. Marks: {len(done.marks)}."
+    )
 
 
 def export() -> Response:

@@ -23,6 +23,7 @@ if found.course then found.staff = store.hash(key('staff')) end
 found.override = redis.call('HGET', key('overrides', given.exercise), given.student)
 found.comment = redis.call('HGET', key('comments', given.exercise), given.student)
 found.marks = redis.call('HGET', key('marks', given.exercise), given.student)
+found.appeal = redis.call('HGET', key('appeals', given.exercise), given.student)
 for _, lease in ipairs(leases.all()) do
   if lease.state == 'running' and lease.student == given.student and lease.exercise == given.exercise then
     found.running[lease.id] = lease

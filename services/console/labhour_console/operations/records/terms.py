@@ -14,12 +14,14 @@ from labhour_console.operations import operation
 from labhour_console.operations.work import policies
 from labhour_console.operations.work.exercises import Described, check_id, describe, refuse_unpassable
 from labhour_console.operations.work.labs import usable_lab
+from labhour_console.operations.work.rubrics import followed
 from labhour_console.operations.work.timing import check_times
 from labhour_core.course.lateness import Window
 from labhour_core.course.policy import DEFAULT, Cap, DefaultEnvelope, require_prices
 from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
 from labhour_core.inputs.tables import Table, validated
+from labhour_core.labs.rubric import Rubric
 from labhour_store.work.exercises import Exercise
 
 MOST_EXERCISES = 500
@@ -58,6 +60,7 @@ class Planned(PlannedTimes):
         default_factory=dict
     )
     policy: dict[str, Any] = Field(default_factory=dict)
+    marking: Rubric | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class Plan(Table):
@@ -92,8 +95,9 @@ def export_course(course: Course) -> Plan:
             **on_the_clock(Window(one.opens_at, one.closes_at)),
             sections={name: PlannedTimes(**on_the_clock(own)) for name, own in one.sections.items()},
             policy=_written(one),
+            marking=one.rubric,
         )
-        for one in real(course.store.exercises.all())
+        for one in (followed(course, each) for each in real(course.store.exercises.all()))
     ]
     dollars: Cap = "none" if cap is None else cap / 1e9
     return Plan(labhour_course=2, timezone=zone.key, course_dollars=dollars, exercises=exercises)
@@ -149,6 +153,8 @@ def _exercise(course: Course, planned: Planned, zone: ZoneInfo, days: int, versi
         check_id(planned.id)
         lab = usable_lab(course, planned.lab) if planned.open else course.catalog.get(planned.lab)
         exercise = policies.fresh(course, planned.id, lab)
+        if planned.marking not in (None, exercise.rubric):
+            exercise = replace(exercise, rubric=planned.marking, keeps_rubric=True)
         if version == 1:
             then = {"graded_on": DEFAULT, "default_envelope": DefaultEnvelope().model_dump()}
             exercise = replace(exercise, policy=exercise.policy.overridden(then), unset=frozenset())
@@ -177,6 +183,9 @@ def _warnings(course: Course, exercises: list[Exercise]) -> list[str]:
         ],
         "No attempt at these can be graded in this class, and `labhour exercise show` says why": [
             one.id for one in exercises if policies.why_ungradable(course, one)
+        ],
+        "These keep the file's rubric, and `labhour grades rubric` shows how their lab's differs": [
+            one.id for one in exercises if one.keeps_rubric
         ],
         "These sections have times of their own, and are not in the roster": sorted(
             {name for one in exercises for name in one.sections if name not in sections}

@@ -12,6 +12,7 @@ from labhour_console.operations import operation
 from labhour_console.operations.calls.alerts import live_warnings
 from labhour_console.operations.work.finals import reminders
 from labhour_console.operations.work.labs import usable_lab
+from labhour_console.operations.work.readiness import marking_reminders
 from labhour_core.errors import Refusal
 from labhour_core.limits import MIB
 from labhour_core.models.offer import LiveModel, Rates
@@ -162,6 +163,11 @@ def _final_runs(course: Course) -> Result:
     return ("warning", " ".join(said)) if said else ("ok", "None is due.")
 
 
+def _marks(course: Course) -> Result:
+    said = " ".join(marking_reminders(course))
+    return ("warning", said) if said else ("ok", "Nothing waits.")
+
+
 _CHECKS: dict[str, Callable[[Course], Result]] = {
     "console": lambda course: ("ok", "Answers."),
     "redis": _redis,
@@ -175,4 +181,5 @@ _CHECKS: dict[str, Callable[[Course], Result]] = {
     "live calls": _live_calls,
     "labs": _labs,
     "final runs": _final_runs,
+    "marks": _marks,
 }

@@ -13,6 +13,7 @@ from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
 from labhour_console.operations.work import policies
 from labhour_console.operations.work.labs import Lesson, lesson, refuse_route_conflict, usable_lab
+from labhour_console.operations.work.rubrics import followed
 from labhour_console.operations.work.timing import retimed
 from labhour_core.course.lateness import Window
 from labhour_core.course.policy import Policy
@@ -142,7 +143,7 @@ def list_exercises(course: Course) -> list[Described]:
 @operation("staff")
 def show_exercise(course: Course, *, exercise: str) -> Detailed:
     """With its lab's title and timetable, its extensions and its pairs."""
-    found, zone = course.store.exercises.get(exercise), course.zone()
+    found, zone = followed(course, course.store.exercises.get(exercise)), course.zone()
     accounts = course.store.accounts.some(exercise, course.student_ids())
     extended = [student for student, account in accounts.items() if account.extension_minutes]
     extensions = [

@@ -29,18 +29,28 @@ def notes(course: Course, exercise: Exercise, submission: Submission) -> Iterato
     cell = final_grade(course.store, exercise, student)
     if cell.later_work and own and not cell.held:
         yield "Staff have set this grade by hand, so later work does not change it. They are told of it."
-    if exercise.has_final and submission.purpose != "final":
-        yield from _of_the_final(submission, cell.counting, record.chosen == cell.counting)
+    if exercise.counts_one_upload and submission.purpose != "final":
+        yield from _of_the_upload(exercise, submission, cell.counting, record.chosen == cell.counting)
 
 
-def _of_the_final(submission: Submission, counting: str | None, chosen: bool) -> Iterator[str]:
+def _of_the_upload(
+    exercise: Exercise, submission: Submission, counting: str | None, chosen: bool
+) -> Iterator[str]:
     if submission.purpose == "kept":
         yield "There are no attempts left, so this upload is stored and not run."
-    else:
+    elif exercise.has_final:
         yield "This score is provisional. The grade comes from a final run on hidden tasks."
+    if rubric := exercise.rubric:
+        by_hand = (
+            f"{rubric.total - rubric.automatic:g} of its {rubric.total:g}" if rubric.automatic else "all its"
+        )
+        yield f"This is not your grade. Staff give {by_hand} points by hand."
     if counting == submission.id:
-        yield "This upload counts for the final run" + ("." if chosen else ", as it is the latest.")
-    elif submission.ran_on == "laptop":
+        what = "the final run" if exercise.has_final else "marking"
+        yield f"This upload counts for {what}" + ("." if chosen else ", as it is the latest.")
+    elif submission.ran_on == "laptop" and exercise.has_final:
         yield "Only an agent that is handed in with `labhour submit` can have a final run."
+    elif counting and submission.ran_on == "laptop":
+        yield f"The upload that staff mark is {counting}."
     elif counting:
         yield f"The upload that counts is {counting}. To change that in time: labhour choose {submission.id}"

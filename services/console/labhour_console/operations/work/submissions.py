@@ -22,6 +22,7 @@ from labhour_core.results.grades import Grade
 from labhour_core.results.verdict import Verdict
 from labhour_episodes.attempt import Purpose
 from labhour_store.people.students import Holder
+from labhour_store.work.appeals import AppealState
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.submissions import Submission, unknown_submission
 
@@ -50,6 +51,9 @@ class Own(Described):
     """None where there is no limit."""
     partners: list[str]
     grade: Standing
+    appeal: AppealState | None
+    answer: str | None
+    """The last word of that appeal, if it is staff's."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,7 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
     team = store.students.some(store.exercises.team(exercise.id, student))
     is_open = exercise.open and not window.is_early(store.db.now())
     own = replace(exercise, open=is_open, opens_at=window.opens_at, closes_at=window.closes_at, sections={})
+    last = store.appeals.thread(exercise.id, student)[-1:]
     return Own(
         **vars(describe(course, own)),
         upcoming=exercise.open and not is_open,
@@ -149,6 +154,8 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
         attempts_left=store.accounts.attempts_left(exercise, student),
         partners=[one.name for one in team if one.id != student],
         grade=final_grade(store, exercise, student).for_student(),
+        appeal=last[0].state if last else None,
+        answer=last[0].text if last and last[0].state != "open" else None,
     )
 
 
