@@ -76,12 +76,13 @@ class Cast:
 def run_agent(store, submission, score, *, hidden=False):
     """Stand in for the sandbox and the grader, with ten episodes of that score."""
     episode = Grade.of([ScoredCheck("zq-check", score, 1)])._replace(
-        tokens=int(1000 + score * 5000), dollars=0
+        turns=1, tokens=int(1000 + score * 5000), dollars=0
     )
     episodes = [episode._replace(task=f"zq-{number}", hidden=hidden or None) for number in range(10)]
     store.attempts.advance(submission, Drawn((("zq-0", 1),), frozenset(["zq-0"] * hidden)))
     student = store.attempts.advance(submission, Ended()).student
-    store.attempts.finish(store.grading.claim(student), total(episodes, 1, lambda _: None))
+    grade = total(episodes, 1, lambda _: None)._replace(evidence="server")
+    store.attempts.finish(store.grading.claim(student), grade)
 
 
 def verdict(result, evidence="self_reported"):

@@ -24,7 +24,7 @@ FORMS = {
     "/exercises/ex": "set_policy set_closing set_section_times extend pair",
     "/room": "pause fixture_only",
     "/student?id=student": "top_up volunteer override comment",
-    "/gradebook": "regrade import_marks",
+    "/gradebook": "preview_regrade undo_regrade import_marks",
     "/staff": "add_staff set_staff revoke_staff",
 }
 FIELDS = "id name email lab closes_at live class_tokens student minutes first on turns score exercise reason"

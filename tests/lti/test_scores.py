@@ -371,4 +371,5 @@ def test_a_final_run_is_sent_once_released_and_dates_from_its_upload(send, store
     finals.release(course, exercise="ex")
     assert (send(), "6.25" in shown()) == ({"u-ida": (6.25, 10)}, True)
     assert store.lms.deliveries("ex")["7301"].submitted_at == MARCH
-    assert "zq-" not in shown().partition("Final run")[2]
+    final = shown().partition("Final run")[2]
+    assert "Episodes: 10." in final and "zq-" not in final

@@ -271,6 +271,8 @@ def test_reading_overriding_and_exporting_real_verdicts(served, visit, operate, 
         assert file.read_text() == operate("export_grades", format=layout, percent=False)["csv"]
     assert [one["ex"] for one in rows_of(saved(page, "Export for Moodle"))] == ["100", "50", "100", ""]
 
+    send(page, "Show what would change")
+    expect(page.locator("#preview")).to_contain_text("Tried: 5. Verdicts that would change:")
     send(page, "Grade every submission again")
     assert [event["submissions"] for event in served.ledger() if event.get("action") == "regrade"] == [5]
     eventually(lambda: operate("regrade_report", exercise="ex", since=2**50)["regraded"] == 5)
