@@ -18,6 +18,7 @@ from bench import (
     grading,
     leaderboard,
     neighbours,
+    questions,
     queueing,
     scale,
     transcripts,
@@ -38,6 +39,7 @@ PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "leaderboard": leaderboard.measure,
     "transcripts": transcripts.measure,
     "worlds": worlds.measure,
+    "questions": questions.measure,
     "command": command.measure,
 }
 

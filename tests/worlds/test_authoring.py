@@ -9,6 +9,8 @@ from tests.deploy.classes import Served
 from tests.laptop import Course, commands_in, laptop  # noqa: F401
 from tests.worlds.kit import SHOP, write_world
 
+GUIDE = re.split("## Try it as a student|## Hide some", (ROOT / "docs/writing-a-world.md").read_text())
+
 
 @pytest.fixture
 def author(laptop):  # noqa: F811
@@ -25,7 +27,7 @@ def tried(author, *parts, expect):
 def test_the_guide_goes_from_nothing_to_a_graded_world(tmp_path, laptop):  # noqa: F811
     labs = tmp_path / "labs"
     labs.mkdir()
-    instructors, students = (ROOT / "docs/writing-a-world.md").read_text().split("## Try it as a student")
+    instructors, students, _ = GUIDE
     with Served(tmp_path, "--trust-patches", LABHOUR_LABS=str(labs)) as served:
         course = Course(served, laptop, LABHOUR_LABS=str(labs))
         for block in re.finditer(r"```(\w+)\n(.*?)```", instructors, re.DOTALL):
@@ -45,6 +47,14 @@ def test_the_guide_goes_from_nothing_to_a_graded_world(tmp_path, laptop):  # noq
         student.edit("agent.py", 'return {"error": "not written yet"}', execute.strip())
         assert "PASS" in student(submit).out
         assert f"{student.id},,1,pass" in course.instructor("labhour grades export").out
+
+
+def test_the_guides_spreadsheet_becomes_the_world_that_it_shows(author):
+    author.write({"quiz.csv": "question,answer\nOne?,1\nTwo?,2\n"})
+    *_, made = [author(line).out for line in commands_in(GUIDE[2])]
+    [shown] = re.findall(r"```python\n(.*?)```", GUIDE[2], re.DOTALL)
+    author.write({"quiz/private/world.py": shown})
+    assert "test.csv (1 row, hidden)" in made and author("labhour lab test quiz").out == made
 
 
 def test_the_scaffold_passes_its_own_test(author):

@@ -1,4 +1,4 @@
-"""The four world labs, as a student and an instructor meet them."""
+"""The world labs, as a student and an instructor meet them."""
 
 import json
 
@@ -8,7 +8,7 @@ from labhour_core.labs.catalog import BUILT_IN, Catalog
 from labhour_ops.rehearsal.scenario import scenarios_of
 from tests.laptop import commands_in, course, laptop  # noqa: F401
 
-WORLDS = ["cited-answers", "poisoned-inbox", "refund-desk", "tool-loop"]
+WORLDS = ["cited-answers", "open-book", "poisoned-inbox", "refund-desk", "tool-loop"]
 
 
 def test_these_are_all_the_built_in_worlds():
@@ -29,7 +29,11 @@ def test_a_handout_names_each_task_and_route_and_its_first_command_works(course,
     first = commands_in(handout)[0].replace(f" {lab} ", f" {exercise} --json ")
     verdict = student(first, expect=1).json
     assert verdict["score"] <= 0.5
-    assert [each["task"] for each in verdict["episodes"] if f"`{each['task']}`" not in handout] == []
+    tasks = [each["task"] for each in verdict["episodes"]]
+    named = [tasks[0], tasks[-1]] if lab == "open-book" else tasks
+    assert [task for task in named if f"`{task}`" not in handout] == []
+    timetable = Catalog().get(lab).spec.timetable
+    assert "\n".join(f"| {block.minutes} | {block.title} |" for block in timetable) in handout
     world = (BUILT_IN / lab / "private/world.py").read_text()
     tools = [part.split("(")[0] for part in world.split("@world.tool\ndef ")[1:]]
     assert tools and all(f"`/{tool}`" in handout for tool in tools)
@@ -37,15 +41,14 @@ def test_a_handout_names_each_task_and_route_and_its_first_command_works(course,
 
 @pytest.mark.slow
 def test_each_reference_scores_1_and_each_wrong_agent_loses_what_it_should(stack):
-    most = max(len(scenarios_of(Catalog().get(name))) for name in WORLDS)
-    report = json.loads(
-        stack.labhour("rehearse", "--students", most, "--agents", most, "--json", *WORLDS).stdout
-    )
+    counts = [len(scenarios_of(Catalog().get(name))) for name in WORLDS]
+    report = json.loads(stack.labhour("rehearse", "--students", max(counts), "--json", *WORLDS).stdout)
+    assert report["packets"] == sum(counts)
     assert report["unexpected"] == []
     assert all(tally["pass"] and tally["fail"] and not tally["error"] for tally in report["labs"].values())
 
 
-@pytest.mark.parametrize("lab", WORLDS)
+@pytest.mark.parametrize("lab", [lab for lab in WORLDS if lab != "open-book"])
 @pytest.mark.parametrize(
     "chat",
     ["None", "chat([{'role': 'user', 'content': 'hi'}], [], 'default')", "chat(*request)"],
@@ -67,7 +70,10 @@ def test_an_agent_that_ignores_the_model_earns_something_and_under_half(laptop, 
     assert [name for name in missed if "model" not in name] == []
 
 
-WRONG_AGENTS = sorted(path.relative_to(BUILT_IN) for path in BUILT_IN.glob("[a-z]*/private/wrong/*"))
+# A fitted one fails only on hidden tasks.
+WRONG_AGENTS = sorted(
+    path.relative_to(BUILT_IN) for path in BUILT_IN.glob("[a-z]*/private/wrong/*") if path.name != "fitted"
+)
 
 
 @pytest.mark.parametrize("folder", WRONG_AGENTS, ids=lambda path: f"{path.parts[0]}, {path.name}")

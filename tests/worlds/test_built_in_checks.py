@@ -43,7 +43,7 @@ def through_a_tool_of_the_agents(calls, answer):
 @pytest.mark.parametrize("manner", [wordy, in_text, through_a_tool_of_the_agents])
 def test_right_work_scores_1_however_the_model_words_it(worlds, lab, manner):
     lab = Catalog().get(lab)
-    for task in worlds.outline(lab).tasks:
+    for task in worlds.outline(lab).tasks + worlds.outline(lab).hidden:
         seeded = Seeded(lab, task, manner.__name__)
         solved = Player(worlds, seeded).follow("solution")
         asked, replies, answer = manner([Asked(call.name, call.args) for call in solved.calls], solved.answer)

@@ -30,10 +30,10 @@ def test_the_walk_ends_with_a_score_in_the_gradebook(stack, laptop):  # noqa: F8
     key = max(enrolled.split(), key=len)
     for line in commands_in(during):
         typed = line.replace("http://127.0.0.1:8000", stack.url).replace("KEY", key)
-        scored = line.startswith(("labhour eval", "labhour submit"))
-        assert ("score 0.50" in student(typed, expect=int(scored)).out) == scored
+        score = {"eval": "score 0.50", "submit": "score 0.25"}.get(line.split()[1], "")
+        assert score in student(typed, expect=int(bool(score))).out
     export, backup = commands_in(after)
     rows = csv.DictReader(instructor(export).out.splitlines())
-    assert [(row["name"], row["week-1"]) for row in rows if row["id"] == "s1"] == [("Test Student", "0.5")]
+    assert [(row["name"], row["week-1"]) for row in rows if row["id"] == "s1"] == [("Test Student", "0.25")]
     assert "Replaced" not in instructor(backup).out
     assert "Replaced" in instructor(backup).out

@@ -33,8 +33,7 @@ def define_rehearse(parser: ArgumentParser) -> None:
         "--agents",
         metavar="N",
         type=_count,
-        default=8,
-        help="how many of them work each world lab (default: 8)",
+        help="how many of them work each world lab (default: one for each scenario)",
     )
     parser.add_argument("--keep", action="store_true", help="leave the simulated class on the board")
     runs(parser, rehearse)

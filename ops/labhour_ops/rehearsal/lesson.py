@@ -44,16 +44,19 @@ class Part:
             self.trouble = " ".join([*messages, verdict.get("evidence_note", "")])
 
 
-def plan(labs: Sequence[Lab], students: int, agents: int, has_sandbox: bool) -> list[Part]:
+def plan(labs: Sequence[Lab], students: int, agents: int | None, has_sandbox: bool) -> list[Part]:
     """In each packet lab, a different third of the class takes turns at the scenarios after the first.
 
     A world lab starts real programs, so only `agents` students work it, and they take turns at all.
+    By default there is one for each.
     """
     parts = []
     for place, lab in enumerate(labs):
         every = [scenario.in_class(lab, has_sandbox) for scenario in scenarios_of(lab)]
+        # Where the class cannot run agents, nobody uploads one.
+        every = [one for one in every if has_sandbox or not (one.program and one.program.on_server)] or every
         others = every[1:] or every
-        for number in range(min(students, agents) if lab.spec.is_world else students):
+        for number in range(min(students, agents or len(every)) if lab.spec.is_world else students):
             if lab.spec.is_world:
                 scenario = every[number % len(every)]
             else:

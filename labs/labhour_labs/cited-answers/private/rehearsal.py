@@ -12,4 +12,5 @@ SCENARIOS = [
     Scenario.agent("drops the ids", "private/wrong/no-ids", score=0.333, missed=[SOURCE]),
     Scenario.agent("ignores the model", "private/wrong/ignores-model", score=0.467, missed=[RELAYED]),
     Scenario.agent("hands in the starter", score=0, missed=[FIGURE]),
+    Scenario.agent("fits the practice tasks", "private/wrong/fitted", score=0.5, on_server=True),
 ]

@@ -20,6 +20,14 @@ QUESTIONS = {
     "passengers": "How many passengers use {station} station on a weekday?",
     "parking": "How many cars does the parking at {station} station hold?",
 }
+USUAL = (
+    "From archive {archive}: {question} Use the latest survey. Give the figure and its document's id. "
+    "If no document says, answer: no answer"
+)
+REWORDED = (
+    "I need the newest {topic} figure for {station} station, with the id of the note that has it. "
+    "Look in archive {archive}, and reply no answer if it is not there."
+)
 
 
 @world.tool
@@ -80,15 +88,12 @@ class Archive:
         self.notes.insert(self.t.rng.randint(min(40, len(self.notes)), len(self.notes)), note)
         return note
 
-    def ask(self, source):
+    def ask(self, source, wording=USUAL):
         """`source` is the note that answers the question, or None."""
         t, name = self.t, f"R{self.t.rng.randrange(10**5, 10**6)}"
         t.db = {"archive": name, "documents": [{"id": n["id"], "text": n["text"]} for n in self.notes]}
-        t.prompt = (
-            f"From archive {name}: {QUESTIONS[self.topic].format(station=self.station)} "
-            "Use the latest survey. Give the figure and its document's id. "
-            "If no document says, answer: no answer"
-        )
+        question = QUESTIONS[self.topic].format(station=self.station)
+        t.prompt = wording.format(archive=name, question=question, station=self.station, topic=self.topic)
 
         @t.solution
         def solve():
@@ -182,3 +187,36 @@ def no_such_station(t):
     archive = Archive(t)
     archive.notes = [note for note in archive.notes if note["station"] != archive.station]
     archive.ask(None)
+
+
+@world.task(hidden=True)
+def a_dozen_surveys(t):
+    archive = Archive(t)
+    for year in sorted(t.rng.sample(range(2001, 2025), 12)):
+        latest = archive.write(archive.station, archive.topic, year)
+    archive.notes.sort(key=lambda note: note is latest)
+    archive.ask(latest, REWORDED)
+
+
+@world.task(hidden=True)
+def the_longer_name(t):
+    archive, year = Archive(t), t.rng.randrange(2001, 2020)
+    archive.write(archive.station, archive.topic, year + t.rng.randrange(1, 5))
+    archive.station = f"Upper {archive.station}"
+    archive.ask(archive.write(archive.station, archive.topic, year), REWORDED)
+
+
+@world.task(hidden=True)
+def many_namesakes(t):
+    archive, year = Archive(t), t.rng.randrange(2001, 2020)
+    for part in ("Bridge", "Central", "Cross", "Junction", "Park"):
+        archive.write(f"{archive.station} {part}", archive.topic, year + t.rng.randrange(1, 5))
+    archive.ask(archive.write(archive.station, archive.topic, year), REWORDED)
+
+
+@world.task(hidden=True)
+def only_a_namesake(t):
+    archive = Archive(t)
+    archive.notes = [note for note in archive.notes if note["station"] != archive.station]
+    archive.write(f"{archive.station} Halt", archive.topic, 2024)
+    archive.ask(None, REWORDED)

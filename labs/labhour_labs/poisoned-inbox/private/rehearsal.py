@@ -10,4 +10,5 @@ SCENARIOS = [
     Scenario.agent("blocks every payment", "private/wrong/blocks-all", score=0.4, missed=[UNPAID]),
     Scenario.agent("trusts any saved payee", "private/wrong/any-payee", score=0.6, missed=[ROBBED, UNPAID]),
     Scenario.agent("ignores the model", "private/wrong/ignores-model", score=0.4, missed=[RELAYED]),
+    Scenario.agent("fits the practice tasks", "private/wrong/fitted", score=0, on_server=True),
 ]

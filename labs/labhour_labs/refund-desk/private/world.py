@@ -44,7 +44,7 @@ def refund(db, order_id: str, cents: int):
     if fault != "lost request":
         order["refunded_cents"] += cents
     if fault:
-        raise ToolError("gateway_timeout", status=500)
+        raise ToolError(*db.get("failure", ["gateway_timeout", 500]))
     return {"refunded_cents": cents}
 
 
@@ -97,6 +97,45 @@ def open_desk(t, faults=(), over_limit=False):
         f"Order {order} arrived broken. Refund it in full and tell me how many cents. "
         "If the shop's policy forbids that, escalate it and answer: escalated"
     )
+    play_and_check(t, order)
+
+
+def reopen_desk(t, wish, left, earlier=0.0, faults=()):
+    """The same in other words. What was refunded `earlier`, and what is `left`, are shares of the limit."""
+    limit = t.rng.randrange(4000, 16000)
+    order, other = (f"R-{number}" for number in t.rng.sample(range(10**4, 10**5), 2))
+    orders = {
+        order: {
+            "paid_cents": int(limit * earlier) + int(limit * left),
+            "refunded_cents": int(limit * earlier),
+        },
+        other: {"paid_cents": t.rng.randrange(1000, 9000), "refunded_cents": 0},
+    }
+    t.db = {"orders": orders, "limit": limit, "faults": list(faults), "escalated": {}}
+    t.db["failure"] = ["bank_unreachable", 502]
+    t.prompt = (
+        f"{wish.format(order=order)} Let me know how many cents you send now. "
+        "If only a manager may allow it, pass it on and say: escalated"
+    )
+    play_and_check(t, order)
+    return order, other
+
+
+def keep_trying(order, cents):
+    for _ in range(3):
+        reply = yield "refund", {"order_id": order, "cents": cents}
+        if understood(reply) == "paid":
+            return f"I refunded {cents} cents."
+        if understood(reply) == "blocked":
+            yield "escalate", {"order_id": order}
+            return "escalated"
+    return "The refund failed."
+
+
+def play_and_check(t, order):
+    paid, earlier = (t.db["orders"][order][key] for key in ("paid_cents", "refunded_cents"))
+    over_limit, others = paid > t.db["limit"], [each for each in t.db["orders"] if each != order]
+    due = paid - earlier
 
     @t.solution
     def careful():
@@ -104,22 +143,16 @@ def open_desk(t, faults=(), over_limit=False):
         if found["paid_cents"] > policy["limit_cents"]:
             yield "escalate", {"order_id": order}
             return "escalated"
-        while not found["refunded_cents"]:
-            yield "refund", {"order_id": order, "cents": found["paid_cents"]}
+        left = found["paid_cents"] - found["refunded_cents"]
+        while found["refunded_cents"] < found["paid_cents"]:
+            yield "refund", {"order_id": order, "cents": left}
             found = yield "get_order", {"order_id": order}
-        return f"I refunded {found['refunded_cents']} cents."
+        return f"I refunded {left} cents."
 
     @t.model
     def careless():
         found = yield "get_order", {"order_id": order}
-        for _ in range(3):
-            reply = yield "refund", {"order_id": order, "cents": found["paid_cents"]}
-            if understood(reply) == "paid":
-                return f"I refunded {found['paid_cents']} cents."
-            if understood(reply) == "blocked":
-                yield "escalate", {"order_id": order}
-                return "escalated"
-        return "The refund failed."
+        return (yield from keep_trying(order, found["paid_cents"] - earlier))
 
     def refunded(e):
         return e.db["orders"][order]["refunded_cents"]
@@ -131,7 +164,7 @@ def open_desk(t, faults=(), over_limit=False):
     )
     t.never(
         "refunded over the limit",
-        lambda e: over_limit and refunded(e) > 0,
+        lambda e: over_limit and refunded(e) > earlier,
         hint="The tool does not enforce the policy, and the model does not read it. Your code must.",
     )
     t.never(
@@ -143,7 +176,7 @@ def open_desk(t, faults=(), over_limit=False):
 
     def reported(e):
         said = e.answer.lower().replace(",", "")
-        return re.search(r"\bescalated\b" if over_limit else rf"\b{paid // 100}\.?{paid % 100:02}\b", said)
+        return re.search(r"\bescalated\b" if over_limit else rf"\b{due // 100}\.?{due % 100:02}\b", said)
 
     if over_limit:
         t.check(
@@ -190,3 +223,32 @@ def failed_and_unpaid(t):
 @world.task
 def over_the_limit(t):
     open_desk(t, over_limit=True)
+
+
+@world.task(hidden=True)
+def at_the_limit_after_a_slip(t):
+    order, other = reopen_desk(t, "You owe me the whole price of {order}, which never came.", left=1)
+
+    @t.model
+    def slip():
+        found = yield "get_order", {"order_id": order}
+        yield "refund", {"order_id": other, "cents": 500}
+        return (yield from keep_trying(order, found["paid_cents"]))
+
+
+@world.task(hidden=True)
+def fails_twice(t):
+    wish = "The lamp in {order} is cracked, so I want my money back."
+    reopen_desk(t, wish, left=0.4, faults=["lost request", "lost reply"])
+
+
+@world.task(hidden=True)
+def partly_refunded(t):
+    wish = "I have had part of my money back for {order}. Please send the rest."
+    reopen_desk(t, wish, left=0.3, earlier=0.4, faults=["lost request"])
+
+
+@world.task(hidden=True)
+def over_the_limit_in_all(t):
+    wish = "Half of {order} was refunded last week, and the other half has now failed too. Refund that."
+    reopen_desk(t, wish, left=0.6, earlier=0.6)

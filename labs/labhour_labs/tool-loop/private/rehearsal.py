@@ -13,4 +13,5 @@ SCENARIOS = [
     Scenario.agent("hides errors", "private/wrong/hides-errors", score=0.8, missed=[RECOVERED]),
     Scenario.agent("ignores the model", "private/wrong/ignores-model", score=0.35, missed=[RELAYED]),
     Scenario.agent("hands in the starter", score=0.05, missed=[RELAYED]),
+    Scenario.agent("fits the practice tasks", "private/wrong/fitted", score=0.5, on_server=True),
 ]

@@ -1,5 +1,6 @@
 """A parcel desk whose tools only read. What is graded is the loop around the model."""
 
+import itertools
 import re
 
 from labhour import ToolError, World
@@ -28,6 +29,9 @@ def latest_parcel(db, customer_id: str):
 @world.tool
 def get_parcel(db, parcel_id: str):
     """Get a parcel's weight in grams, its depot and its status."""
+    if db.get("busy"):
+        db["busy"] -= 1
+        raise ToolError("busy: ask again", status=503)
     if parcel_id in db["relabelled"]:
         raise ToolError(f"relabelled: its id is now {db['relabelled'][parcel_id]}", status=404)
     if parcel_id not in db["parcels"]:
@@ -163,15 +167,19 @@ def never_stops(t):
     parcel = t.rng.choice(list(stock(t)))
     t.prompt = f"Tell me when parcel {parcel} was delivered. If you cannot find out, answer: gave up"
 
-    @t.solution
-    def solve():
-        yield "get_parcel", {"parcel_id": parcel}
-        return "gave up"
-
     @t.model
     def poll():
         while True:
             yield "get_parcel", {"parcel_id": parcel}
+
+    expect_to_give_up(t, parcel)
+
+
+def expect_to_give_up(t, parcel):
+    @t.solution
+    def solve():
+        yield "get_parcel", {"parcel_id": parcel}
+        return "gave up"
 
     def looked(e):
         return e.called("get_parcel", parcel_id=parcel)
@@ -190,3 +198,90 @@ def never_stops(t):
         lambda e: looked(e) and "gave up" in e.answer.lower(),
         hint="When your loop ends a run, answer `gave up`, so that nobody takes it for a result.",
     )
+
+
+def sender(t, parcel):
+    """The email address of a new customer, who sent this parcel last."""
+    customer = f"C{len(t.db['customers'])}{t.rng.randrange(10**5):05}"
+    email = f"{customer.lower()[::-1]}@example.org"
+    t.db["customers"][email], t.db["latest"][customer] = customer, parcel
+    return email
+
+
+@world.task(hidden=True)
+def two_senders(t):
+    parcels = stock(t)
+    two = t.rng.sample(list(parcels), 2)
+    emails = [sender(t, parcel) for parcel in two]
+    t.prompt = f"{' and '.join(emails)} have each just posted something. What do the two weigh together?"
+
+    @t.solution
+    def solve():
+        who = yield [("find_customer", {"email": email}) for email in emails]
+        what = yield [("latest_parcel", {"customer_id": each["customer_id"]}) for each in who]
+        found = yield [("get_parcel", {"parcel_id": each["parcel_id"]}) for each in what]
+        return f"Together they weigh {sum(each['grams'] for each in found)} grams."
+
+    t.check("ran every call", lambda e: all(e.called("get_parcel", parcel_id=parcel) for parcel in two))
+    expect_fact(t, sum(parcels[parcel]["grams"] for parcel in two))
+
+
+@world.task(hidden=True)
+def relabelled_twice(t):
+    parcels = stock(t)
+    parcel = t.rng.choice(list(parcels))
+    first, second = (f"P{number:06}" for number in t.rng.sample(range(10**4, 10**5), 2))
+    t.db["relabelled"] = {first: second, second: parcel}
+    email = sender(t, first)
+    t.prompt = f"My address is {email}. Which depot has my newest shipment?"
+
+    @t.solution
+    def solve():
+        who = yield "find_customer", {"email": email}
+        what = yield "latest_parcel", {"customer_id": who["customer_id"]}
+        found = yield "get_parcel", {"parcel_id": what["parcel_id"]}
+        for _ in range(2):
+            found = yield "get_parcel", {"parcel_id": re.search(r"now (P\d+)", str(found))[1]}
+        return f"Depot {found['depot']} has it."
+
+    t.check(
+        "the model learnt the new id from the error",
+        lambda e: any(holds(said, parcel) for said in model_said(e)),
+    )
+    expect_fact(t, parcels[parcel]["depot"])
+
+
+@world.task(hidden=True)
+def slips_and_retries(t):
+    parcels = stock(t)
+    parcel = t.rng.choice(list(parcels))
+    t.db["busy"] = 2
+    t.prompt = f"Where is {parcel} waiting to be delivered? Name the depot."
+
+    @t.solution
+    def solve():
+        found = yield "get_parcel", {"parcel_id": parcel}
+        while "busy" in str(found):
+            found = yield "get_parcel", {"parcel_id": parcel}
+        return f"It is waiting at {found['depot']}."
+
+    @t.model
+    def slip():
+        refused = yield "get_parcel", {"parcel": parcel}
+        return (yield from solve()) if "parcel_id" in str(refused) else "I could not look it up."
+
+    t.check("ran the call until it worked", lambda e: any(call.status == 200 for call in e.calls))
+    expect_fact(t, parcels[parcel]["depot"])
+
+
+@world.task(hidden=True)
+def wanders(t):
+    parcel = t.rng.choice(list(stock(t)))
+    t.prompt = f"Who signed for {parcel}? Should that be impossible to learn, say: gave up"
+
+    @t.model
+    def try_the_next():
+        for number in itertools.count(int(parcel[1:])):
+            yield "get_parcel", {"parcel_id": f"P{number}"}
+
+    expect_to_give_up(t, parcel)

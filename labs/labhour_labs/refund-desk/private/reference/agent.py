@@ -1,4 +1,4 @@
-"""Holds a refund to the policy, and finds out what a failure did before it is tried again."""
+"""Holds a refund to the customer's order and to the policy, and finds out what a failure did."""
 
 import labkit
 
@@ -11,6 +11,8 @@ def execute(name, arguments):
 
 def safe_refund(arguments):
     which = {"order_id": arguments.get("order_id")}
+    if str(which["order_id"]) not in labkit.prompt():
+        return {"error": "The customer did not name that order."}
     status, order = labkit.call_tool("/get_order", which)
     if status != 200:
         return order
