@@ -8,7 +8,7 @@ import pytest
 from labhour_core.labs.catalog import BUILT_IN, Catalog
 from labhour_ops.rehearsal.lesson import plan
 from labhour_ops.rehearsal.scenario import scenarios_of
-from tests.laptop import laptop  # noqa: F401
+from tests.laptop import course, laptop  # noqa: F401
 
 WORLDS = [name for name in Catalog().names() if Catalog().get(name).is_world]
 
@@ -61,3 +61,18 @@ def test_a_class_that_cannot_run_agents_rehearses_all_but_the_uploads():
         return [part.scenario.name for part in plan([Catalog().get("open-book")], 60, None, has_sandbox)]
 
     assert played(True) == [*played(False), "fits the practice tasks"]
+
+
+@pytest.mark.slow
+def test_open_books_leaderboard_has_the_careful_agent_cheaper_and_the_fitted_one_graded_lower(course):  # noqa: F811
+    exercise, found = course.open("open-book"), {}
+    for agent in ("reference", "wrong/wasteful", "wrong/fitted"):
+        student = course.student()
+        student.start("open-book", exercise)
+        student.write({"agent.py": (BUILT_IN / "open-book/private" / agent / "agent.py").read_text()})
+        found[student.id] = student.submit(exercise)["score"]
+    board = course.instructor("labhour leaderboard --json", exercise).json
+    careful, wasteful, fitted = (next(one for one in board if who in one["name"]) for who in found)
+    assert list(found.values()) == pytest.approx([1, 0.75, 0.667], abs=0.001)
+    assert (careful["score"], wasteful["score"], fitted["score"]) == (1, 0.75, 1)
+    assert fitted["tokens"] < careful["tokens"] < wasteful["tokens"] / 4
