@@ -98,7 +98,7 @@ def agents(containers):
     agents = Agents(containers)
     with closing(agents.staff):
         for lab in ("desk", "brief", "two", *BUILT_IN):
-            agents.open(lab, live="all" if lab == "desk" else "off")
+            agents.open(lab, live="all" if lab == "desk" else "off", graded_on="scripted")
         yield agents
         agents.sandbox("rm", "-f", "/tmp/go")
 
