@@ -6,7 +6,8 @@ so these jobs need no process of their own, and a worker keeps its worlds loaded
 
 import logging
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
 from labhour_core.errors import Refusal
@@ -26,7 +27,7 @@ from labhour_grader.episodes.referee import Begun, Referee, why_wait
 from labhour_grader.sandbox import Sandbox
 from labhour_grader.worker.job import holding, surroundings
 from labhour_sandbox.protocol import Unavailable
-from labhour_store import StoreError
+from labhour_store import Store, StoreError
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.grading import Hold
 from labhour_store.work.pulse import Service
@@ -48,7 +49,7 @@ def run_next(student: str, lane: str = "agent") -> None:
     hold = store.grading.claim(student, "agent")
     if hold is None:
         return
-    with holding(store, hold):
+    with holding(store, hold), _unless_removed(store, hold):
         referee = Referee(store, labs, _worlds(), _services(settings))
         try:
             wait = _go_on(referee, hold)
@@ -58,6 +59,16 @@ def run_next(student: str, lane: str = "agent") -> None:
             if not wait:
                 store.attempts.advance(hold.submission, Ended())  # What was never run makes it an `error`.
         store.grading.put_off(hold, wait) if wait else store.grading.pass_on(hold, "agent")
+
+
+@contextmanager
+def _unless_removed(store: Store, hold: Hold) -> Iterator[None]:
+    """A purge may take the attempt away at any step, which is no failure to report."""
+    try:
+        yield
+    except Exception:
+        if store.submissions.some([hold.submission]):
+            raise
 
 
 def _services(settings: Settings) -> dict[Service, Address]:
