@@ -207,7 +207,8 @@ def test_a_report_from_upload_to_appeal(labhour, running, keys, monkeypatch, tmp
     (tmp_path / "marks.csv").write_text("id,Limits\n1,10\n")
     assert "Marks: 1." in labhour("grades import marks.csv --exercise rep")
     assert "22.5 of 40, not released" in labhour("grades list")
-    assert "12.5" not in ada("status")
+    assert "12.5" not in (status := ada("status"))
+    assert "handed in, not released" in status
     assert "not_released" in ada("appeal rep Why?", expect=1)
     (lab / "lab.toml").write_text(BY_HAND.replace("Limits", "Flaws"))
     assert "Limits is gone" in labhour("grades rubric rep")

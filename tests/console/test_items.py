@@ -9,7 +9,7 @@ import pytest
 
 from labhour_console.lti.scores import owed
 from labhour_console.operations.people import personal
-from labhour_console.operations.work import exercises, finals, marking, readiness, sheets
+from labhour_console.operations.work import agents, exercises, finals, marking, readiness, sheets
 from labhour_console.operations.work import submissions as work
 from labhour_console.wire import to_text
 from labhour_core.course.people import Principal
@@ -20,7 +20,7 @@ from labhour_store.keys import key
 from labhour_store.records import backup, removal
 from labhour_store.records.audit import audit
 from tests.console.browser import KEY, Browser
-from tests.console.clock import DAY_MINUTES
+from tests.console.clock import CLOSES, DAY_MINUTES
 from tests.console.marked import BY_HAND, ITEMS, MIXED, Project
 from tests.store.calls import refusal_of
 
@@ -308,3 +308,22 @@ def test_the_automatic_part_is_the_final_run_where_there_is_one(project, store):
         key("submission", f"final-{upload}"), "summary", json.dumps({"verdict": "fail", "score": 0.25})
     )
     assert project.grade().points == 40
+
+
+def test_a_class_with_no_sandbox_keeps_an_agents_upload_for_marking(project, store, signed_in, monkeypatch):
+    monkeypatch.setattr(type(store.grading), "sandbox", lambda _: "none")
+    student, files = signed_in("student"), {"agent.py": b"", "report.md": b"."}
+    world = student.catalog.get("refund-desk")
+    upload = agents.start_attempt(student, store.exercises.get("pro"), world, files)
+    assert project.sheet().upload == upload
+    assert work.submission(student, upload).notes == [
+        "This server runs no agents, so this upload is stored and not run.",
+        "This is not your grade. Staff give 40 of its 100 points by hand.",
+        "This upload counts for marking, as it is the latest.",
+    ]
+
+
+def test_the_rubric_is_unseen_until_the_exercise_opens(project, store, signed_in):
+    assert "Ablation" in to_text(work.status(signed_in("student"), "localhost"))
+    store.db.redis.hset(key("exercise", "pro"), "opens_at", CLOSES - 1)
+    assert "Ablation" not in to_text(work.status(signed_in("student"), "localhost"))

@@ -332,7 +332,10 @@ class LabFile(Table):
         if is_scored and "automatic" not in rubric.model_fields_set:
             raise ValueError("marking.automatic: say how many points the automatic score is worth, even if 0")
         if rubric.automatic and not is_scored:
-            raise ValueError("marking.automatic: it must be 0, since the lab has no [[checks]] to earn it")
+            raise ValueError(
+                "marking.automatic: it must be 0, since the lab has no [[checks]] to earn it. "
+                "A world has no [packet]: its report is among the files of [agent]"
+            )
         for index, item in enumerate(rubric.items):
             if unasked := [path for path in item.files if "*" not in path and not self.packet.wants(path)]:
                 raise ValueError(f"marking.items[{index}].files: {unasked[0]} is not among those handed in")

@@ -127,6 +127,10 @@ class Attempts:
         """The new submission's id."""
         return self._accept(Attempt(secrets.token_hex(8), student, exercise), packet)
 
+    def keep(self, exercise: str, student: str, packet: bytes) -> str:
+        """An agent's upload that is only to be marked. Gives its id."""
+        return self._accept(_kept(Attempt(secrets.token_hex(8), student, exercise, "", "server")), packet)
+
     def start(
         self,
         exercise: str,

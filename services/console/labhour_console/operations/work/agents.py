@@ -37,6 +37,8 @@ def start_attempt(
         if script not in files:
             message = f"Nothing was submitted, since there is no {script}. The server runs: "
             raise Refusal("invalid_packet", message + " ".join(agent.command))
+    if purpose == "grade" and exercise.rubric and store.grading.sandbox() == "none":
+        return store.attempts.keep(exercise.id, course.principal.id, pack(files))
     require_sandbox(course)
     graded_on = exercise.policy.grades_on(store.room.has_live())
     student = BASELINE_ID if purpose == "baseline" else course.principal.id

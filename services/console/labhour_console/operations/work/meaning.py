@@ -30,15 +30,20 @@ def notes(course: Course, exercise: Exercise, submission: Submission) -> Iterato
     if cell.later_work and own and not cell.held:
         yield "Staff have set this grade by hand, so later work does not change it. They are told of it."
     if exercise.counts_one_upload and submission.purpose != "final":
+        if submission.purpose == "kept":
+            why = (
+                "This server runs no agents"
+                if course.store.grading.sandbox() == "none"
+                else "There are no attempts left"
+            )
+            yield f"{why}, so this upload is stored and not run."
         yield from _of_the_upload(exercise, submission, cell.counting, record.chosen == cell.counting)
 
 
 def _of_the_upload(
     exercise: Exercise, submission: Submission, counting: str | None, chosen: bool
 ) -> Iterator[str]:
-    if submission.purpose == "kept":
-        yield "There are no attempts left, so this upload is stored and not run."
-    elif exercise.has_final:
+    if exercise.has_final and submission.purpose != "kept":
         yield "This score is provisional. The grade comes from a final run on hidden tasks."
     if rubric := exercise.rubric:
         by_hand = (

@@ -142,9 +142,12 @@ def standing(course: Course, exercise: Exercise, student: str) -> Own:
     team = store.students.some(store.exercises.team(exercise.id, student))
     is_open = exercise.open and not window.is_early(store.db.now())
     own = replace(exercise, open=is_open, opens_at=window.opens_at, closes_at=window.closes_at, sections={})
+    described = describe(course, own)
+    if window.is_early(store.db.now()):  # Its lab is still unseen.
+        described = replace(described, marking=None)
     last = store.appeals.thread(exercise.id, student)[-1:]
     return Own(
-        **vars(describe(course, own)),
+        **vars(described),
         upcoming=exercise.open and not is_open,
         live=course.settings.has_upstream and account.may_go_live(policy),
         turns_left=account.turns_left(policy),
