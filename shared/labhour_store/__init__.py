@@ -29,6 +29,7 @@ from labhour_store.work.copies import Copies
 from labhour_store.work.episodes import Episodes
 from labhour_store.work.exercises import Exercises
 from labhour_store.work.grading import Grading
+from labhour_store.work.line_comments import LineComments
 from labhour_store.work.marks import Marks
 from labhour_store.work.regrades import Regrades
 from labhour_store.work.results import Results
@@ -51,6 +52,7 @@ class Store:
         self.logins = Logins(db)
         self.marks = Marks(db, self.ledger)
         self.appeals = Appeals(db, self.ledger)
+        self.line_comments = LineComments(db, self.ledger)
         self.results = Results(db)
         self.exercises = Exercises(db, self.ledger)
         self.accounts = Accounts(db, self.ledger, self.exercises)
@@ -85,6 +87,8 @@ class Store:
         ledger.secrets = sessions.secrets = submissions.secrets = results.secrets = marks.secrets = secrets
         view.appeals = appeals = shown.ShownAppeals(db, ledger)
         appeals.secrets = secrets
+        view.line_comments = line_comments = shown.ShownLineComments(db, ledger)
+        line_comments.secrets = secrets
         return view
 
     @classmethod

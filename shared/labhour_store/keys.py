@@ -26,6 +26,7 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     overrides:X         hash     S -> score, reason and time as JSON
     comments:X          hash     S -> text
     marks:X             hash     S -> the Marks of their uploads, as JSON
+    line_comments:X     hash     S -> the LineComments on their uploads, as JSON
     appeals:X           hash     S -> the thread of their appeal, as JSON
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
@@ -110,7 +111,7 @@ SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox", "alive")
 """Families of keys."""
 OF_AN_EXERCISE = (
     *("exercise", "teams", "overrides", "comments", "spend", "fault", "lms_sent"),
-    *("marks", "appeals"),
+    *("marks", "line_comments", "appeals"),
     *("choices", "baselines", "regrades", "codes", "clocks", "passed", "failing"),
 )
 OF_AN_ACCOUNT = (

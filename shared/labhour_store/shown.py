@@ -18,6 +18,7 @@ from labhour_store.work.appeals import Appeals, Said
 from labhour_store.work.attempts import Attempts
 from labhour_store.work.episodes import Episodes, LabFailure, StoredEpisode
 from labhour_store.work.exercises import Exercises
+from labhour_store.work.line_comments import LineComment, LineComments
 from labhour_store.work.marks import Mark, Marks, Override
 from labhour_store.work.results import Record, Results, Upload
 from labhour_store.work.submissions import Submission, Submissions, is_final
@@ -50,7 +51,7 @@ class ShownLedger(Ledger):
     def _shown(self, events: Iterator[Event]) -> Iterator[Event]:
         is_hidden, is_held = cache(self.secrets.is_hidden), cache(self.secrets.is_held)
         for event in events:
-            if isinstance(event, InstructorEvent) and event.action == "mark":
+            if isinstance(event, InstructorEvent) and event.action in ("mark", "line_comment"):
                 continue  # It may be a draft, and it names its marker.
             if not (event.session and is_hidden(event.session)) and not _awaits_release(event, is_held):
                 yield _without_reason(event) if isinstance(event, InstructorEvent) else event
@@ -136,6 +137,14 @@ def _without_finals(record: Record) -> Record:
         for one in record.results
     ]
     return record._replace(results=results)
+
+
+class ShownLineComments(LineComments):
+    secrets: Secrets
+
+    def of(self, exercise: str, holders: Sequence[str]) -> list[LineComment]:
+        found = [] if self.secrets.is_held(exercise) else super().of(exercise, holders)
+        return [one._replace(marker="") for one in found]
 
 
 class ShownMarks(Marks):

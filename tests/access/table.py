@@ -130,6 +130,7 @@ TABLE = {
     "console GET /api/instructor/ledger": staff(section_ta=403),
     "console POST /api/instructor/marks": staff(400),
     "console GET /api/instructor/student_data": instructor(404),
+    "console GET /api/instructor/uploads": staff(),
     "console GET /api/instructor/backup": instructor(),
     "console POST /api/instructor/restore": instructor(409),
     **{f"console POST /api/instructor/{name}": instructor(400) for name in OPERATIONS.split()},
@@ -155,6 +156,10 @@ TABLE = {
     "console GET /exercises/<exercise>/final": staff(200, SIGN_IN),
     "console POST /exercises/<exercise>/final": staff(400, SIGN_IN),
     "console GET /exercises/<exercise>/final/live": staff(200, SIGN_IN),
+    "console GET /exercises/<exercise>/uploads": staff(200, SIGN_IN),
+    # This exercise has no items. tests/console/test_marking_page.py has one that does.
+    "console GET /exercises/<exercise>/marking": staff(400, SIGN_IN),
+    "console POST /exercises/<exercise>/marking": staff(400, SIGN_IN),
     "console GET /exercises/<exercise>/regrade": instructor(200, SIGN_IN),
     "console POST /exercises/<exercise>/regrade": instructor(400, SIGN_IN),
     "console GET /exercises/<exercise>/regrade/live": instructor(200, SIGN_IN),
@@ -202,5 +207,6 @@ TABLE = {
     "console GET /submissions/<submission>": owner(SIGN_IN),
     "console POST /submissions/<submission>": answers(SIGN_IN, SIGN_IN, 400, 404, SIGN_IN, 400, other_ta=404),
     "console GET /submissions/<submission>/live": owner(SIGN_IN),
+    "console GET /submissions/<submission>/raw": owner(SIGN_IN),
     "console GET /submissions/<submission>/packet": owner(SIGN_IN),
 }

@@ -34,6 +34,11 @@ BODIES = {
     "/": {"prompt": "Hello."},
     "/v1/exercises/<exercise_id>/episodes": {"task": "never_stops"},
 }
+QUERIES = {
+    "/student": {"id": OWNER},
+    "/submissions/<submission>/raw": {"file": "card.json"},
+    "/api/instructor/uploads": {"exercise": EXERCISE},
+}
 
 
 class Caller:
@@ -153,7 +158,7 @@ def test_each_caller_gets_the_tables_answer(stack, keys, callers, names, in_a_wo
         body = (
             {"data": {"csrf_token": caller.token}} if service == "console" else {"json": BODIES.get(rule, {})}
         )
-        query = {"id": OWNER} if rule == "/student" else {}
+        query = QUERIES.get(rule, {})
         return caller.ask(method, url, params=query, **(body if method == "POST" else {}))
 
     replies = Answers(*map(ask, callers))

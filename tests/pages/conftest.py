@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from labhour.client import Client
+from tests.console.marked import BY_HAND
 from tests.deploy.classes import Served
 from tests.mock_upstream import MODEL, MockUpstream
 from tests.pages.browsing import PATIENCE_MS, sign_in
@@ -19,12 +20,17 @@ def upstream():
 
 @pytest.fixture(scope="package")
 def running(upstream, tmp_path_factory):
+    labs = tmp_path_factory.mktemp("labs")
+    (labs / "report").mkdir()
+    (labs / "report/lab.toml").write_text(BY_HAND.replace('"*.py"', '"**"'))
     live = {
         "LABHOUR_UPSTREAM_URL": upstream.url,
         "LABHOUR_UPSTREAM_MODEL": MODEL,
         "LABHOUR_UPSTREAM_SLOTS": "1",
     }
-    with Served(tmp_path_factory.mktemp("pages"), "--trust-patches", **live) as served:
+    with Served(
+        tmp_path_factory.mktemp("pages"), "--trust-patches", LABHOUR_LABS=str(labs), **live
+    ) as served:
         yield served
     assert "Traceback" not in served.log.read_text()
 

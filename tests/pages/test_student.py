@@ -130,8 +130,9 @@ def test_a_project_is_sent_without_what_it_ignores_and_never_with_a_key(visit, o
     expect(page.locator("#preview")).to_contain_text("Sends 303 files (agent.py, big.csv, 300 in data/,")
     expect(page.locator("#preview")).to_contain_text("Left out, named in .gitignore: runs/")
     send(page, "Submit")
-    expect(page.locator("#packet")).to_contain_text("This file is too large to show.")
-    expect(page.locator("#packet")).to_contain_text("103 more.")
+    expect(page.locator(".tree summary").first).to_have_text("data/ 300")
+    page.get_by_role("link", name="big.csv").click()
+    expect(page.locator("#packet")).to_contain_text("This is only its beginning.")
     with zipfile.ZipFile(saved(page, "Save the packet")) as packet:
         assert packet.namelist() == sorted(work)
 
@@ -154,7 +155,7 @@ def test_loose_files_can_be_submitted_without_javascript(visit, operate, key):
     page = visit(key, java_script_enabled=False)
     page.goto("/work/ex")
     send(page, "Submit", {"A zip, or the files": [*work.iterdir(), work.parents[1] / "starter/card.json"]})
-    assert page.locator("#packet summary").all_inner_texts() == [
+    assert sorted(page.locator(".tree a").all_text_contents()) == [
         "card.json",
         "matrix.json",
         "two_clock_ledger.jsonl",

@@ -7,6 +7,7 @@ from labhour.commands import subcommands
 from labhour.commands.final import final
 from labhour.commands.instructor import add_exercise_and_student, add_reason, operate, records_table
 from labhour.commands.marks import add_marking
+from labhour.commands.records import download_to
 from labhour.printing import output
 from labhour.printing.scorecard import grade_lines
 from labhour.printing.scores import grade_text
@@ -44,6 +45,10 @@ def define_grades(parser: ArgumentParser) -> None:
     showing = add("show", show)
     showing.add_argument("submission", metavar="SUBMISSION")
     showing.add_argument("--packet", type=Path, metavar="FILE", help="also save the packet, as a zip")
+    downloading = add("download", download)
+    downloading.add_argument("exercise", metavar="EXERCISE")
+    downloading.add_argument("file", type=Path, metavar="FILE", help="such as project.zip")
+    downloading.add_argument("--section", default="", metavar="SECTION", help="only this one")
     overriding = add("override", override)
     add_exercise_and_student(overriding)
     overriding.add_argument("score", type=score, metavar="SCORE", help="from 0 to 1, or `none` to undo")
@@ -170,6 +175,14 @@ def show(args: Namespace) -> int:
     lines += found["notes"]
     lines += grade_lines(Grade.from_json(found["verdict"])) if found["verdict"] else ["Not graded yet."]
     return output.done(args.json, found, "\n".join(lines))
+
+
+def download(args: Namespace) -> int:
+    """Save every team's files as one zip, with an index."""
+    file = args.file.expanduser()  # Windows's shells leave a ~ as it is
+    size = download_to(file, "uploads", exercise=args.exercise, section=args.section)
+    text = f"Saved the submissions of {args.exercise} to {file} ({size} bytes). Its index.csv lists them."
+    return output.done(args.json, {"file": str(file), "bytes": size}, text)
 
 
 def override(args: Namespace) -> int:

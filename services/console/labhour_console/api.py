@@ -18,6 +18,7 @@ from labhour_console.operations.work import (
     appeals,
     copies,
     exercises,
+    files,
     finals,
     grades,
     leaderboard,
@@ -73,6 +74,7 @@ OPERATIONS: list[Callable[..., Any]] = [
 # Who may use each route under /api/instructor, where that is more than instructors.
 _AUDIENCES: dict[str, Audience] = {
     "ledger": "staff",
+    "uploads": "staff",
     "import_marks": "staff",
     **{one.__name__: audience_of(one) for one in OPERATIONS},
 }
@@ -197,6 +199,12 @@ def ledger() -> Response:
 def student_data() -> Response:
     pieces = personal.export_student(current_course(), student=request.args.get("student", ""))
     return Response(pieces, mimetype="application/zip")
+
+
+@instructor.get("/uploads")
+def uploads() -> Response:
+    chosen = {name: request.args.get(name, "") for name in ("exercise", "section")}
+    return Response(files.all_uploads(current_course(), **chosen), mimetype="application/zip")
 
 
 @instructor.get("/backup")

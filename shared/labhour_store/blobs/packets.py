@@ -62,6 +62,13 @@ def read_files(blobs: Blobs, sha256: str, parts: str | None) -> Files:
     return {path: blobs.get(name) for path, name in json.loads(blobs.get(parts)).items()}
 
 
+def read_file(blobs: Blobs, sha256: str, parts: str | None, path: str) -> bytes | None:
+    if parts is None:
+        return unpack(blobs.get(sha256)).get(path)
+    name = json.loads(blobs.get(parts)).get(path)
+    return blobs.get(name) if name else None
+
+
 def read_digests(blobs: Blobs, sha256: str, parts: str | None) -> dict[str, str]:
     """Each file's SHA-256, by its path."""
     return dict(json.loads(blobs.get(parts) if parts else _pieces(unpack(blobs.get(sha256)))[0]))

@@ -106,6 +106,8 @@ def _stored(found: Mapping[str, Any]) -> Counters:
         _note_mark(stored, mark)
     for said in json.loads(found["appeal"] or "[]"):
         stored["appeal", "checksum"] += _checksum(said["state"] + said["text"])
+    for comment in json.loads(found["line_comments"] or "[]"):
+        _note_line_comment(stored, comment)
     for member in map(json.loads, found.get("staff", {}).values()):
         stored[f"staff {member['id']}", _RIGHTS] = _rights(member) if member["key_digest"] else 0
     for session_id, session in found["sessions"].items():
@@ -156,6 +158,13 @@ def _note_override(counters: Counters, score: float | None) -> None:
 def _note_mark(counters: Counters, mark: Mapping[str, Any]) -> None:
     whose = f"mark for {mark['item']} in {mark['upload'] or 'no upload'}"
     counters[whose, "checksum"] = _checksum(json.dumps([mark[name] for name in RECORDED]))
+
+
+def _note_line_comment(counters: Counters, comment: Mapping[str, Any]) -> None:
+    whose = "comment on {path}:{cell}:{line} in {upload}".format_map(comment)
+    counters[whose, "checksum"] = (
+        _checksum(f"{comment['marker']} {comment['text']}") if comment["text"] else 0
+    )
 
 
 def _meter_of(attempt: str | None) -> str:
@@ -217,6 +226,8 @@ def _apply(expected: Counters, event: Event) -> None:
             expected["appeal", "checksum"] += _checksum("open" + event.text)
         case InstructorEvent(action="answer"):
             expected["appeal", "checksum"] += _checksum(event.details["state"] + event.details["text"])
+        case InstructorEvent(action="line_comment"):
+            _note_line_comment(expected, event.details)
         case InstructorEvent(action="comment"):
             expected["comment", "checksum"] = _checksum(event.details["text"])
         case InstructorEvent(action="staff_add" | "staff_set" | "staff_revoke"):

@@ -178,6 +178,9 @@ class Submissions:
     def files(self, of: packets.Handed) -> Files:
         return packets.read_files(self._blobs, of.packet_sha256, self._parts(of))
 
+    def file(self, of: packets.Handed, path: str) -> bytes | None:
+        return packets.read_file(self._blobs, of.packet_sha256, self._parts(of), path)
+
     def digests(self, of: packets.Handed) -> dict[str, str]:
         """Each file's SHA-256, by its path."""
         return packets.read_digests(self._blobs, of.packet_sha256, self._parts(of))

@@ -8,11 +8,13 @@ from labhour_console.pages import (
     copies,
     doctor,
     exercises,
+    files,
     finals,
     gradebook,
     leaderboard,
     lms,
     login,
+    marking,
     overview,
     regrade,
     results,
@@ -54,6 +56,8 @@ _MODULES = (
     work,
     submissions,
     transcript,
+    files,
+    marking,
 )
 
 

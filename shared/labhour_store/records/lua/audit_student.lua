@@ -22,6 +22,7 @@ if given.exercise == '' and given.student == '' then found.course = store.hash(k
 if found.course then found.staff = store.hash(key('staff')) end
 found.override = redis.call('HGET', key('overrides', given.exercise), given.student)
 found.comment = redis.call('HGET', key('comments', given.exercise), given.student)
+found.line_comments = redis.call('HGET', key('line_comments', given.exercise), given.student)
 found.marks = redis.call('HGET', key('marks', given.exercise), given.student)
 found.appeal = redis.call('HGET', key('appeals', given.exercise), given.student)
 for _, lease in ipairs(leases.all()) do

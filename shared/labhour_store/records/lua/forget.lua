@@ -41,7 +41,7 @@ local exercises = redis.call('LRANGE', key('exercises'), 0, -1)
 for _, one in ipairs({'', unpack(exercises)}) do
   forget_meters(one)
   forget_trail(one, student)
-  for _, family in ipairs({'overrides', 'comments', 'failing', 'choices', 'marks', 'appeals'}) do
+  for _, family in ipairs({'overrides', 'comments', 'failing', 'choices', 'marks', 'line_comments', 'appeals'}) do
     redis.call('HDEL', key(family, one), student)
   end
   redis.call('SREM', key('passed', one), student)

@@ -1,11 +1,9 @@
 """All that the class holds of one student: handed over, or erased."""
 
-import io
 import json
-import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from labhour_console import gradebook
 from labhour_console.course import Course
@@ -13,6 +11,7 @@ from labhour_console.operations import Remark, operation
 from labhour_console.operations.records import transcripts
 from labhour_console.operations.work import submissions as work
 from labhour_console.wire import to_text
+from labhour_console.zipping import Entries, zipped
 from labhour_core.course.people import Principal
 from labhour_core.errors import Refusal
 from labhour_core.results.events import Event, SessionEvent
@@ -21,8 +20,6 @@ from labhour_store.records import erasure
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.marks import Override
 
-Files = Iterator[tuple[str, bytes | str]]
-
 _KEPT = "The score stands as it was when a partner's data was erased."
 _ABOUT = """\
 All that this class holds of one student.
@@ -30,6 +27,7 @@ All that this class holds of one student.
 student.json                    the roster's row, and their id in the course system
 ledger.jsonl                    every event that is theirs, oldest first, one on each line
 EXERCISE/standing.json          their grade, comment, allowance, spending and partners
+EXERCISE/line-comments.json     what staff wrote beside the lines of their files, once it is released
 EXERCISE/submissions/ID.json    a submission, with every verdict that it has had
 EXERCISE/submissions/ID.zip     its files
 EXERCISE/sessions/ID.json       a session: its calls, its episode and, where one was kept, its transcript
@@ -51,38 +49,14 @@ class Erased:
     kept: list[KeptRecord]
 
 
-class _Pipe(io.RawIOBase):
-    """What a zip has written since it was last asked."""
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def write(self, data: Any) -> int:
-        self._pieces.append(bytes(data))
-        return len(data)
-
-    def taken(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-
 @operation("instructor")
 def export_student(course: Course, *, student: str) -> Iterator[bytes]:
     """A zip, in pieces. It is for the student, so it has only what they may see."""
     found = course.store.students.get(student)
-    return _zipped(_files(course.seen_by(Principal(found.id, "student")), found))
+    return zipped(_files(course.seen_by(Principal(found.id, "student")), found))
 
 
-def _zipped(files: Files) -> Iterator[bytes]:
-    pipe = _Pipe()
-    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files:
-            archive.writestr(name, data)
-            yield pipe.taken()
-    yield pipe.taken()
-
-
-def _files(course: Course, student: Student) -> Files:
+def _files(course: Course, student: Student) -> Entries:
     store = course.store
     yield "README.txt", _ABOUT
     yield "student.json", _readable(asdict(student) | {"lms_id": store.lms.users().get(student.id)})
@@ -96,7 +70,7 @@ def _files(course: Course, student: Student) -> Files:
             yield f"{exercise.id}/standing.json", _readable(standing | {"sent_to_lms": sent})
 
 
-def _work(course: Course, exercise: Exercise, student: str, events: list[Event]) -> Files:
+def _work(course: Course, exercise: Exercise, student: str, events: list[Event]) -> Entries:
     for one in course.store.submissions.of(exercise.id, [student]):
         yield f"{exercise.id}/submissions/{one.id}.json", _readable(work.submission(course, one.id))
         if one.packet_sha256:
@@ -104,6 +78,8 @@ def _work(course: Course, exercise: Exercise, student: str, events: list[Event])
                 yield f"{exercise.id}/submissions/{one.id}.zip", work.packet(course, one.id)
             except Refusal as lost:
                 yield f"{exercise.id}/submissions/{one.id}.missing.txt", lost.message
+    if comments := course.store.line_comments.of(exercise.id, [student]):
+        yield f"{exercise.id}/line-comments.json", _readable([one._asdict() for one in comments])
     sessions: dict[str | None, list[Event]] = {}
     for event in events:
         sessions.setdefault(event.session, []).append(event)

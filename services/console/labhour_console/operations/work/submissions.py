@@ -269,11 +269,6 @@ def packet(course: Course, submission_id: str) -> bytes:
     return course.store.submissions.packet(found)
 
 
-def packet_files(course: Course, submission_id: str) -> Files:
-    found = readable(course, submission_id)
-    return course.store.submissions.files(found) if found.packet_sha256 else {}
-
-
 def session_events(course: Course, session_id: str) -> list[Event]:
     owner = course.store.sessions.owner(session_id)
     if owner is None or not course.may_read_work(*owner):
