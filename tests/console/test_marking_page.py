@@ -86,7 +86,8 @@ def comment(course, submission, text="Why?", **more):
 def test_a_ta_goes_from_one_unmarked_upload_of_their_section_to_the_next(project, tab):
     for student in ("mon1", "thu1", "both"):
         project.hand_in(student, report=f"# By {student}")
-    ta = tab("mon", MARKING)
+    ta = tab("mon", "/exercises/pro")
+    ta.go(ta.page.find("a", string="Mark")["href"])
     assert ta.texts("h1 bdi, #done, .rendered") == ["Zoe Test", "0 of 2 marked", "By mon1"]
     ta.send(
         "save_marks",

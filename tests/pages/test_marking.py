@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from labhour.client import Client
 from labhour_core.labs.packets import pack
 from tests.helpers import eventually
-from tests.pages.browsing import fits_a_phone
+from tests.pages.browsing import barriers, fits_a_phone
 
 SCRIPT = "<script>alert(document.domain)</script>"
 SVG = f'<svg xmlns="http://www.w3.org/2000/svg" width="90" height="30" onload="alert(1)">{SCRIPT}</svg>'
@@ -69,6 +69,7 @@ def test_an_upload_is_marked_by_keyboard_and_nothing_typed_is_lost_between_files
     show(page, "hw.ipynb")
     page.locator("#line-1-2 a").click()
     page.get_by_label("Comment on line 2 of cell 1").fill("And this.")
+    assert fits_a_phone(page) and barriers(page) == []
     page.get_by_role("button", name="Save the comment").click()
     expect(page.locator("#line-1-2 + .remark")).to_contain_text("And this.")
     with page.expect_navigation():
@@ -86,6 +87,12 @@ def test_no_file_runs_with_the_consoles_origin(page):
     def is_drawn(picture):
         return picture.evaluate("picture => picture.decode().then(() => picture.naturalWidth)") == 90
 
+    def is_in_the_browsers_viewer():
+        """Which has an origin of its own. The frame around it has none of the file."""
+        around = "frame => [frame.contentDocument?.contentType, frame.contentDocument?.scripts.length]"
+        is_apart = page.locator("iframe").evaluate(around) in (["application/pdf", 0], [None, None])
+        return is_apart and any(frame.url.startswith("chrome-extension:") for frame in page.frames)
+
     assert is_drawn(page.get_by_alt_text("plot"))
     show(page, "hw.ipynb")
     expect(page.locator(".output b")).to_have_text("Bold")
@@ -99,11 +106,7 @@ def test_no_file_runs_with_the_consoles_origin(page):
     for path in ("html.pdf", "paper.pdf"):
         with page.expect_response(lambda reply: "/raw" in reply.url):
             show(page, path)
-        eventually(lambda: page.locator("iframe").evaluate("frame => frame.contentDocument === null"))
-    # The browser's own viewer has taken it, in a frame of its own.
-    eventually(
-        lambda: page.evaluate("true") and any(f.url.startswith("chrome-extension:") for f in page.frames)
-    )
+        eventually(is_in_the_browsers_viewer)
 
     show(page, "plot.svg")
     assert is_drawn(page.get_by_alt_text("plot.svg"))
