@@ -59,6 +59,7 @@ COMMANDS = {
         "purge": ("records", "Remove the whole class's data, or an exercise's transcripts."),
     },
 }
+_OF_PARTICULAR_LABS = ("dual-run", "collect", "overlap", "fingerprint")
 _ALL = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
 
 
@@ -71,14 +72,19 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 class _TopParser(argparse.ArgumentParser):
     def format_help(self) -> str:
-        """One screen: what each of a student's commands does, and the names of the others."""
+        """One screen: what a student's usual commands do, and the names of the others."""
         from textwrap import fill
 
         (title, students), *others = COMMANDS.items()
+        others.insert(0, ("For particular labs", {name: students[name] for name in _OF_PARTICULAR_LABS}))
         lines = [
             "usage: labhour COMMAND [--help], or labhour --version",
             f"{title}:",
-            *(f"  {name:<12} {summary}" for name, (_, summary) in students.items()),
+            *(
+                f"  {name:<12} {summary}"
+                for name, (_, summary) in students.items()
+                if name not in _OF_PARTICULAR_LABS
+            ),
             *(fill(f"{whose}: {', '.join(group)}", 80, subsequent_indent="  ") for whose, group in others),
         ]
         return "\n".join(lines) + "\n"

@@ -40,7 +40,7 @@ class Run:
     """For its latest try's `error`."""
     hidden: bool = False
     probe: bool = False
-    """Practice that comes first, and is dropped unless the agent crashes in it."""
+    """Practice that is listed last and run first. It is dropped unless the agent crashes in it."""
 
     def __repr__(self) -> str:
         return f"Run({self.task!r}, {self.state}, {self.blame}, tries={self.tries})"
@@ -81,7 +81,7 @@ class Attempt:
     @property
     def is_returned(self) -> bool:
         """Its agent crashed in the probe, so it uses no attempt."""
-        return any(run.probe and run.state == "scored" for run in self.runs)
+        return any(run.probe and run.state == "scored" for run in self.runs[-1:])
 
     @property
     def only_the_total_erred(self) -> bool:
@@ -102,17 +102,24 @@ class Attempt:
     @property
     def awaits_edit(self) -> bool:
         """Nobody need ask: the server runs it again when its lab is mended."""
-        waiting = any(run.blame == "lab" and run.state == "erred" for run in self.runs)
-        waiting |= self.only_the_total_erred
-        return waiting and (self.ran_on, self.phase) == ("server", "graded") and self.purpose != "try"
+        if (self.ran_on, self.phase) != ("server", "graded") or self.purpose == "try":
+            return False
+        return self.only_the_total_erred or any(
+            (run.state, run.blame) == ("erred", "lab") for run in self.runs
+        )
 
     def is_in_time(self, now: int) -> bool:
         return self.finish_by is None or now <= self.finish_by
 
     def next_due(self) -> Run | None:
         """The probe comes first, and a run that is to be done again after the others."""
-        due = (run for run in self.runs if run.state == "due" and self.phase == "running")
-        return min(due, key=lambda run: (not run.probe, run.tries), default=None)
+        runs = self.runs if self.phase == "running" else ()
+        if runs and runs[-1].probe and runs[-1].state == "due":
+            return runs[-1]
+        untried = next((run for run in runs if run.state == "due" and not run.tries), None)
+        return untried or min(
+            (run for run in runs if run.state == "due"), key=lambda run: run.tries, default=None
+        )
 
 
 class Drawn(NamedTuple):
@@ -223,8 +230,9 @@ def advance(attempt: Attempt, happening: Happening, now: int) -> Advanced:
             attempt = _timed(replace(attempt, runs=tuple(runs), probing=False), now)
         case Began(due, session) if phase == "running" and due.state == "due" and attempt.is_in_time(now):
             begun = replace(due, state="running", session=session, tries=due.tries + 1, blame=None)
-            attempt = _each(attempt, lambda run: begun if run.seed == due.seed and run == due else run)
-        case Scored(session, blame, crashed) if any(_is_probing(run, session) for run in attempt.runs):
+            runs = [begun if run.seed == due.seed and run == due else run for run in attempt.runs]
+            attempt = replace(attempt, runs=tuple(runs))
+        case Scored(session, blame, crashed) if any(_is_probing(run, session) for run in attempt.runs[-1:]):
             attempt = _probed(attempt, crashed and blame is None)
         case Scored(session, blame):
             attempt = _scored(attempt, session, blame)
@@ -302,13 +310,15 @@ def _scored(attempt: Attempt, session: str, blame: Culprit | None) -> Attempt:
     goes_on = (attempt.ran_on, attempt.phase) == ("server", "running")
 
     def change(run: Run) -> Run:
-        if run.session != session or run.state not in ("running", "erred" if blame is None else ""):
+        if run.state not in ("running", "erred" if blame is None else ""):
             return run
         run = replace(run, state="erred" if blame else "scored", blame=blame)
         again = goes_on and blame == "stack" and run.tries < attempt.most_tries
         return _again(attempt, run, run.lab_sha256) if again else run
 
-    attempt = _each(attempt, change)
+    attempt = replace(
+        attempt, runs=tuple([change(run) if run.session == session else run for run in attempt.runs])
+    )
     finished = attempt.runs and all(run.state in ("scored", "erred") for run in attempt.runs)
     return replace(attempt, phase="grading") if goes_on and finished else attempt
 

@@ -71,7 +71,7 @@ def test_an_upload_counts_beyond_the_limit_and_the_team_can_name_another(course)
     assert (kept.status, kept.json["score"]) == (0, None) and "stored and not run" in kept.err
     assert own(one, exercise)["grade"]["counting"] == kept.json["submission"]
     alone("labhour choose", first, expect=1)
-    other("labhour choose", first)
+    assert other("labhour choose --json", first).json["submission"] == first
     assert f"The upload that counts is {first}" in handed_in(one, exercise, FITTED).err
     handed_in(alone, exercise, FITTED)
     handed_in(alone, exercise, SOUND)

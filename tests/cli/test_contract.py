@@ -51,7 +51,7 @@ def at_every_command(course):
     student.write({"loop.py": loop.files("private/reference")["agent.py"]})
     student.write({f"tree/{name}": data for name, data in plate.files("starter").items()})
     student.edit("tree/clamp_span.py", "def ", "# Read.\ndef ")
-    world = course.open("tool-loop")
+    world = course.open("tool-loop", "leaderboard=true")
     session = student.session("python agent_runner.py")
     lines = [
         "status",
@@ -73,12 +73,14 @@ def at_every_command(course):
         "gate plate",
         "check dual-run .",
         f"submit {exercise} .",
+        f"leaderboard {world}",
         "overlap t",
         "fingerprint traces/run_a.json",
         "logout",
         f"login {course.stack.url} {student.key}",
     ]
-    assert {line.split()[0] for line in lines} == COMMANDS["For students"].keys() - {"tools"}
+    # `choose` needs a final run, so tests/agents has it.
+    assert {line.split()[0] for line in lines} == COMMANDS["For students"].keys() - {"tools", "choose"}
     return student, lines
 
 

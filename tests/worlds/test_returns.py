@@ -195,7 +195,7 @@ def test_the_nevers_can_be_scored_alone(till, monkeypatch):
     player = till("t.check('raises', lambda e: 1 / 0)", "t.never('idled', lambda e: not e.calls)")
     lab, task, seed = player.seeded
     monkeypatch.syspath_prepend(lab.folder)  # loading forgets the modules of the first folder
-    instance = Instance(WorldFile(lab.folder), task, seed)
+    instance = Instance(WorldFile(lab.folder).load().world, task, seed)
     checks = instance.score(instance.task.start, Deeds(), only_nevers=True)
     assert [(check.name, check.vetoes) for check in checks] == [("idled", True)]
 

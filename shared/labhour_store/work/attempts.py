@@ -39,6 +39,7 @@ Change = dict[str, Any]
 """What lua/lib/attempts.lua commits."""
 
 _STATE = ("phase", "lab_sha256", "graded_on", "finish_by", "most_tries", "hindered", "regrading", "probing")
+_REMEMBERED = 8
 _RUN = msgspec.json.Decoder(Run)
 
 
@@ -57,7 +58,9 @@ def _change(before: Attempt | None, after: Advanced, revision: str) -> Change:
     head |= {"pending": "1"} if attempt.work else {}
     head |= {"regrade_error": compact(attempt.regrade_error.to_json())} if attempt.regrade_error else {}
     head |= {"purpose": attempt.purpose} if attempt.purpose != "grade" else {}
-    head |= {"hidden": "1"} if any(run.hidden for run in attempt.runs) else {}
+    head |= (
+        {"hidden": "1"} if not (before and before.runs) and any(run.hidden for run in attempt.runs) else {}
+    )
     head |= {"previewing": "1"} if attempt.previewing else {}
     head |= {"preview": compact(attempt.preview.to_json())} if attempt.preview else {}
     runs = before.runs if before else ()
@@ -120,8 +123,8 @@ class Attempts:
         self._ledger = ledger
         self._blobs = blobs
         self._grading = grading
-        self._runs: tuple[str, tuple[Run, ...]] = "none", ()
-        """Of a revision. An episode reads its attempt many times, and one may have thousands."""
+        self._runs: dict[str, tuple[Run, ...]] = {}
+        """By revision. An episode reads its attempt many times, and one may have thousands."""
 
     def submit(self, exercise: str, student: str, packet: bytes) -> str:
         """The new submission's id."""
@@ -193,7 +196,7 @@ class Attempts:
             if after == Advanced(before) and not always:
                 return before
             if commit(change := _change(before, after, revision)):
-                self._runs = change["next_revision"], after.attempt.runs
+                self._remember(change["next_revision"], after.attempt.runs)
                 return after.attempt
 
     def _commit(self, given: Mapping[str, Any]) -> bool:
@@ -209,12 +212,16 @@ class Attempts:
         head, state, (seconds, microseconds) = batch.time().execute()
         if "student" not in head:
             raise unknown_attempt()
-        revision, (known, runs) = head.get("revision", ""), self._runs
-        if revision != known or not revision:
+        revision = head.get("revision", "")
+        if (runs := self._runs.get(revision)) is None:
             body = self._redis.hgetall(key("attempt", attempt_id)) if state else {}
             state, runs = body.pop("state", None), tuple(_RUN.decode(body[str(n)]) for n in range(len(body)))
-            self._runs = revision, runs
+            self._remember(revision, runs)
         return _attempt(attempt_id, head, state, runs), revision, seconds * 1000 + microseconds // 1000
+
+    def _remember(self, revision: str, runs: tuple[Run, ...]) -> None:
+        if revision and runs:
+            self._runs = dict(list(self._runs.items())[-_REMEMBERED:]) | {revision: runs}
 
     def overdue(self) -> list[str]:
         """Laptops' attempts that are still running when their time is up."""
