@@ -28,7 +28,7 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
                                  extension_minutes, event_bytes, packet_bytes (of verdicts), file_bytes
     spend:X             hash     a meter of the class's live calls; and removed_turns, removed_tokens and
-                                 removed_nanodollars, the part that erased students drew
+                                 removed_nanodollars, the part that erased students or no allowance paid
     course_spend        hash     nanodollars, held_nanodollars, cap_nanodollars; and removed_nanodollars, the
                                  part whose events have since been removed
     session:ID          hash     a meter; the envelope's limits, student, exercise, epoch, owner, closed,

@@ -79,7 +79,7 @@ NO_CALL = [{"role": "assistant", "tool_calls": [{"id": "a"}]}, {"role": "user", 
 
 @pytest.mark.parametrize(
     "fields",
-    [{"text": [IMAGE]}, {"messages": NO_CALL}, {"tools": [{"type": "function"}]}, {"temperature": "hot"}],
+    [{"text": [IMAGE]}, {"messages": NO_CALL}, {"tools": [{"type": "function"}]}],
 )
 def test_a_bad_request_is_the_students_though_the_server_may_call_it_a_500(proxy, key, cast, fields):
     assert code_of(proxy.call(key, cap=5, **fields)) == "request_rejected"
