@@ -81,15 +81,12 @@ class Referee:
         return lab
 
     def outline(self, exercise: Exercise, lab: Lab) -> Outline:
-        """With the tasks that this exercise has. The store is told whether any is hidden."""
+        """With the tasks that this exercise has."""
         try:
-            outline = outline_for(exercise, lab, self._labs, self._worlds)
+            return outline_for(exercise, lab, self._labs, self._worlds)
         except WorldFault as fault:
             self._store.episodes.note_failure(exercise.id, LabFailure("", "", fault.detail))
             raise refusal_for(fault.cause) from None
-        if bool(outline.hidden) != exercise.has_hidden and lab.sha256() == self._labs.get(lab.name).sha256():
-            self._store.exercises.note_hidden(exercise.id, bool(outline.hidden))
-        return outline
 
     def tasks(self, exercise: Exercise, lab: Lab) -> tuple[str, ...]:
         """The public ones."""
@@ -98,7 +95,11 @@ class Referee:
     def draw(
         self, exercise: Exercise, lab: Lab, purpose: Purpose = "grade", ran_on: RanOn = "laptop"
     ) -> Drawn:
+        """New work is what makes an exercise follow a lab that has gained or lost its hidden tasks."""
         outline = self.outline(exercise, lab)
+        differs = purpose == "grade" and bool(outline.hidden) != exercise.has_hidden
+        if differs and lab.sha256() == self._labs.get(lab.name).sha256():
+            self._store.exercises.note_hidden(exercise.id, bool(outline.hidden))
         secret = self._store.exercises.final_secret(exercise.id) if purpose == "final" else None
         return drawn(tasks_for(purpose, ran_on, outline, exercise.policy), outline, secret)
 

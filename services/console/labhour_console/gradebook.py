@@ -129,7 +129,7 @@ def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
 
 def _cell(record: Record, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
     policy = exercise.policy
-    cell = Cell() if not record.results else (_final if exercise.has_final else _earned)(record, policy)
+    cell = Cell() if not record.results else (of_the_final if exercise.has_final else _earned)(record, policy)
     if override:
         cell.score, cell.penalty, cell.overridden = override.score, 0, True
         cell.override_reason = override.reason
@@ -148,7 +148,7 @@ def counting_upload(record: Record, policy: Policy) -> Result | None:
     return (chosen or on_time or uploads)[-1] if uploads else None
 
 
-def _final(record: Record, policy: Policy) -> Cell:
+def of_the_final(record: Record, policy: Policy) -> Cell:
     counting = counting_upload(record, policy)
     if counting is None or counting.upload is None:
         return Cell(

@@ -38,7 +38,7 @@ class Exercise:
     attempts_held: HeldFor | None = None
     """Why no graded episode is begun. A change to the exercise or the course's cap lets them try again."""
     has_hidden: bool = False
-    """Whether its lab had hidden tasks when last looked at, or has had a final run."""
+    """Whether its lab had hidden tasks when it opened or last took work, or has had a final run."""
     released: bool = False
     tasks_of: str = ""
     """The version of a built-in lab whose tasks it keeps, if it was opened before an upgrade."""

@@ -31,8 +31,10 @@ def run(db: Connection, blobs: Blobs, prefix: str) -> None:
 
 
 def _keep_tasks(db: Connection, prefix: str, exercise: str) -> None:
-    """A built-in lab changes with the upgrade."""
+    """A built-in lab changes with the upgrade. The best attempt counts, whatever tasks a lab gains."""
     name = f"{prefix}exercise:{exercise}"
+    if policy := db.redis.hget(name, "policy"):
+        db.redis.hset(name, "policy", compact(json.loads(policy) | {"final": False}))
     served = json.loads(db.redis.hget(f"{prefix}labs", db.redis.hget(name, "lab") or "") or "{}")
     if served.get("good") and not served.get("own"):
         db.redis.hset(name, "tasks_of", served["good"])

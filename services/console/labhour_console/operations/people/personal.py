@@ -124,19 +124,39 @@ def erase_student(course: Course, *, student: str, confirm: Literal["erase"], re
     erasure.require_room(store)
     if store.students.some([student]) or not erasure.is_unfinished(store, student):
         store.students.get(student)
+        for exercise in store.exercises.all():
+            _refuse_while_it_counts(course, exercise, student)
         kept = [one for exercise in store.exercises.all() for one in _unpair(course, exercise, student)]
         erasure.begin(store, student)
     erasure.finish(store, student, reason)
     return Erased(student, kept)
 
 
-def _unpair(course: Course, exercise: Exercise, student: str) -> list[KeptRecord]:
+def _ties(course: Course, exercise: Exercise, student: str) -> tuple[list[str], list[str], list[str]]:
+    """The student's submissions, the rest of their team, and all for whom those submissions count."""
     store = course.store
     own = [one.id for one in store.submissions.of(exercise.id, [student])]
     team = [one for one in store.exercises.team(exercise.id, student) if one != student]
     holders = store.submissions.holders(exercise.id, store.students.ids(), own) if own else []
     mates = (mate for mates in store.exercises.teams(exercise.id, holders).values() for mate in mates)
-    partners = [one for one in dict.fromkeys([*team, *mates]) if one != student]
+    return own, team, [one for one in dict.fromkeys([*team, *mates]) if one != student]
+
+
+def _refuse_while_it_counts(course: Course, exercise: Exercise, student: str) -> None:
+    """Before its final run, an upload has no score that could be kept in its place."""
+    own, _, partners = _ties(course, exercise, student)
+    for partner, cell in gradebook.column(course.store, exercise, partners).items():
+        if cell.counting in own and cell.score is None:
+            message = (
+                f"Nothing was erased, since the upload that counts for {partner} in {exercise.id} is this "
+                f"student's, and has no final score. Have {partner} hand it in themselves, run "
+                f"`labhour grades final {exercise.id}` when their time is up, or override their grade."
+            )
+            raise Refusal("upload_counts", message, 409)
+
+
+def _unpair(course: Course, exercise: Exercise, student: str) -> list[KeptRecord]:
+    store, (own, team, partners) = course.store, _ties(course, exercise, student)
     if not partners:
         return []
     before = gradebook.column(store, exercise, partners)

@@ -1,5 +1,6 @@
 """Agents that the server runs: taking them in, and saying how far each has got."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labhour_console.course import Course
@@ -7,6 +8,7 @@ from labhour_core.course.people import BASELINE_ID
 from labhour_core.errors import Refusal
 from labhour_core.labs.catalog import Lab
 from labhour_core.labs.packets import Files, pack
+from labhour_core.results.grades import GradedOn
 from labhour_episodes.attempt import Purpose
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.host.values import Outline, WorldFault
@@ -51,6 +53,13 @@ def start_attempt(
         purpose=purpose,
         probing=probing,
     )
+
+
+def graded_on_again(course: Course, exercise: Exercise, uploads: Iterable[Submission]) -> GradedOn:
+    """What met a live model waits for one, if the class has since lost its key."""
+    store = course.store
+    met = (store.attempts.get(one.id).graded_on == "live" for one in uploads if one.ran_on)
+    return exercise.policy.grades_on(store.room.has_live() or any(met))
 
 
 def outline(course: Course, exercise: Exercise, lab: Lab) -> Outline:

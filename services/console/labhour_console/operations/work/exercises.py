@@ -13,6 +13,7 @@ from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
 from labhour_console.operations.work import policies
 from labhour_console.operations.work.labs import Lesson, lesson, refuse_route_conflict, usable_lab
+from labhour_console.operations.work.pairing import keeping_final_scores
 from labhour_console.operations.work.timing import retimed
 from labhour_core.course.lateness import Window
 from labhour_core.course.policy import Policy
@@ -271,7 +272,8 @@ def pair(
 ) -> list[Team]:
     """These students work together in this exercise. One student alone leaves their pair."""
     team = [course.store.students.get(student).id for student in dict.fromkeys(students)]
-    course.store.exercises.form_teams(course.store.exercises.get(exercise).id, [team], reason)
+    with keeping_final_scores(course.store, course.store.exercises.get(exercise)):
+        course.store.exercises.form_teams(exercise, [team], reason)
     return list_teams(course, exercise=exercise)
 
 
@@ -287,7 +289,8 @@ def pair_the_rest(course: Course, *, exercise: str, reason: Remark = "") -> list
                 alone.setdefault(frozenset(one.sections), []).append(one.id)
         return [team for section in alone.values() for team in _in_twos(section)]
 
-    course.store.exercises.regroup(exercise, pairs, reason)
+    with keeping_final_scores(course.store, found):
+        course.store.exercises.regroup(exercise, pairs, reason)
     return list_teams(course, exercise=exercise)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from labhour_console.course import Course
 from labhour_console.gradebook import counting_upload
 from labhour_console.operations import Remark, operation
-from labhour_console.operations.work.agents import outline, require_sandbox
+from labhour_console.operations.work.agents import graded_on_again, outline, require_sandbox
 from labhour_console.operations.work.costs import Ceiling, ceiling
 from labhour_console.operations.work.labs import usable_lab
 from labhour_console.operations.work.submissions import readable
@@ -148,8 +148,8 @@ def start_final(course: Course, *, exercise: str, student: str = "") -> FinalRun
     """Run each counting upload that has no final score, where the team's time is up."""
     store, found = course.store, _with_a_final(course, exercise)
     require_sandbox(course)
-    version, graded_on = course.catalog.get(found.lab).sha256(), found.policy.grades_on(store.room.has_live())
-    entries = _to_run(course, found, student)
+    version, entries = course.catalog.get(found.lab).sha256(), _to_run(course, found, student)
+    graded_on = graded_on_again(course, found, (one.upload for one in entries))
     if entries:
         store.ledger.note(None, "final_run", exercise=found.id, submissions=len(entries))
     for upload, final, _ in entries:

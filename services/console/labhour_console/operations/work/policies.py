@@ -13,6 +13,7 @@ from labhour_core.errors import Refusal, Unchecked
 from labhour_core.labs.catalog import Lab
 from labhour_episodes.host.pool import Worlds
 from labhour_episodes.proof import plain_loop_score
+from labhour_store.records.removal import students_with_work
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.labs import Labs
 
@@ -76,8 +77,13 @@ def settled(course: Course, exercise: Exercise, changes: Mapping[str, Any]) -> E
     )
     policy.check_against(course.settings.offer)
     lab = _world(course, exercise)
+    if exercise.has_final and not policy.final and _has_had_a_final(course, exercise):
+        message = f"{exercise.id} has had a final run, whose grades final=false would put out of use."
+        raise Refusal("invalid_policy", message)
+    # Tasks that a lab gains must not blank the grades that there are, unless this is about a final run.
     if lab and not exercise.tasks_of and _survey(course, lab).hidden:
-        exercise = replace(exercise, has_hidden=True)
+        noted = exercise.has_hidden or "final" in changes or not students_with_work(course.store, exercise.id)
+        exercise = replace(exercise, has_hidden=noted)
     if unset and lab:
         grades_live = policy.grades_on(_has_live(course)) == "live"
         load = _workload(course, lab, policy)
@@ -85,6 +91,11 @@ def settled(course: Course, exercise: Exercise, changes: Mapping[str, Any]) -> E
             policy, unset, load, grades_live=grades_live, runs_agents=_runs_agents(course, lab)
         )
     return replace(exercise, policy=policy, unset=unset)
+
+
+def _has_had_a_final(course: Course, exercise: Exercise) -> bool:
+    records = course.store.results.of(exercise.id, course.store.students.ids())
+    return any(one.upload and one.upload.has_final for record in records for one in record.results)
 
 
 def require_choice_of_model(course: Course, lab: Lab, changes: Mapping[str, Any]) -> None:

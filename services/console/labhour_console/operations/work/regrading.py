@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from labhour_console.course import Course
 from labhour_console.operations import Remark, operation
-from labhour_console.operations.work.agents import outline, require_sandbox
+from labhour_console.operations.work.agents import graded_on_again, outline, require_sandbox
 from labhour_console.operations.work.costs import Ceiling, ceiling
 from labhour_console.operations.work.labs import usable_lab
 from labhour_core.course.people import BASELINE_ID
@@ -92,7 +92,7 @@ def regrade(
         action = "rerun" if rerun else "regrade"
         store.ledger.note(None, action, exercise=exercise, submissions=len(submissions), reason=reason)
         store.regrades.keep(exercise, PastRegrade(since, [one.id for one in submissions]))
-    again = Rerun(lab.sha256(), found.policy.grades_on(store.room.has_live()))
+    again = Rerun(lab.sha256(), graded_on_again(course, found, submissions))
     for one in submissions:
         if not (rerun and one.ran_on == "server"):
             store.attempts.advance(one.id, Regrade(preview=dry_run))

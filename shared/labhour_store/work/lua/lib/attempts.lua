@@ -3,6 +3,7 @@ local const = require('constants')
 local ledger = require('ledger')
 local store = require('store')
 local tally = require('tally')
+local window = require('window')
 local key = store.key
 
 local attempts = {}
@@ -43,10 +44,12 @@ local function add_grading(who, id, grading, on_the_board)
   if on_the_board then show(who, grading.codes) end
 end
 
+-- Who was charged is forgotten once an attempt stops running, which staff may then let it do again.
 local function give_back(who, id)
-  for _, member in ipairs(cjson.decode(redis.call('HGET', key('submission', id), 'charged'))) do
+  local charged = redis.call('HGET', key('submission', id), 'charged')
+  for _, member in ipairs(charged and cjson.decode(charged) or window.team(who.exercise, who.student)) do
     local account = key('account', who.exercise, member)
-    if redis.call('HEXISTS', account, 'attempts') == 1 then -- unless they were erased
+    if store.count(redis.call('HGET', account, 'attempts')) > 0 then -- unless they were erased
       redis.call('HINCRBY', account, 'attempts', -1)
       ledger.record('attempt', {student = member, exercise = who.exercise}, '{}', {submission = id, returned = true})
     end
