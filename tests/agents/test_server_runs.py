@@ -67,12 +67,12 @@ def test_both_sdks_work_unchanged_and_langgraph_fits_beside_them(course):
 def test_an_agent_has_the_laptops_variables_and_files_and_no_real_key(course):
     source = "import os, sys, helper\nprint(sorted(os.environ), os.listdir(), file=sys.stderr)\n"
     source += "print('KEY', os.environ['OPENAI_API_KEY'][4:], file=sys.stderr)"
-    student, exercise, verdict = submitted(course, source, **{"helper.py": "", "notes.md": "private"})
+    student, exercise, verdict = submitted(course, source, **{"helper.py": "", ".notes": "private"})
     seen = verdict["episodes"][0]["stderr"]
     on_laptop = student("labhour eval", exercise, "--", "python", "agent.py", expect=1).err
     names = [word for word in on_laptop.split("'") if word.startswith(("LABHOUR_", "OPENAI_", "ANTHROPIC_"))]
     assert len(names) >= 10 and [name for name in names if name not in seen] == []
-    assert "envelope.json" in seen and "notes.md" not in seen
+    assert "envelope.json" in seen and ".notes" not in seen
     assert "KEY relayed" in seen
 
 

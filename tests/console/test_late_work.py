@@ -137,7 +137,8 @@ def test_a_policy_refuses_points_and_penalties_that_mean_nothing(keys):
 @pytest.mark.parametrize(
     ("handed_in", "policy", "override", "said"),
     [
-        (("fail", 0), {}, 0.8, "0.8 by override"),
+        (("fail", -10_000_000), {}, 0.8, "0.8 by override"),
+        (("fail", 0), {}, 0.8, "0.8 by override, which hides later work"),
         (("pass", 0), {}, None, "pass"),
         (("pass", 1), {}, None, "pass (late)"),
         ((0.75, 0), {}, None, "0.75, fail"),

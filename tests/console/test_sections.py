@@ -140,7 +140,8 @@ def test_the_room_follows_the_exercise_that_has_begun(course):
     ],
 )
 def test_bad_times_change_nothing(course, cast, given, code):
-    before = time_for(course, "Mon", opens_at=PAST)
+    time_for(course, "Mon", opens_at=PAST)
+    [before] = exercises.list_exercises(course)
     assert refusal_of(exercises.set_exercise, course, exercise="ex", **given) == code
     assert exercises.list_exercises(course) == [before]
     assert cast.events("instructor")[-1]["sections"] == {"Mon": {"opens_at": "2021-03-01T12:00:00.000Z"}}
