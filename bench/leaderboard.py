@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
-import psutil
 import requests
 
 from bench import Row, rig
@@ -17,18 +16,6 @@ from tests.deploy.classes import Served
 from tests.helpers import run_agent
 
 _STUDENTS, _UPLOADS = 600, 3
-
-
-@contextmanager
-def _stopped(graders: list[psutil.Process]) -> Iterator[None]:
-    """The filling stands in for them."""
-    for grader in graders:
-        grader.suspend()
-    try:
-        yield
-    finally:
-        for grader in graders:
-            grader.resume()
 
 
 def _fill(store: Store) -> str:
@@ -50,7 +37,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         Served(folder, command=[str(rig.installed())]) as stack,
         closing(Store.connect(rig.redis_url(stack), folder / "blobs")) as store,
         requests.Session() as browser,
-        _stopped(rig.service(stack, "grader")),
+        rig.stopped(rig.service(stack, "grader")),
     ):
         store.db.redis.config_set("appendfsync", "no")  # Only the filling skips the disk.
         key = _fill(store)

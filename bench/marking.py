@@ -47,6 +47,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         closing(Store.connect(rig.redis_url(stack), stack.data / "blobs")) as store,
         closing(Client(stack.url, stack.key)) as client,
         requests.Session() as browser,
+        rig.stopped(rig.service(stack, "grader")),
     ):
         client.operate("open_exercise", lab="project", id="project")
         # Only the filling skips the disk.

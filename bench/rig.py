@@ -116,6 +116,18 @@ def resident_mb(processes: list[psutil.Process]) -> float:
     return sum(process.memory_info().rss for process in processes) / 2**20
 
 
+@contextmanager
+def stopped(graders: list[psutil.Process]) -> Iterator[None]:
+    """While a benchmark fills the store in their place."""
+    for grader in graders:
+        grader.suspend()
+    try:
+        yield
+    finally:
+        for grader in graders:
+            grader.resume()
+
+
 def median_seconds(actions: Sequence[Callable[[], object]], times: int) -> list[float]:
     """In alternation, so that a busy moment of the machine's falls on all of them."""
     found: list[list[float]] = [[] for _ in actions]

@@ -126,6 +126,8 @@ def test_a_long_file_says_that_it_is_cut_and_a_binary_one_that_it_is_not_text():
     assert not view("a.csv", "1\n" * SHOWN_LINES).note
     long = view("a.csv", "1\n" * (SHOWN_LINES + 1))
     assert len(long.blocks[0].lines) == SHOWN_LINES and "only its beginning" in long.note
+    cells = view("a.ipynb", notebook(*[{"cell_type": "raw", "source": "1\n" * (SHOWN_LINES - 1)}] * 3))
+    assert [len(one.lines) for one in cells.blocks] == [SHOWN_LINES - 1, 1] and cells.note == long.note
     assert "not text" in view("model.bin", bytes(range(8)) * 50).note
 
 

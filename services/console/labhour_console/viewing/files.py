@@ -68,7 +68,12 @@ def view_of(path: str, data: bytes, locate: Locate, *, as_source: bool = False) 
 
 def _rendered(path: str, text: str, locate: Locate) -> View:
     if _ending(path) == ".ipynb":
-        return View("rendered", list(cells_of(text, locate)))
+        blocks, room = list[Block](), SHOWN_LINES
+        for block in cells_of(text, locate):
+            blocks.append(block._replace(lines=block.lines[:room]))
+            if (room := room - len(block.lines)) < 0:
+                break
+        return View("rendered", blocks, _SHORTENED * (room < 0))
     return View("rendered", [Block([], [from_markdown(text, locate)])])
 
 
@@ -83,15 +88,21 @@ def _source(text: str, language: str, note: str = "") -> View:
 def _at_most(seconds: float) -> Iterator[None]:
     """Of processor time. The console answers nobody else meanwhile, and some text takes a parser minutes."""
 
+    stopped = []
+
     def stop(*_: object) -> None:
+        stopped.append(True)
         raise TooIntricate
 
-    before = signal.signal(signal.SIGVTALRM, stop)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    # It repeats, since the cleaner swallows what is raised in its filter, and keeps that attribute as it was.
+    signal.signal(signal.SIGVTALRM, stop)
     try:
-        yield
-    finally:
-        left, _ = signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
-    if not left:  # The cleaner swallows what is raised in its filter, and keeps that attribute as it was.
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.1)
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    finally:  # It may have struck just before it was turned off.
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    if stopped:
         raise TooIntricate
