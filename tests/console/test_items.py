@@ -175,9 +175,22 @@ def test_marks_are_the_teams_and_stay_with_the_work_when_it_parts(project, cours
     assert [project.grade(one).points for one in ("other", "third")] == [60, 50]
 
 
+@pytest.mark.parametrize("later_is_marked", [True, False])
+def test_pairing_after_marking_takes_no_grade_away(project, course, later_is_marked):
+    project.hand_in()
+    project.mark_all()
+    project.hand_in("other", minutes_late=-5, report="Worse.")
+    for item in ("Ablation", "Limits") if later_is_marked else ():
+        project.mark(item, 0, "other")
+    exercises.pair(course, exercise="pro", students=["student", "other"])
+    assert [project.grade(one).points for one in ("student", "other")] == [85, 85]
+
+
 def test_erasing_a_student_takes_their_marks_and_leaves_a_partners_grade(project, course, store):
     exercises.pair(course, exercise="pro", students=["student", "other"])
     project.hand_in("other")
+    project.mark("Limits", 10)
+    assert refusal_of(personal.erase_student, course, student="other", confirm="erase") == "upload_counts"
     project.mark_all()
     personal.erase_student(course, student="other", confirm="erase")
     assert (project.grade().points, store.marks.given("pro")) == (85, {})

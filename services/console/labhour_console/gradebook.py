@@ -150,11 +150,14 @@ def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
     return Column(cells, dict(Counter(failures).most_common()))
 
 
-def _cell(team: Marked, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
+def without_override(team: Marked, exercise: Exercise) -> Cell:
     record, policy = team.record, exercise.policy
-    cell = Cell() if not record.results else (of_the_final if exercise.has_final else _earned)(record, policy)
-    if exercise.rubric:
-        cell = _with_marks(cell, team, exercise.rubric, policy)
+    cell = Cell() if not record.results else (_final if exercise.has_final else _earned)(record, policy)
+    return _with_marks(cell, team, exercise.rubric, policy) if exercise.rubric else cell
+
+
+def _cell(team: Marked, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
+    record, policy, cell = team.record, exercise.policy, without_override(team, exercise)
     if override:
         cell.score, cell.penalty, cell.overridden = override.score, 0, True
         cell.override_reason = override.reason
@@ -193,7 +196,7 @@ def _item_grade(slot: Slot) -> ItemGrade:
     return ItemGrade(slot.item.name, slot.points, slot.item.points, comment)
 
 
-def of_the_final(record: Record, policy: Policy) -> Cell:
+def _final(record: Record, policy: Policy) -> Cell:
     counting = counting_upload(record, policy)
     if counting is None or counting.upload is None:
         return Cell(
