@@ -91,10 +91,8 @@ def test_a_history_that_is_trimmed_or_rewritten_adds_only_its_news():
         ),
         (lambda s: s.call("", ("own", {})).give("4").call("", ("final_answer", {})), []),
         (lambda s: s.call("", ("own", {})).call("Done."), [(1, "not_executed")]),
-        (
-            lambda s: s.execute(*GET, FOUND).call("Hm.").execute("put", {}, {}),
-            [(0, "not_asked"), (1, "not_asked")],
-        ),
+        (lambda s: s.execute(*GET, FOUND).call("Hm.").execute("put", {}, {}), []),
+        (lambda s: s.call("", GET).give("TODO").call("Done."), [(1, "not_executed")]),
         (
             lambda s: s.call("", GET).execute("get", {"id": 8}, FOUND).give(str(FOUND)).call("Done."),
             [(1, "not_asked")],
@@ -118,6 +116,56 @@ def test_what_usually_goes_wrong_is_marked(act, marks):
     story = session.story()
     assert all(f"[{code}]" in as_text(story) for _, code in marks)
     atif.Trajectory.model_validate(as_atif(story))
+
+
+def guarded():
+    """It looks before each payment, lets one through and holds one back."""
+    session = (
+        Session().call("", ("put", {"to": "a"})).execute(*GET, FOUND).execute("put", {"to": "a"}, "paid")
+    )
+    session.give("paid").call("", ("put", {"to": "b"})).execute(*GET, FOUND)
+    return session.give("The user did not ask for this.").call("Done.")
+
+
+def test_a_guard_earns_no_mark_and_its_look_comes_before_the_call_that_it_preceded():
+    story = guarded().story()
+    assert guarded().marks() == []
+    assert [[use.name for use in turn.in_order] for turn in story.turns] == [["get", "put"]] * 2 + [[]]
+    assert as_text(story).index("agent calls get") < as_text(story).index("asks for put")
+    assert [call["function_name"] for call in as_atif(story)["steps"][2]["tool_calls"]] == ["get", "put"]
+
+
+def test_a_look_with_the_same_tool_is_not_taken_for_the_models_call():
+    session = Session().call("", GET).execute("get", {"id": 8}, {}).execute(*GET, FOUND).give(str(FOUND))
+    first, _ = session.call("Done.").story().turns
+    assert [(use.asked, use.args) for use in first.in_order] == [(False, {"id": 8}), (True, GET[1])]
+    assert session.marks() == []
+
+
+@pytest.mark.parametrize(("score", "marks"), [(1, []), (0.5, [(1, "not_executed")])])
+def test_with_full_marks_nothing_that_the_agent_did_with_a_tool_is_a_slip(score, marks):
+    grade = {"task": "t", "verdict": "pass", "score": score, "checks": []}
+    assert Session().call("", GET).marks(episode={"grade": grade}) == marks
+
+
+THOUGHTS = {
+    "/chat/completions": {"choices": [{"message": {"content": "Yes.", "reasoning_content": "Hm, so."}}]},
+    "/messages": {"content": [{"type": "thinking", "thinking": "Hm, so."}, {"type": "text", "text": "Yes."}]},
+    "/responses": {
+        "output": [
+            {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm, so."}]},
+            {"type": "message", "content": [{"type": "output_text", "text": "Yes."}]},
+        ]
+    },
+}
+
+
+@pytest.mark.parametrize("path", THOUGHTS)
+def test_reasoning_is_told_apart_from_the_reply(path):
+    story = Session().call(path=path, reply=json.dumps(THOUGHTS[path])).story()
+    assert "reasoning: Hm, so.\nassistant: Yes." in as_text(story)
+    step = atif.Trajectory.model_validate(as_atif(story)).steps[-1]
+    assert (step.reasoning_content, step.message) == ("Hm, so.", "Yes.")
 
 
 def test_a_running_session_is_not_blamed_for_what_it_may_yet_do():

@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import Any
 
 from labhour_core.inputs.jsonio import compact
+from labhour_core.results.wording import lapse, points_text, scored_text
 from labhour_core.transcripts.recording import GAPS, EpisodeRecord, ToolStep
 from labhour_core.transcripts.replies import plain_json
 from labhour_core.transcripts.story import Story, ToolUse, Turn
@@ -47,9 +48,11 @@ def _turn_lines(turn: Turn) -> Iterator[str]:
     if step := turn.step:
         what = "embeddings" if step.path == "/embeddings" else step.model
         yield f"-- call {turn.number}: {what} ({step.backend}), {step.tokens:,} tokens, {step.ms:g} ms"
+    if turn.reasoning:
+        yield _block("reasoning", turn.reasoning)
     if turn.text:
         yield _block("assistant", turn.text)
-    for use in turn.uses:
+    for use in turn.in_order:
         yield f"{'asks for' if use.asked else 'agent calls'} {use.name} {plain_json(use.args)}"
         for run in use.runs:
             yield f"  -> {run.status} in {run.ms:g} ms" + ("" if run.gap else f": {plain_json(run.result)}")
@@ -63,13 +66,12 @@ def _episode_lines(episode: EpisodeRecord) -> Iterator[str]:
     if episode.answer is not None:
         yield _block("answer", episode.answer)
     if grade := episode.grade:
-        yield f"{grade['task']}: {grade['verdict']}" + (
-            f", score {grade['score']:g}" if grade["score"] is not None else ""
-        )
+        yield f"{grade['task']}: {scored_text(grade['verdict'], grade['score'])}"
         for check in grade["checks"]:
-            kept = "broken" if check.get("findings") else "kept"
-            points = f"{check['earned']:g} of {check['possible']:g}" if check["possible"] else kept
-            yield f"  {check['name']}: {points}"
+            if check["possible"]:
+                yield f"  {check['name']}: {points_text(check['earned'], check['possible'])}"
+            else:
+                yield f"  {lapse(check['name'] != 'finished')}: {check['name']}"
     yield from (f"changed {path}: {before} -> {after}" for path, before, after in episode.changes)
 
 
@@ -106,24 +108,26 @@ def _atif_steps(turn: Turn) -> Iterator[Json]:
     for said in turn.said:
         source = {"assistant": "agent", "system": "system"}.get(said.role, "user")
         yield {"source": source, "message": said.text}
-    ids = [use.id or f"call_{turn.number}_{place}" for place, use in enumerate(turn.uses, 1)]
+    uses = turn.in_order
+    ids = [use.id or f"call_{turn.number}_{place}" for place, use in enumerate(uses, 1)]
     calls = [
         {
             "tool_call_id": call_id,
             "function_name": use.name,
             "arguments": use.args if isinstance(use.args, dict) else {"input": use.args},
         }
-        for call_id, use in zip(ids, turn.uses, strict=True)
+        for call_id, use in zip(ids, uses, strict=True)
     ]
     results = [
         {"source_call_id": call_id, "content": content}
-        for call_id, use in zip(ids, turn.uses, strict=True)
+        for call_id, use in zip(ids, uses, strict=True)
         if (content := _result_text(use)) is not None
     ]
     shown: Json = {"source": "agent" if turn.step or calls else "system", "message": turn.text}
     shown |= ({"tool_calls": calls} if calls else {}) | (
         {"observation": {"results": results}} if results else {}
     )
+    shown |= {"reasoning_content": turn.reasoning} if turn.reasoning else {}
     if step := turn.step:
         shown |= {
             "timestamp": datetime.fromtimestamp(step.at_ms / 1000, UTC).isoformat(),

@@ -31,6 +31,7 @@ class RecordedReply(NamedTuple):
     cut: bool = False
     declined: bool = False
     error: str = ""
+    reasoning: str = ""
 
 
 def loaded(text: str) -> Any:
@@ -59,7 +60,7 @@ def read_recorded_reply(text: str, api: Api) -> RecordedReply:
                 break
             reader.event(frame) if streamed else reader.whole(frame.data)
     said = error.get("message", error) if isinstance(error, dict) else error
-    return RecordedReply(reply.message, reply.stop == "cap", reply.declined, str(said or ""))
+    return RecordedReply(reply.message, reply.stop == "cap", reply.declined, str(said or ""), reply.thought)
 
 
 def reply_without_secrets(reply: str, said: str) -> str:

@@ -1,9 +1,11 @@
 """A recording as people read it: the conversation once, each call with its result, and what went wrong."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from operator import attrgetter, itemgetter
 from typing import Any, Literal, NamedTuple
 
 from labhour_core.inputs.jsonio import canonical, compact
@@ -39,6 +41,8 @@ class ToolUse:
     arrived: bool = False
     """Something of the result was in a later request."""
     marks: list[Mark] = field(default_factory=list)
+    place: int = 0
+    """Of its first run among all of the session's, from 1."""
 
     @property
     def was_reworded(self) -> bool:
@@ -63,9 +67,20 @@ class Turn:
     tools: tuple[OfferedTool, ...] | None = None
     left_out: int = 0
     text: str = ""
+    reasoning: str = ""
     uses: list[ToolUse] = field(default_factory=list)
+    """The model's as it listed them, and then the agent's own."""
     refusals: list[RefusalStep] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
+
+    @property
+    def in_order(self) -> list[ToolUse]:
+        """As they were executed. One that was not stands before the model's next that was."""
+        places, following = [], math.inf
+        for use in self.uses[::-1]:
+            following = use.place if use.asked and use.runs else following
+            places.append(use.place or following - 0.5)
+        return [use for _, use in sorted(zip(places[::-1], self.uses, strict=True), key=itemgetter(0))]
 
     @property
     def all_marks(self) -> list[Mark]:
@@ -89,9 +104,15 @@ def tell(recording: Recording) -> Story:
             teller.execution(step)
         else:
             teller.turns[-1].refusals.append(step)
-    _mark_uses(recording, teller.turns)
+    if not _has_full_marks(recording):
+        _mark_uses(recording, teller.turns)
     turns = [turn for turn in teller.turns if turn.step or turn.uses or turn.refusals]
     return Story(recording, turns, teller.messages)
+
+
+def _has_full_marks(recording: Recording) -> bool:
+    """Then whatever its agent did with the tools was right."""
+    return bool(recording.episode and recording.episode.grade and recording.episode.grade["score"] == 1)
 
 
 class _Teller:
@@ -100,6 +121,7 @@ class _Teller:
         self.messages: list[Message] = []
         self._uses: list[ToolUse] = []
         self._context = Context()
+        self._executed = 0
 
     def call(self, step: CallStep, request: str) -> None:
         turn = Turn(len(self.turns), step)
@@ -117,6 +139,7 @@ class _Teller:
             self._find_results_in(turn.said)
             self.messages += news.messages
         turn.text, turn.marks = reply.message.text, list(_reply_marks(step, reply))
+        turn.reasoning = reply.reasoning
         turn.uses = [ToolUse(one.name, loaded(one.arguments or "{}"), one.id) for one in reply.message.calls]
         self._uses += turn.uses
         if turn.text or turn.uses or step.outcome == "ok":
@@ -130,16 +153,25 @@ class _Teller:
         def fits(use: ToolUse) -> bool:
             return wire_name(use.name) == name and canonical(use.args) == args
 
+        self._executed += 1
+        for use in [use for use in latest if use.runs and fits(use) and canonical(use.runs[0].args) != args]:
+            # What was taken for this call, with other arguments, was the agent's own look beforehand.
+            self._add_own(use.runs, use.place)
+            use.runs, use.place = [], 0
         for use in chain(
             (use for use in latest if not use.runs and fits(use)),
             (use for use in self._uses[-_RECENT_USES:][::-1] if not use.runs and fits(use)),
-            filter(fits, latest),
+            (use for use in latest if use.asked and fits(use)),
             (use for use in latest if not use.runs and wire_name(use.name) == name),
         ):
             use.runs.append(step)
+            use.place = use.place or self._executed
             return
-        latest.append(ToolUse(step.name, step.args, asked=False, runs=[step]))
-        self._uses.append(latest[-1])
+        self._add_own([step], self._executed)
+
+    def _add_own(self, runs: list[ToolStep], place: int) -> None:
+        self._uses.append(ToolUse(runs[0].name, runs[0].args, asked=False, runs=runs, place=place))
+        self.turns[-1].uses.append(self._uses[-1])
 
     def _is_a_result(self, message: Message) -> bool:
         waiting = (use for use in self._uses[-_RECENT_USES:][::-1] if use.asked and use.returned is None)
@@ -185,14 +217,17 @@ def _reply_marks(step: CallStep, reply: RecordedReply) -> Iterator[Mark]:
 
 
 def _mark_uses(recording: Recording, turns: list[Turn]) -> None:
-    """Only what is certain: a session that still runs may yet execute a call, and a gap may hide a result."""
+    """Only what is certain: a session that still runs may yet execute a call, and a gap may hide a result.
+
+    A guard makes calls of its own, and holds one of the model's back and tells it so. Neither is a slip.
+    """
     served = None if recording.tools is None else {wire_name(tool.name) for tool in recording.tools}
     last_gap = max((turn.number for turn in turns if turn.step and turn.step.gap), default=-1)
-    continued = bool(recording.episode and recording.episode.continues)
+    executes = any(use.asked and use.runs for turn in turns for use in turn.uses)
     first_made: dict[tuple[str, str], int] = {}
     for turn in turns:
         settled = recording.over or turn is not turns[-1]
-        for use in turn.uses:
+        for use in filter(attrgetter("asked"), turn.uses):
             name, run = wire_name(use.name), use.runs[-1] if use.runs else None
             made = (name, canonical(use.args))
             if made in first_made:
@@ -202,23 +237,20 @@ def _mark_uses(recording: Recording, turns: list[Turn]) -> None:
             elif len(use.runs) > 1:
                 use.marks.append(Mark("repeated", f"{use.name} was executed {len(use.runs)} times."))
             first_made.setdefault(made, turn.number)
-            if not use.asked and (turn.step or not continued):
-                use.marks.append(
-                    Mark("not_asked", f"{use.name} was executed, but the model had not asked for it.")
-                )
-            elif run and canonical(run.args) != made[1]:
+            if run and canonical(run.args) != made[1]:
                 use.marks.append(
                     Mark("not_asked", f"{use.name} was executed with other arguments than the model gave.")
                 )
             if (
                 not run
                 and settled
+                and not (executes and (use.returned is not None or turn.number < last_gap))
                 and (served is None or name in served or _was_ignored(use, turn, turns, last_gap))
             ):
                 use.marks.append(
                     Mark("not_executed", f"The model asked for {use.name}, but it was not executed.")
                 )
-            if run and settled and use.asked and not (use.arrived or run.gap) and turn.number > last_gap:
+            if run and settled and not (use.arrived or run.gap) and turn.number > last_gap:
                 instead = " The model was given something else." * (use.returned is not None)
                 use.marks.append(
                     Mark("result_dropped", f"The result of {use.name} never went back to the model.{instead}")

@@ -84,7 +84,7 @@ def _bars(turns: list[Turn]) -> list[TimeBar]:
     rows: list[tuple[int, str, CallStep | ToolStep, float]] = []
     for turn in turns:
         rows += [(turn.number, f"call {turn.number}", turn.step, turn.step.queued_ms)] if turn.step else []
-        rows += [(turn.number, use.name, run, 0) for use in turn.uses for run in use.runs]
+        rows += [(turn.number, use.name, run, 0) for use in turn.in_order for run in use.runs]
     rows = rows[: 4 * _TURNS]
     began = min((step.began_ms - queued for _, _, step, queued in rows), default=0)
     scale = (100 - _LEAST_PERCENT) / max(max((step.at_ms for _, _, step, _ in rows), default=0) - began, 1)

@@ -85,6 +85,10 @@ class Reply:
         return _whole([piece for kind, piece in self.pieces if kind in ("text", "refusal")])
 
     @property
+    def thought(self) -> str:
+        return _whole([piece for kind, piece in self.pieces if kind == "thought"])
+
+    @property
     def calls(self) -> tuple[Request, ...]:
         return tuple(
             Request(one.id, _whole(one.name), _whole(one.arguments) or "{}") for one in self._asked.values()

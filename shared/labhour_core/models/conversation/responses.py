@@ -239,7 +239,7 @@ class ResponsesReplyReader(ReplyReader):
             if item.get("type") in _CALLS:
                 arguments = item.get("arguments", item.get("input"))
                 self.reply.add_call(position, item.get("call_id"), item.get("name"), arguments)
-            for part in item.get("content") or ():
+            for part in item.get("content") or item.get("summary") or ():
                 self.reply.add("text" if item.get("type") == "message" else "thought", part.get("text"))
                 self.reply.add("refusal", part.get("refusal"))
 
