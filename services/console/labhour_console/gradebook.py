@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from math import fsum
 from typing import NamedTuple
@@ -127,6 +128,27 @@ def gradebook(
         {name: found.failures_per_gate for name, found in columns.items()},
         {exercise.id: exercise.rubric for exercise in exercises if exercise.rubric},
     )
+
+
+def totals(store: Store, students: list[str], exercises: Sequence[Exercise]) -> dict[str, float]:
+    """Each row's `total`, without its cells. Redis reads one exercise while another is worked out here."""
+    with ThreadPoolExecutor(2) as pool:
+        columns = list(pool.map(lambda exercise: _points(store, exercise, students), exercises))
+    return {student: round(sum(row), _DIGITS) for student, *row in zip(students, *columns, strict=True)}
+
+
+def _points(store: Store, exercise: Exercise, students: list[str]) -> list[float]:
+    if exercise.rubric or exercise.has_final:
+        return [cell.points or 0 for cell in column(store, exercise, students).values()]
+    # Here only an override, the scores and their lateness decide, and few students differ in those.
+    overrides, known, found = store.marks.overrides(exercise.id), dict[object, float](), []
+    for record in store.results.of(exercise.id, students):
+        override = overrides.get(record.student)
+        alike = (override and override.score, *[(one.score, record.days_late(one)) for one in record.results])
+        if alike not in known:
+            known[alike] = _cell(Marked(record, None, []), exercise, override, None).points or 0
+        found.append(known[alike])
+    return found
 
 
 def final_grade(store: Store, exercise: Exercise, student: str) -> Cell:

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from labhour_console.course import Course
-from labhour_console.gradebook import Gradebook, column, gradebook
+from labhour_console.gradebook import Gradebook, column, gradebook, totals
 from labhour_console.operations import PAGE, operation
 from labhour_console.operations.work.grades import chosen_exercises
 from labhour_core.errors import Refusal
@@ -70,7 +70,7 @@ def browse(
     pages = max(-(-len(students) // PAGE), 1)
     page = min(max(page, 1), pages)
     summed_up = pages == 1 or len(exercises) == 1
-    whole = gradebook(course.store, students, exercises) if summed_up or sort == TOTAL else None
+    whole = gradebook(course.store, students, exercises) if summed_up else None
     if sort in _BY_STUDENT:
         students.sort(key=_BY_STUDENT[sort], reverse=descending)
     else:
@@ -84,7 +84,7 @@ def browse(
         return Leaf(gradebook(course.store, shown, exercises), None, len(students), page, pages)
     rows = {row.student.id: row for row in whole.rows}
     book = replace(whole, rows=[rows[one.id] for one in shown])
-    return Leaf(book, _summary(whole) if summed_up else None, len(students), page, pages)
+    return Leaf(book, _summary(whole), len(students), page, pages)
 
 
 def _matches(student: Student, words: Sequence[str]) -> bool:
@@ -105,6 +105,8 @@ def _figures(
 ) -> dict[str, float]:
     if whole and sort == TOTAL:
         return {row.student.id: row.total for row in whole.rows}
+    if sort == TOTAL:
+        return totals(course.store, [one.id for one in students], exercises)
     for exercise in exercises:
         if exercise.id == sort:
             cells = column(course.store, exercise, [one.id for one in students])
