@@ -10,6 +10,7 @@ from labhour_console.operations.room import board, rescue
 from labhour_core.settings import Settings
 from tests.console.browser import KEY, Browser
 from tests.episodes.kit import DESK
+from tests.store.calls import ask, refusal_of
 
 NEVER = """
 @world.task
@@ -95,7 +96,10 @@ def test_staff_filter_runs_by_task_check_and_mark(room, read):
     assert found(task="greet") == [solved.id, silent.id]
     assert found(check="said it") == [silent.id]
     assert found(student="bo", check="said it") == [silent.id, first.id]
-    assert found(mark="not_asked") == [own.id]
+    assert found(mark="refused") == []
+    stopped = ada.practise("damaged")
+    assert refusal_of(room.store.calls.admit, ask(stopped, "live")) == "live_not_allowed"
+    assert found(student="ada", mark="refused") == [stopped.id]
     assert "greet 0% fail missed: said it" in read(KEY, "/exercises/ex/runs?check=said+it")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from flask import render_template, request, url_for
 
 from labhour_console.course import current_course
-from labhour_console.operations.work import finals, policies
+from labhour_console.operations.work import appeals, finals, policies
 from labhour_console.operations.work.overview import overview
 from labhour_console.pages import charts
 from labhour_console.pages.page import Page
@@ -23,6 +23,7 @@ def exercise_page(exercise: str) -> str:
         view=view,
         link=lambda **changes: url_for("exercise_page", exercise=exercise, **view | changes),
         spread=charts.spread(seen.scores),
+        appeals=sum(one.state == "open" for one in appeals.appeals(course, exercise=exercise)),
         sections=course.sections(),
         final=heading["about"].has_final and finals.final_run(course, exercise=exercise),
         grading=policies.how_graded(course, course.store.exercises.get(exercise)),
