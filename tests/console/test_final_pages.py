@@ -37,7 +37,7 @@ def test_a_student_chooses_and_the_instructor_runs_and_releases(app, store, cast
     assert student.post(f"/submissions/{first}", do="choose").status_code == 303
     assert "A final run is due" not in staff.get("/exercises/quiz").text
 
-    staff.post("/exercises/quiz", do="close")
+    staff.post("/exercises/quiz/settings", do="close")
     assert "A final run is due" in staff.get("/exercises/quiz").text
     assert "Episodes: 2." in staff.get("/exercises/quiz/final").text
     for _ in range(2):
@@ -46,10 +46,10 @@ def test_a_student_chooses_and_the_instructor_runs_and_releases(app, store, cast
     run_agent(store, f"final-{first}", 0.375, hidden=True)
     assert all(text in staff.get("/gradebook?exercise=quiz").text for text in ("0.38", "public 75%"))
     assert student.get(f"/submissions/final-{first}").status_code == 404
-    assert "0.38" not in student.get("/work/quiz").text + student.get("/leaderboard/quiz").text
+    assert "37.5%" not in student.get("/work/quiz").text + student.get("/leaderboard/quiz").text
 
     staff.post("/exercises/quiz/final", do="release")
-    assert "0.38" in student.get("/work/quiz").text and "0.38" in student.get("/leaderboard/quiz").text
+    assert "37.5%" in student.get("/work/quiz").text and "37.5%" in student.get("/leaderboard/quiz").text
     assert "Episodes: 10. Crashed: 0." in student.get(f"/submissions/final-{first}").text
 
 
