@@ -26,12 +26,13 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     overrides:X         hash     S -> score, reason and time as JSON
     comments:X          hash     S -> text
     marks:X             hash     S -> the Marks of their uploads, as JSON
+    line_comments:X     hash     S -> the LineComments on their uploads, as JSON
     appeals:X           hash     S -> the thread of their appeal, as JSON
     account:X:S         hash     a meter of live calls; extra_turns, extra_tokens, volunteer,
                                  extra_nanodollars, model:NAME:WHAT (see spending.py),
                                  extension_minutes, event_bytes, packet_bytes (of verdicts), file_bytes
     spend:X             hash     a meter of the class's live calls; and removed_turns, removed_tokens and
-                                 removed_nanodollars, the part that erased students drew
+                                 removed_nanodollars, the part that erased students or no allowance paid
     course_spend        hash     nanodollars, held_nanodollars, cap_nanodollars; and removed_nanodollars, the
                                  part whose events have since been removed
     session:ID          hash     a meter; the envelope's limits, student, exercise, epoch, owner, closed,
@@ -110,7 +111,7 @@ SHORT_LIVED = ("rate", "wake", "probe", "graders", "sandbox", "alive")
 """Families of keys."""
 OF_AN_EXERCISE = (
     *("exercise", "teams", "overrides", "comments", "spend", "fault", "lms_sent"),
-    *("marks", "appeals"),
+    *("marks", "line_comments", "appeals"),
     *("choices", "baselines", "regrades", "codes", "clocks", "passed", "failing"),
 )
 OF_AN_ACCOUNT = (

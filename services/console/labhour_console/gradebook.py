@@ -174,7 +174,7 @@ def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
 
 def _cell(team: Marked, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
     record, policy = team.record, exercise.policy
-    cell = Cell() if not record.results else (_final if exercise.has_final else _earned)(record, policy)
+    cell = Cell() if not record.results else (of_the_final if exercise.has_final else _earned)(record, policy)
     if exercise.rubric:
         cell = _with_marks(cell, team, exercise.rubric, policy)
     if override:
@@ -215,7 +215,7 @@ def _item_grade(slot: Slot) -> ItemGrade:
     return ItemGrade(slot.item.name, slot.points, slot.item.points, comment)
 
 
-def _final(record: Record, policy: Policy) -> Cell:
+def of_the_final(record: Record, policy: Policy) -> Cell:
     counting = counting_upload(record, policy)
     if counting is None or counting.upload is None:
         return Cell(
