@@ -74,6 +74,8 @@ class Attempt:
     purpose: Purpose = "grade"
     probing: bool = False
     """It is to be drawn with a probe."""
+    is_rerun: bool = False
+    """Staff had it run again, so it draws on no allowance."""
     previewing: bool = False
     """Its next grading becomes `preview`, and changes nothing else."""
     preview: Grade | None = None
@@ -255,7 +257,7 @@ def advance(attempt: Attempt, happening: Happening, now: int) -> Advanced:
         case Undone(grade) if phase == "graded":
             return Advanced(replace(attempt, grade=grade.brief(), regrade_error=None), grade)
         case Rerun(lab_sha256, graded_on) if phase == "graded" and on_server and _was_run(attempt):
-            fresh = replace(attempt, runs=(), most_tries=EPISODE_TRIES, regrade_error=None)
+            fresh = replace(attempt, runs=(), most_tries=EPISODE_TRIES, regrade_error=None, is_rerun=True)
             attempt = replace(fresh, phase="running", lab_sha256=lab_sha256, graded_on=graded_on)
         case Graded(grade) if phase == "grading":
             return _graded(attempt, grade)

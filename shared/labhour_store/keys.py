@@ -20,7 +20,7 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     exercise:X          hash     lab, policy, open, epoch, started_at, opens_at, closes_at, and
                                  section_times: section -> its opens_at and closes_at, as JSON;
                                  unset: keys of the policy, with spaces between; attempts_held: why they wait;
-                                 hidden, released, tasks_of (see exercises.py), final_secret
+                                 hidden, released, had_live, tasks_of (see exercises.py), final_secret
     teams:X             hash     S -> the team's members as JSON
     overrides:X         hash     S -> score, reason and time as JSON
     comments:X          hash     S -> text
@@ -78,16 +78,16 @@ A meter of live calls has `nanodollars` and `held_nanodollars` too.
 
     awaiting_edit       set      the server's attempts to run again when their lab is edited
     episode:ID          hash     by its session's id: student, exercise, task, seed, ticket, lab_sha256,
-                                 attempt or practice_in, ran_on, hidden,
+                                 attempt, part_of, ran_on, hidden,
                                  first and last (its part of the trail), head, calls,
                                  bytes, fault:BLAME, ended_at, end, grade, changes, replayed.
-                                 Its session's hash has task, those three and graded_on too
+                                 Its session's hash has task, attempt, ran_on, hidden and graded_on too
     running             zset     episodes that have not ended -> when they began
     attempt:ID          hash     by its submission's id: state, and each run by its number, as JSON
     attempt_ends        zset     a laptop's running attempt -> its time to finish
     attempt_account:X:S hash     the meter and the bytes of account:X:S, for the sessions of attempts.
                                  account:X:S has attempts, extra_attempts and last_attempt
-    staff_account:X:S   hash     the same, for final runs and baselines, which no allowance limits
+    staff_account:X:S   hash     the same, for final runs, reruns and baselines, which no allowance limits
     latest:X:S          hash     task -> the last scored episode's checks, as JSON
     fault:X             string   the latest traceback of the exercise's world, as JSON
 

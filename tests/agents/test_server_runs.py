@@ -197,8 +197,9 @@ call("/refund", order_id=order, **call("/get_order", order_id=order))
     assert told == f"The server runs the erred episodes of these again: {student.id}.\n"
     with closing(Client(course.stack.url, student.key)) as client:
         assert client.wait_for(verdict["submission"])["score"] == 1
-    assert [one["verdict"] for one in events(course, exercise, "episode")] == ["error"] * 3 + ["pass"]
-    assert len({one["prompt_sha256"] for one in events(course, exercise, "call")}) == 1
+    # The first is the probe.
+    assert [one["verdict"] for one in events(course, exercise, "episode")] == ["error"] * (1 + 3) + ["pass"]
+    assert len({one["prompt_sha256"] for one in events(course, exercise, "call") if "attempt" in one}) == 1
 
 
 def test_the_upload_box_takes_an_agent_and_the_pages_show_progress_and_copies(course, midway):

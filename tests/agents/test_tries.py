@@ -62,7 +62,10 @@ def test_a_dry_run_changes_nothing_and_each_undo_takes_back_one_regrade(course):
         return [cell(course, exercise, one)["score"] for one in students]
 
     write(1)
-    exercise, students = course.open("edited", "final=false"), [course.student(), course.student()]
+    exercise, students = (
+        course.open("edited", "final=false", "live=off"),
+        [course.student(), course.student()],
+    )
     handed_in(students[0], exercise, SOUND)
     handed_in(students[1], exercise, HALF)
     ledger = course.instructor("labhour ledger --exercise", exercise).out

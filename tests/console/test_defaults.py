@@ -223,3 +223,12 @@ def test_the_page_removes_work_only_when_told_to(instructor, cast, store):
     )
     assert instructor.post("/exercises/ex", do="remove", with_work="true").location == "/exercises"
     assert store.exercises.all() == []
+
+
+def test_a_class_that_loses_its_key_does_not_fall_to_the_scripted_model(live, course):
+    opened(live, live="all")
+    assert changed(course, repeats=2).grading == [
+        "No attempt can be graded, since it is graded on a live model, and the class has none."
+    ]
+    assert course.store.exercises.get("ex").grades_on(has_live=False) == "live"
+    assert changed(course, live="off").grading[0].startswith("Graded on the scripted model.")

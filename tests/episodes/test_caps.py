@@ -4,9 +4,14 @@ import pytest
 
 from labhour_console.operations.calls.alerts import budget_warnings
 from labhour_core.models.offer import LiveModel, Offer, Price
+from labhour_episodes.attempt import Drawn, Ended, Rerun
 from labhour_grader.episodes.referee import why_wait
 from labhour_grader.worker.overdue import end_overdue
+from labhour_store.people.students import Holder
+from labhour_store.records.audit import audit
+from labhour_store.work.episodes import Opening
 from tests.episodes.test_attempts import well
+from tests.helpers import envelope
 from tests.store.calls import call, refusal_of
 
 PRICE = Price(input=1000, output=1000, cached_input=1000, cache_write=1000)
@@ -62,3 +67,26 @@ def test_an_attempt_waits_for_a_cap_to_be_raised_and_uses_no_try(room, cap):
     student.end(attempt)
     assert room.verdict()["score"] == 1
     assert {run.tries for run in room.store.attempts.get(attempt["id"]).runs} == {1}
+
+
+def test_a_rerun_draws_on_no_allowance(room):
+    room.open(live="all", allowance={"turns": 0})
+    room.cast.student("s")
+    store = room.store
+    version = room.course().catalog.get(store.exercises.get("ex").lab).sha256()
+    attempt = store.attempts.start("ex", "s", "server", version, "live")
+    for told in (None, Rerun(version, "live")):
+        if told:
+            store.attempts.advance(attempt, Ended())
+            room.cast.grade("s", "fail")
+            store.attempts.advance(attempt, told)
+        due = store.attempts.advance(attempt, Drawn((("greet", 1),))).runs[0]
+        run = store.episodes.begin_run(
+            Opening(Holder("s", ""), envelope()), store.attempts.get(attempt), due, "live"
+        )
+        if told:
+            assert ask_model(room, run).backend == "live"
+        else:
+            assert refusal_of(ask_model, room, run) == "allowance_exhausted"
+    assert store.episodes.get(run.session_id).attempt == attempt
+    assert audit(store.db, store.ledger).mismatches == []

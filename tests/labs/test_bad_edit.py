@@ -38,16 +38,16 @@ def test_students_go_on_through_a_typo_and_a_move_while_the_instructor_is_told(o
 def test_a_bad_row_is_named_to_the_instructor_alone_while_students_go_on(own_course):
     instructor, stack = own_course.instructor, own_course.stack
     instructor.write({"quiz.csv": "id,question,answer\na,One?,1\nmarker,A marker?,2\n"})
-    instructor("labhour lab new quiz --questions quiz.csv")
-    student, exercise = own_course.at_work("quiz", "final=false")
-    with (stack.labs / "quiz/private/test.csv").open("a") as hidden:
+    instructor("labhour lab new sheet --questions quiz.csv")
+    student, exercise = own_course.at_work("sheet", "final=false")
+    with (stack.labs / "sheet/private/test.csv").open("a") as hidden:
         hidden.write("marker,Another marker?,3\n")
 
     heard = [
         student(f"labhour eval {exercise} -- python -c print(1)"),
         student(f"labhour eval {exercise} --task test-a -- python -c pass", expect=1),
         student("labhour status"),
-        student("labhour start quiz again"),
+        student("labhour start sheet again"),
     ]
     assert not any("marker" in ran.out + ran.err for ran in heard)
     assert not any(b"marker" in data for data in student.files().values())

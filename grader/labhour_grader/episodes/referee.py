@@ -198,7 +198,7 @@ class Referee:
         return None
 
     def graded_on(self, exercise: Exercise) -> GradedOn:
-        return exercise.policy.grades_on(self._store.room.has_live())
+        return exercise.grades_on(self._store.room.has_live())
 
     def episode(self, stored: StoredEpisode, lab: Lab | None = None) -> Episode:
         """It keeps the version of its lab that it began on, unless it is to be scored under another."""

@@ -38,7 +38,17 @@ from labhour_store.work.submissions import Submission, final_id, read_submission
 Change = dict[str, Any]
 """What lua/lib/attempts.lua commits."""
 
-_STATE = ("phase", "lab_sha256", "graded_on", "finish_by", "most_tries", "hindered", "regrading", "probing")
+_STATE = (
+    "phase",
+    "lab_sha256",
+    "graded_on",
+    "finish_by",
+    "most_tries",
+    "hindered",
+    "regrading",
+    "probing",
+    "is_rerun",
+)
 _REMEMBERED = 8
 _RUN = msgspec.json.Decoder(Run)
 
@@ -76,6 +86,7 @@ def _change(before: Attempt | None, after: Advanced, revision: str) -> Change:
         "gone": list(map(str, range(len(attempt.runs), len(runs)))),
         "work": attempt.work or "",
         "finish_by": attempt.finish_by or 0,
+        "is_preview": attempt.previewing or bool(before and before.previewing),
         "awaits_edit": attempt.awaits_edit,
         "returned": attempt.is_returned and not (before and before.is_returned),
     }

@@ -92,13 +92,20 @@ def _episode(session_id: str, fields: Mapping[str, str]) -> StoredEpisode:
         seed=int(fields["seed"], 16),
         lab_sha256=fields["lab_sha256"],
         ticket=fields["ticket"],
-        attempt=fields.get("attempt", fields.get("practice_in")),
+        attempt=fields.get("part_of", fields.get("attempt")),
         ran_on=fields.get("ran_on", "laptop"),
         ending=read_ending(fields),
         grade=Grade.from_json(json.loads(fields["grade"])) if "grade" in fields else None,
         hidden="hidden" in fields,
         continues=replayed.session if (replayed := read_replayed(fields)) else "",
     )
+
+
+def _drawn_as(attempt: Attempt, run: Run) -> str | None:
+    """The `attempt` of its events, by which `store.drawn_key` tells who pays. None is practice."""
+    if run.probe or attempt.purpose == "try":
+        return None
+    return f"rerun-{attempt.id}" if attempt.is_rerun else attempt.id
 
 
 class Episodes:
@@ -123,8 +130,13 @@ class Episodes:
         api_key = new_session_key()
 
         def commit(change: Change) -> bool:
-            more = {"change": change, "ran_on": attempt.ran_on, "graded_on": graded_on, "hidden": run.hidden}
-            more["practice"] = run.probe or attempt.purpose == "try"
+            more = {
+                "change": change,
+                "ran_on": attempt.ran_on,
+                "graded_on": graded_on,
+                "hidden": run.hidden,
+                "attempt": _drawn_as(attempt, run),
+            }
             return self._begin(opening, api_key, run.task, run.seed, run.lab_sha256, more)
 
         now = self._attempts.advance_by(attempt.id, Began(run, digest(api_key)), commit)

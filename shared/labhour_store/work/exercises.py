@@ -11,6 +11,7 @@ from labhour_core.course.lateness import Window
 from labhour_core.course.policy import Policy
 from labhour_core.course.rehearsal import real
 from labhour_core.errors import Refusal
+from labhour_core.results.grades import GradedOn
 from labhour_store.connection import Connection
 from labhour_store.keys import key
 from labhour_store.ledger import Ledger, iso
@@ -42,6 +43,12 @@ class Exercise:
     released: bool = False
     tasks_of: str = ""
     """The version of a built-in lab whose tasks it keeps, if it was opened before an upgrade."""
+    had_live: bool = False
+    """Whether the class had a live model when its policy was set."""
+
+    def grades_on(self, has_live: bool) -> GradedOn:
+        """A key that is taken away makes attempts wait. It does not hand them the lab's solutions."""
+        return self.policy.grades_on(has_live or self.had_live)
 
     @property
     def has_final(self) -> bool:
@@ -75,6 +82,7 @@ def _exercise(exercise_id: str, fields: Mapping[str, str]) -> Exercise:
         "unset": unset,
         "attempts_held": fields.get("attempts_held"),
         "has_hidden": fields.get("hidden") == "1",
+        "had_live": fields.get("had_live") == "1",
         "released": fields.get("released") == "1",
         "tasks_of": fields.get("tasks_of", ""),
     }
@@ -170,6 +178,7 @@ class Exercises:
             "open": int(exercise.open),
             "started_at": exercise.started_at,
             "hidden": int(exercise.has_hidden),
+            "had_live": int(exercise.had_live),
             "released": int(exercise.released),
         }
         change.hdel(name, *Window._fields, "section_times", "attempts_held")

@@ -67,7 +67,7 @@ function store.account_key(who)
   return store.key('account', who.exercise, who.student)
 end
 
--- In a final run or a baseline, whose ids begin with that word and a hyphen.
+-- In a final run, a rerun or a baseline, whose ids begin with that word and a hyphen.
 function store.is_for_staff(who)
   return string.find(rawget(who, 'attempt') or '', '-', 1, true) ~= nil
 end

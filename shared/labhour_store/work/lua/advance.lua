@@ -16,7 +16,7 @@ if given.token and redis.call('HGET', key('claims'), student) ~= given.token the
 end
 local needs_job = attempts.commit(given.change)
 if needs_job == nil then return '"stale"' end
-redis.call('SREM', key('awaiting_sandbox'), id)
+if not given.change.is_preview then redis.call('SREM', key('awaiting_sandbox'), id) end
 if not given.token then return tostring(needs_job) end
 
 redis.call('HDEL', key('claims'), student)

@@ -1,5 +1,5 @@
 -- Opens a session on a seeded task: for practice, or for one run of an attempt. The envelope has passed its check.
--- `change` is what that makes of the attempt. With `practice`, it draws on the practice allowance all the same.
+-- `change` is what that makes of the attempt. Without `attempt`, it draws on the practice allowance all the same.
 -- Returns false if the attempt has changed since it was read.
 
 local attempts = require('attempts')
@@ -12,10 +12,10 @@ local standing = require('standing')
 local store = require('store')
 local key = store.key
 
-local given = store.inputs('student owner session envelope task seed ticket lab_sha256 change? ran_on? graded_on? hidden? practice? replayed?')
+local given = store.inputs('student owner session envelope task seed ticket lab_sha256 change? ran_on? graded_on? hidden? attempt? replayed?')
 local event_json = ARGV[2]
 
-local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = not given.practice and given.change and given.change.id or nil}
+local who = {student = given.student, exercise = given.envelope.exercise_id, attempt = given.attempt}
 local at = standing.of_student(who)
 if not at then return cjson.encode({refused = 'invalid_key'}) end
 
@@ -27,9 +27,11 @@ if hurried and given.owner ~= '' then return cjson.encode({refused = 'episode_to
 if given.change then
   if attempts.commit(given.change) == nil then return 'false' end
   for _, name in ipairs({key('session', given.session), key('episode', given.session)}) do
-    redis.call('HSET', name, given.practice and 'practice_in' or 'attempt', given.change.id, 'ran_on', given.ran_on)
+    redis.call('HSET', name, 'ran_on', given.ran_on)
+    if who.attempt then redis.call('HSET', name, 'attempt', who.attempt) end
     if given.hidden then redis.call('HSET', name, 'hidden', 1) end
   end
+  redis.call('HSET', key('episode', given.session), 'part_of', given.change.id)
   redis.call('HSET', key('session', given.session), 'graded_on', given.graded_on)
 else
   if space.is_short() then return space.REFUSAL end

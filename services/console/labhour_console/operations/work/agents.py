@@ -40,7 +40,7 @@ def start_attempt(
             message = f"Nothing was submitted, since there is no {script}. The server runs: "
             raise Refusal("invalid_packet", message + " ".join(agent.command))
     require_sandbox(course)
-    graded_on = exercise.policy.grades_on(store.room.has_live())
+    graded_on = exercise.grades_on(store.room.has_live())
     student = BASELINE_ID if purpose == "baseline" else course.principal.id
     probing = purpose == "grade" and exercise.policy.max_attempts > 0
     return store.attempts.start(
@@ -59,7 +59,7 @@ def graded_on_again(course: Course, exercise: Exercise, uploads: Iterable[Submis
     """What met a live model waits for one, if the class has since lost its key."""
     store = course.store
     met = (store.attempts.get(one.id).graded_on == "live" for one in uploads if one.ran_on)
-    return exercise.policy.grades_on(store.room.has_live() or any(met))
+    return exercise.grades_on(store.room.has_live() or any(met))
 
 
 def outline(course: Course, exercise: Exercise, lab: Lab) -> Outline:

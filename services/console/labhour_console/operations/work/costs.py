@@ -21,7 +21,7 @@ class Ceiling:
 def ceiling(course: Course, exercise: Exercise, lab: Lab, episodes: int) -> Ceiling:
     """Each uses its whole envelope, at the highest rate of any model that may answer."""
     policy = exercise.policy
-    if policy.grades_on(course.store.room.has_live()) == "scripted":
+    if exercise.grades_on(course.store.room.has_live()) == "scripted":
         return Ceiling(episodes, 0, 0)
     tokens = episodes * lab.spec.envelope.under(exercise.id, policy)["local_token_budget"]
     prices = [model.price for model in policy.allowed_models(course.settings.offer) if model.kind == "chat"]

@@ -76,7 +76,7 @@ def settled(course: Course, exercise: Exercise, changes: Mapping[str, Any]) -> E
         path for path in FOLLOWING if (given[path] == DEFAULT if path in given else path in exercise.unset)
     )
     policy.check_against(course.settings.offer)
-    lab = _world(course, exercise)
+    lab, had_live = _world(course, exercise), exercise.had_live or _has_live(course)
     if exercise.has_final and not policy.final and _has_had_a_final(course, exercise):
         message = f"{exercise.id} has had a final run, whose grades final=false would put out of use."
         raise Refusal("invalid_policy", message)
@@ -85,12 +85,12 @@ def settled(course: Course, exercise: Exercise, changes: Mapping[str, Any]) -> E
         noted = exercise.has_hidden or "final" in changes or not students_with_work(course.store, exercise.id)
         exercise = replace(exercise, has_hidden=noted)
     if unset and lab:
-        grades_live = policy.grades_on(_has_live(course)) == "live"
+        grades_live = policy.grades_on(had_live) == "live"
         load = _workload(course, lab, policy)
         policy = with_defaults(
             policy, unset, load, grades_live=grades_live, runs_agents=_runs_agents(course, lab)
         )
-    return replace(exercise, policy=policy, unset=unset)
+    return replace(exercise, policy=policy, unset=unset, had_live=had_live)
 
 
 def _has_had_a_final(course: Course, exercise: Exercise) -> bool:
@@ -121,7 +121,7 @@ def why_ungradable(course: Course, exercise: Exercise) -> str | None:
         return (
             "only the server runs hidden tasks, and this class has no sandbox. final=false does without them"
         )
-    if policy.grades_on(_has_live(course)) == "scripted":
+    if exercise.grades_on(_has_live(course)) == "scripted":
         return None if policy.scripted else "graded_on is scripted, and scripted is false"
     if not any(model.kind == "chat" for model in policy.allowed_models(course.settings.offer)):
         lacking = "`models` names none for chat" if _has_live(course) else "the class has none"
@@ -149,7 +149,7 @@ def how_graded(course: Course, exercise: Exercise) -> list[str]:
 
 def _how_graded(course: Course, exercise: Exercise, lab: Lab) -> list[str]:
     policy, plain = exercise.policy, _survey(course, lab).plain_loop
-    kind = policy.grades_on(_has_live(course))
+    kind = exercise.grades_on(_has_live(course))
     loop = (
         "No task gives the scripted one anything to play."
         if plain is None

@@ -156,11 +156,17 @@ def _restored(course: Course, submission: Submission, since: int) -> GradeChange
     before = _standing_at(gradings, since)
     if before is None or before.score is None or gradings[-1][0] < since:
         return None
+    if submission.ran_on == "laptop" and _sessions(gradings[-1][1]) != _sessions(before):
+        return None  # Staff have since let it be finished.
     for episode in before.episodes:
         if (stored := store.episodes.find(episode.session or "")) and stored.grade != episode:
             store.episodes.grade(stored, episode, regrade=True)
     store.attempts.advance(submission.id, Undone(before))
     return _change(course, submission, gradings[-1][1], before)
+
+
+def _sessions(grade: Grade) -> set[str | None]:
+    return {episode.session for episode in grade.episodes}
 
 
 def _standing_at(gradings: Sequence[tuple[int, Grade]], time: int) -> Grade | None:
