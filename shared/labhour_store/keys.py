@@ -20,8 +20,8 @@ Removing a rehearsal takes every key whose name has one of its X or S, and every
     exercise:X          hash     lab, policy, open, epoch, started_at, opens_at, closes_at, and
                                  section_times: section -> its opens_at and closes_at, as JSON;
                                  unset: keys of the policy, with spaces between; attempts_held: why they wait;
-                                 hidden, released, had_live, tasks_of, rubric, keeps_rubric (see exercises.py),
-                                 final_secret
+                                 hidden, released, had_live, tasks_of, rubric, keeps_rubric
+                                 (see exercises.py), final_secret
     teams:X             hash     S -> the team's members as JSON
     overrides:X         hash     S -> score, reason and time as JSON
     comments:X          hash     S -> text
