@@ -13,7 +13,7 @@ from labhour_console.course import Course
 from labhour_console.gradebook import Cell, column, final_grade
 from labhour_console.operations import PAGE, operation
 from labhour_console.operations.calls.alerts import live_warnings
-from labhour_console.operations.room.progress import Practice, failed_checks, practice
+from labhour_console.operations.room.progress import Practised, failed_checks, practice
 from labhour_console.operations.work.exercises import Described, Taught, describe, taught
 from labhour_core.course.rehearsal import Member, beside, is_simulated, together
 from labhour_core.models.money import NANO
@@ -104,7 +104,7 @@ def _now(course: Course, exercise: str) -> _Now:
     return _Now(course.store.students.connected(), room.stuck(exercise), room.calls(), room.passed(exercise))
 
 
-def _stuck(course: Course, exercise: str, now: _Now, practised: Mapping[str, Practice]) -> set[str]:
+def _stuck(course: Course, exercise: str, now: _Now, practised: Mapping[str, Practised]) -> set[str]:
     """Refused, or without a pass and with a failing submission or a fail on every task that they ran."""
     teams = course.store.exercises.teams(exercise, [one for one, own in practised.items() if own.fails_all])
     return {*now.stuck, *(one for one, team in teams.items() if now.passed.isdisjoint(team))}
@@ -204,7 +204,7 @@ def student(course: Course, *, student: str, exercise: str = "") -> Profile:
 
 
 def _seats(
-    course: Course, exercise: Exercise | None, ids: list[str], now: _Now, practised: Mapping[str, Practice]
+    course: Course, exercise: Exercise | None, ids: list[str], now: _Now, practised: Mapping[str, Practised]
 ) -> list[Desk]:
     store, exercise_id = course.store, exercise.id if exercise else ""
     accounts, teams = store.accounts.some(exercise_id, ids), store.exercises.teams(exercise_id, ids)

@@ -12,7 +12,7 @@ from labhour_store.work.episodes import Latest
 from labhour_store.work.exercises import Exercise
 
 
-class Practice(NamedTuple):
+class Practised(NamedTuple):
     """Of a student's latest run of each task that they have run."""
 
     score: float
@@ -21,19 +21,19 @@ class Practice(NamedTuple):
     """By the checks' names: broken nevers first, and then the commonest."""
 
 
-def practice(course: Course, exercise: Exercise | None, students: Sequence[str]) -> dict[str, Practice]:
+def practice(course: Course, exercise: Exercise | None, students: Sequence[str]) -> dict[str, Practised]:
     if exercise is None or not is_world(course, exercise):
         return {}
     latest = course.store.episodes.latest(exercise.id, students)
     return {student: _practice(runs, exercise.policy.pass_mark) for student, runs in latest.items()}
 
 
-def _practice(latest: Mapping[str, Latest], pass_mark: float) -> Practice:
+def _practice(latest: Mapping[str, Latest], pass_mark: float) -> Practised:
     scores = [run.score for run in latest.values()]
     missed = Counter(mark for run in latest.values() for mark in run.marks if mark.missed)
     worst_first = sorted(missed, key=lambda mark: (not mark.is_never, -missed[mark], mark.name))
     lapses = [f"{lapse(mark.is_never)}: {mark.name}" for mark in worst_first]
-    return Practice(round(fmean(scores), 6), max(scores) < round(pass_mark, 6), lapses)
+    return Practised(round(fmean(scores), 6), max(scores) < round(pass_mark, 6), lapses)
 
 
 def failed_checks(course: Course, exercise: str, students: Sequence[str]) -> dict[str, list[str]]:

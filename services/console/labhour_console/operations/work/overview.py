@@ -26,7 +26,7 @@ _GROUPS: Mapping[Group, Callable[[Cell], object]] = {
 
 
 @dataclass(frozen=True)
-class HandIn:
+class ClassRow:
     student: Student
     cell: Cell
     submission: str | None
@@ -42,7 +42,7 @@ class Overview:
     mean: float | None
     median: float | None
     """Both are in points, of those who have a grade."""
-    hand_ins: list[HandIn]
+    hand_ins: list[ClassRow]
     page: int
     pages: int
 
@@ -68,7 +68,7 @@ def overview(
         fmean(points) if points else None,
         median(points) if points else None,
         [
-            HandIn(one, cells[one.id], rests_on[one.id], when.get(rests_on[one.id]))
+            ClassRow(one, cells[one.id], rests_on[one.id], when.get(rests_on[one.id]))
             for one in store.students.some(shown)
         ],
         page,
