@@ -42,7 +42,7 @@ def start_attempt(
     if purpose == "grade" and exercise.rubric and store.grading.sandbox() == "none":
         return store.attempts.keep(exercise.id, course.principal.id, pack(files))
     require_sandbox(course)
-    graded_on = exercise.policy.grades_on(store.room.has_live())
+    graded_on = exercise.grades_on(store.room.has_live())
     student = BASELINE_ID if purpose == "baseline" else course.principal.id
     probing = purpose == "grade" and exercise.policy.max_attempts > 0
     return store.attempts.start(
@@ -61,7 +61,7 @@ def graded_on_again(course: Course, exercise: Exercise, uploads: Iterable[Submis
     """What met a live model waits for one, if the class has since lost its key."""
     store = course.store
     met = (store.attempts.get(one.id).graded_on == "live" for one in uploads if one.ran_on)
-    return exercise.policy.grades_on(store.room.has_live() or any(met))
+    return exercise.grades_on(store.room.has_live() or any(met))
 
 
 def outline(course: Course, exercise: Exercise, lab: Lab) -> Outline:
