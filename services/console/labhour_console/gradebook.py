@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from math import fsum
 from typing import NamedTuple
@@ -129,6 +130,27 @@ def gradebook(
     )
 
 
+def totals(store: Store, students: list[str], exercises: Sequence[Exercise]) -> dict[str, float]:
+    """Each row's `total`, without its cells. Redis reads one exercise while another is worked out here."""
+    with ThreadPoolExecutor(2) as pool:
+        columns = list(pool.map(lambda exercise: _points(store, exercise, students), exercises))
+    return {student: round(sum(row), _DIGITS) for student, *row in zip(students, *columns, strict=True)}
+
+
+def _points(store: Store, exercise: Exercise, students: list[str]) -> list[float]:
+    if exercise.rubric or exercise.has_final:
+        return [cell.points or 0 for cell in column(store, exercise, students).values()]
+    # Here only an override, the scores and their lateness decide, and few students differ in those.
+    overrides, known, found = store.marks.overrides(exercise.id), dict[object, float](), []
+    for record in store.results.of(exercise.id, students):
+        override = overrides.get(record.student)
+        alike = (override and override.score, *[(one.score, record.days_late(one)) for one in record.results])
+        if alike not in known:
+            known[alike] = _cell(Marked(record, None, []), exercise, override, None).points or 0
+        found.append(known[alike])
+    return found
+
+
 def final_grade(store: Store, exercise: Exercise, student: str) -> Cell:
     return column(store, exercise, [student])[student]
 
@@ -150,11 +172,14 @@ def _column(store: Store, exercise: Exercise, students: list[str]) -> Column:
     return Column(cells, dict(Counter(failures).most_common()))
 
 
-def _cell(team: Marked, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
+def without_override(team: Marked, exercise: Exercise) -> Cell:
     record, policy = team.record, exercise.policy
-    cell = Cell() if not record.results else (of_the_final if exercise.has_final else _earned)(record, policy)
-    if exercise.rubric:
-        cell = _with_marks(cell, team, exercise.rubric, policy)
+    cell = Cell() if not record.results else (_final if exercise.has_final else _earned)(record, policy)
+    return _with_marks(cell, team, exercise.rubric, policy) if exercise.rubric else cell
+
+
+def _cell(team: Marked, exercise: Exercise, override: Override | None, comment: str | None) -> Cell:
+    record, policy, cell = team.record, exercise.policy, without_override(team, exercise)
     if override:
         cell.score, cell.penalty, cell.overridden = override.score, 0, True
         cell.override_reason = override.reason
@@ -193,7 +218,7 @@ def _item_grade(slot: Slot) -> ItemGrade:
     return ItemGrade(slot.item.name, slot.points, slot.item.points, comment)
 
 
-def of_the_final(record: Record, policy: Policy) -> Cell:
+def _final(record: Record, policy: Policy) -> Cell:
     counting = counting_upload(record, policy)
     if counting is None or counting.upload is None:
         return Cell(

@@ -73,7 +73,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "store_unavailable": "The class has lost its store. Tell the instructor, and try again.",
         "verdict_pending": "The packet is stored, so don't send it again. `labhour status` will show the "
         "verdict.",
-        "not_run": "You have no attempts left, so the upload was not run. It is stored, and can count.",
+        "not_run": "The upload was not run, as when no attempts are left. It is stored, and can count.",
         "nothing_to_trace": "Start the agent with `labhour run`, and let it read its addresses and key from "
         "the environment.",
         "arguments_clipped": "Have the agent write this file itself, or send shorter arguments.",

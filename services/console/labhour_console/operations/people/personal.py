@@ -119,14 +119,17 @@ def _ties(course: Course, exercise: Exercise, student: str) -> tuple[list[str], 
 
 
 def _refuse_while_it_counts(course: Course, exercise: Exercise, student: str) -> None:
-    """Before its final run, an upload has no score that could be kept in its place."""
+    """Before its final run or its marks, an upload has no score that could be kept in its place."""
     own, _, partners = _ties(course, exercise, student)
     for partner, cell in gradebook.column(course.store, exercise, partners).items():
         if cell.counting in own and cell.score is None:
+            lacks, mend = "final score", f"run `labhour grades final {exercise.id}` when their time is up"
+            if cell.unmarked or not exercise.has_final:
+                lacks, mend = "grade yet", "mark it"
             message = (
                 f"Nothing was erased, since the upload that counts for {partner} in {exercise.id} is this "
-                f"student's, and has no final score. Have {partner} hand it in themselves, run "
-                f"`labhour grades final {exercise.id}` when their time is up, or override their grade."
+                f"student's, and has no {lacks}. Have {partner} hand it in themselves, {mend}, "
+                "or override their grade."
             )
             raise Refusal("upload_counts", message, 409)
 
