@@ -72,4 +72,6 @@ def from_html(html: str, locate: Locate) -> Markup:
         set_tag_attribute_values={"a": {"target": "_blank"}},
         url_schemes={"https", "http", "mailto", "data", "attachment"},
     )
+    # Unquoted, so that it could not end an attribute's value if it fell inside one.
+    clean = re.sub('<img(?=(?: (?:src|width)="[^"]*")*>)', "<img alt=picture", clean)
     return Markup(re.sub("(</?h)([1-6])", lambda tag: f"{tag[1]}{min(int(tag[2]) + 2, 6)}", legible(clean)))
