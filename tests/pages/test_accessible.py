@@ -24,7 +24,7 @@ def test_no_page_has_a_barrier(served, visit, operate):
         with client.episode("desk", "plain_refund"):
             pass
     [session] = operate("timeline", student="001", exercise="desk")["sessions"]
-    tabs = ["", "/runs", "/checks", "/settings", "/copies", "/leaderboard"]
+    tabs = ["", "/runs", "/checks", "/settings", "/copies"]
     staffs = [
         *("/exercises", "/exercises/ex", *(f"/exercises/desk{tab}" for tab in tabs)),
         *(
@@ -43,6 +43,7 @@ def test_no_page_has_a_barrier(served, visit, operate):
         "/work",
         "/work/ex",
         "/work/desk",
+        "/leaderboard/desk",
         f"/submissions/{submission}",
         f"/sessions/{session['session']}",
     ]
