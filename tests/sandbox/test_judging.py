@@ -259,7 +259,7 @@ def test_a_package_that_the_lab_needs_and_lacks_fails_no_student(check, edited):
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        ('command = ["python", "src/main.py"]', "src/main.py is not in agent.files"),
+        ('command = ["python", "src/main.py"]\nfiles = ["*.py"]', "src/main.py is not in agent.files"),
         ("command = []", "agent.command"),
         ("seconds = 601", "agent.seconds"),
         ('needs = ["numpy>=2"]', "agent.needs"),
