@@ -103,6 +103,7 @@ def agents(containers):
         agents.sandbox("rm", "-f", "/tmp/go")
 
 
+@pytest.mark.timeout(900)  # It is the first to need the images.
 def test_each_reference_scores_one_and_so_do_both_sdks(agents):
     sources = {lab: Catalog().get(lab).files("private/reference")["agent.py"].decode() for lab in BUILT_IN}
     submitted = [agents.submit(*each) for each in (*sources.items(), ("desk", WITH_SDKS))]

@@ -40,6 +40,7 @@ def test_a_handout_names_each_task_and_route_and_its_first_command_works(course,
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_each_reference_scores_1_and_each_wrong_agent_loses_what_it_should(stack):
     counts = [len(scenarios_of(Catalog().get(name))) for name in WORLDS]
     report = json.loads(stack.labhour("rehearse", "--students", max(counts), "--json", *WORLDS).stdout)
