@@ -61,8 +61,9 @@ def _hand_in(url: str, blobs: Path, students: list[str]) -> None:
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
     with (
         Served(folder, command=[str(rig.installed())]) as stack,
-        closing(Store.connect(rig.redis_url(stack))) as store,
+        closing(Store.connect(rig.redis_url(stack), stack.data / "blobs")) as store,
         requests.Session() as browser,
+        rig.stopped(rig.service(stack, "grader")),
     ):
         # Only the filling skips the disk.
         store.db.redis.config_set("appendfsync", "no")

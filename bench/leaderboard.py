@@ -35,7 +35,7 @@ def _fill(store: Store) -> str:
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
     with (
         Served(folder, command=[str(rig.installed())]) as stack,
-        closing(Store.connect(rig.redis_url(stack), folder / "blobs")) as store,
+        closing(Store.connect(rig.redis_url(stack), stack.data / "blobs")) as store,
         requests.Session() as browser,
         rig.stopped(rig.service(stack, "grader")),
     ):

@@ -73,6 +73,7 @@ def at_every_command(course):
         "gate plate",
         "check dual-run .",
         f"submit {exercise} .",
+        f"appeal {exercise} 'Please look again.'",
         f"leaderboard {world}",
         "overlap t",
         "fingerprint traces/run_a.json",
