@@ -42,7 +42,7 @@ def test_from_adding_a_ta_to_a_student_reading_their_comment(served, visit, oper
         "For overrides that give no reason": "oral",
     }
     send(ta, "Save the marks", given)
-    expect(ta.get_by_role("status")).to_have_text("Saved. Overrides: 2. Comments: 1.")
+    expect(ta.get_by_role("status")).to_have_text("Saved. Overrides: 2. Comments: 1. Marks: 0.")
     follow(ta, "ex")
     expect(ta.locator("#grades th a")).to_have_text(["Ada Test", "Zoë Test"])
     expect(row(ta, "Mean")).to_contain_text("17.5")

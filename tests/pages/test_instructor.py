@@ -250,7 +250,7 @@ def test_reading_overriding_and_exporting_real_verdicts(served, visit, operate, 
     expect(page.locator("#grade")).to_contain_text("Overridden because: half of it works")
     page.locator("#grade li a").first.click()
     expect(page.locator("#verdict")).to_contain_text("hidden_cases_failed")
-    page.get_by_role("link", name="diff.patch").click()
+    page.get_by_role("link", name="diff.patch").last.click()
     expect(page.locator("#packet .t-gi").filter(has_text="end <= start")).to_be_visible()
     assert fits_a_phone(page)
 
