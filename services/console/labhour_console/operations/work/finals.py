@@ -18,6 +18,7 @@ from labhour_core.course.rehearsal import beside
 from labhour_core.errors import Refusal
 from labhour_episodes.attempt import Allowed
 from labhour_episodes.drawing import tasks_for
+from labhour_episodes.host.values import Outline
 from labhour_grader.episodes.referee import why_wait
 from labhour_store.work.exercises import Exercise
 from labhour_store.work.results import Record
@@ -114,10 +115,11 @@ def _to_run(course: Course, exercise: Exercise, student: str) -> list[_Entry]:
     return teams + [one for one in baselines if one.is_to_run]
 
 
-def _with_a_final(course: Course, exercise_id: str) -> Exercise:
+def _with_a_final(course: Course, exercise_id: str) -> tuple[Exercise, Outline]:
     found = course.store.exercises.get(exercise_id)
     lab = usable_lab(course, found.lab)
-    if not (lab.is_world and outline(course, found, lab).hidden):
+    tasks = outline(course, found, lab) if lab.is_world else None
+    if tasks is None or not tasks.hidden:
         raise Refusal("no_final_run", f"{found.id} has no hidden tasks, so it has no final run.")
     if not found.policy.final:
         raise Refusal(
@@ -126,15 +128,15 @@ def _with_a_final(course: Course, exercise_id: str) -> Exercise:
         )
     if not found.has_hidden:
         course.store.exercises.note_hidden(found.id, True)
-    return replace(found, has_hidden=True)
+    return replace(found, has_hidden=True), tasks
 
 
 @operation("instructor")
 def plan_final(course: Course, *, exercise: str, student: str = "") -> Planned:
     """What `start_final` would run now."""
-    found = _with_a_final(course, exercise)
+    found, tasks = _with_a_final(course, exercise)
     lab, entries = course.catalog.get(found.lab), _to_run(course, found, student)
-    each = len(tasks_for("final", "server", outline(course, found, lab), found.policy))
+    each = len(tasks_for("final", "server", tasks, found.policy))
     begun = [course.store.attempts.get(one.final.id).runs for one in entries if one.final]
     episodes = each * len(entries) - sum(run.state == "scored" for runs in begun for run in runs)
     baselines = sum(one.upload.student == BASELINE_ID for one in entries)
@@ -146,7 +148,7 @@ def plan_final(course: Course, *, exercise: str, student: str = "") -> Planned:
 @operation("instructor")
 def start_final(course: Course, *, exercise: str, student: str = "") -> FinalRun:
     """Run each counting upload that has no final score, where the team's time is up."""
-    store, found = course.store, _with_a_final(course, exercise)
+    store, (found, _) = course.store, _with_a_final(course, exercise)
     require_sandbox(course)
     version, entries = course.catalog.get(found.lab).sha256(), _to_run(course, found, student)
     graded_on = graded_on_again(course, found, (one.upload for one in entries))
